@@ -1,0 +1,60 @@
+// Package warehouse is what Cairn asks of a database engine. Each engine is a package beneath it.
+package warehouse
+
+import (
+	"context"
+
+	"cairn/internal/access"
+	"cairn/internal/sqlgen"
+)
+
+// Warehouse is a project's data. It and all that it returns are safe for concurrent use.
+// An error that is a problem.List may be shown to the operator; only those of DB may be shown to a caller.
+type Warehouse interface {
+	Dialect() *sqlgen.Dialect
+	// Current returns the data as it is now, with at least the tables that fit the patterns in use.
+	// It is called for every request, so it is cheap while nothing has changed.
+	Current(ctx context.Context, inUse []sqlgen.Name) (Source, error)
+	Close() error
+}
+
+// Source is the warehouse at one moment.
+type Source interface {
+	// Version changes whenever the schema or, for a copy, the data may have.
+	Version() string
+	// Schema has every table's name, and the columns of those in use.
+	Schema() *sqlgen.Schema
+	// Note says why this is not the newest data. It is empty when it is.
+	Note() string
+	// Open returns the database that holds the scope's rows and columns, and nothing else.
+	// It is called for every request; Close the database when the request ends.
+	Open(ctx context.Context, scope *access.Scope) (DB, error)
+	// Whole returns all the tables in use, unrestricted, for cairn check and golden SQL.
+	Whole(ctx context.Context) (DB, error)
+}
+
+// DB is one grant's read-only database.
+type DB interface {
+	// ID names this grant's rows. Two databases with one ID give the same answers.
+	ID() string
+	// Relation is the SQL name under which this database holds a warehouse table.
+	Relation(table sqlgen.Name) string
+	// Query runs SQL that Cairn wrote, and reads at most limit rows (0 means all).
+	// Cancelling ctx stops the query in the engine.
+	Query(ctx context.Context, sql string, limit int) (*Rows, error)
+	// Guarded runs SQL that a caller wrote: one SELECT, with no files, settings, table functions
+	// or state left behind. A refusal or a mistake in the SQL is a problem.List.
+	Guarded(ctx context.Context, sql string, limit int) (*Rows, error)
+	Close()
+}
+
+// Rows is a result. Nobody changes it once it is returned.
+type Rows struct {
+	Columns []sqlgen.Column
+	// A value is nil, a bool, an int64, a float64, a string, a json.Number (an exact decimal or a
+	// huge integer), or a time.Time whose UTC fields are the wall clock of the project's zone.
+	// Values of any other type arrive as their text.
+	Values [][]any
+	// More is true when the limit cut the result.
+	More bool
+}
