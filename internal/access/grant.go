@@ -1,14 +1,30 @@
 // Package access turns roles.toml and a caller's identity into what that caller may see.
 package access
 
-import "cairn/internal/sqlgen"
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"cairn/internal/plaintext"
+	"cairn/internal/problem"
+)
+
+// PublicRole is the role of a caller who names none.
+const PublicRole = "public"
+
+// mostCombinations bounds the ways to pick one value of each attribute, since each is a clause of SQL.
+const mostCombinations = 500
 
 // Principal is who is calling, as the door established it. It never comes from a tool argument.
 type Principal struct {
 	User string
-	// Role may be empty, which means the role "public".
+	// Role may be empty, which means PublicRole.
 	Role       string
 	Attributes map[string][]string
+	// Anonymous callers read only the tables that their role lists itself.
+	Anonymous bool
 }
 
 // Grant is what one principal may see. It never changes: changed rules give a new Grant.
@@ -23,31 +39,70 @@ type Grant struct {
 	MinimumGroupSize int
 	// Key is the same for two grants only when their role, attributes and rules all are.
 	Key string
+	// Rules are those under which the grant was made.
+	Rules *Rules
+
+	role   *role
+	tables []rule
 }
 
-// Scope is a grant laid over a warehouse: the rows and columns that its database holds.
-type Scope struct {
-	// Key is the same for scopes that hold the same rows and columns of a warehouse.
-	Key string
-	// Tables lists the readable tables in use, in name order.
-	Tables []*Table
-	// Whole is true when the scope holds every row and column of every table in use.
-	Whole bool
+// Grant decides what a principal may see. An unknown role or a missing attribute is refused.
+func (r *Rules) Grant(p Principal) (*Grant, error) {
+	name := cmp.Or(p.Role, PublicRole)
+	role := r.roles[name]
+	switch {
+	case role == nil && p.Role == "":
+		return nil, problem.Errorf("no role was given, and %s has no role public; pass --role, or set CAIRN_ROLE, to one of: %s", FileName, problem.Few(r.Roles(), 20))
+	case role == nil:
+		return nil, problem.Errorf("%s has no role %q; %s", FileName, plaintext.Value(name), problem.Suggest(name, r.Roles()))
+	}
+	g := &Grant{
+		Role: name, Catalog: role.catalog, GuardedSQL: role.guardedSQL, MinimumGroupSize: role.minimumGroupSize,
+		Rules: r, role: role, tables: role.tables,
+	}
+	if p.Anonymous && role.inherited {
+		g.tables = nil
+	}
+	if role.filter != nil {
+		if err := g.takeAttributes(p); err != nil {
+			return nil, err
+		}
+	}
+	g.Key = fmt.Sprintf("%s %q %d %q", r.key, name, len(g.tables), g.Attributes)
+	return g, nil
 }
 
-// Table is a readable table, as a scope holds it.
-type Table struct {
-	Name sqlgen.Name
-	// Columns leaves out the denied ones.
-	Columns []Column
-	// Condition is SQL over the unfiltered warehouse, for a query FROM this table with no alias.
-	// Attributes are already in it as literals. It is empty when the table is read whole.
-	Condition string
+func (g *Grant) takeAttributes(p Principal) error {
+	g.Attributes = map[string][]string{}
+	combinations := 1
+	for _, name := range g.role.filter.attributes {
+		var values []string
+		for key, given := range p.Attributes {
+			if strings.EqualFold(key, name) {
+				values = append(values, given...)
+			}
+		}
+		if len(values) == 0 || slices.ContainsFunc(values, func(v string) bool { return strings.TrimSpace(v) == "" }) {
+			return problem.Errorf("the %s role needs the attribute %s; give it a value, as with --attr %[2]s=VALUE or CAIRN_ATTR_%[3]s",
+				g.Role, name, strings.ToUpper(name))
+		}
+		slices.Sort(values)
+		g.Attributes[name] = slices.Compact(values)
+		if combinations *= len(g.Attributes[name]); combinations > mostCombinations {
+			return problem.Errorf("the attributes have more than %d combinations of values; filter through a table of who may see what", mostCombinations)
+		}
+	}
+	return nil
 }
 
-// Column is a column that a scope holds.
-type Column struct {
-	sqlgen.Column
-	// Mask is the SQL that stands in for the column's values, or empty.
-	Mask string
+// RowFilter describes the grant's row filter for provenance, as in "EMEA only".
+func (g *Grant) RowFilter() string {
+	if g.role.filter == nil {
+		return ""
+	}
+	var values []string
+	for _, name := range g.role.filter.attributes {
+		values = append(values, g.Attributes[name]...)
+	}
+	return plaintext.Value(cmp.Or(strings.Join(values, ", "), g.role.filter.name)) + " only"
 }

@@ -1,0 +1,162 @@
+package access
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"cairn/internal/problem"
+	"cairn/internal/sqlgen"
+	"cairn/internal/sqltext"
+)
+
+// Scope is a grant laid over a warehouse: the rows and columns that its database holds.
+type Scope struct {
+	// Key is the same for scopes that hold the same rows and columns of a warehouse.
+	Key string
+	// Tables lists the readable tables in use, in name order.
+	Tables []*Table
+	// Whole is true when the scope holds every row and column of every table in use.
+	Whole bool
+
+	byName map[sqlgen.Name]*Table
+}
+
+// Table is a readable table, as a scope holds it.
+type Table struct {
+	Name sqlgen.Name
+	// Columns leaves out the denied ones.
+	Columns []Column
+	// Condition is SQL over the unfiltered warehouse, for a query FROM this table with no alias.
+	// Attributes are already in it as literals. It is empty when the table is read whole.
+	Condition string
+	// Recheck is the condition, when it gives the same rows on the scope's own tables. Otherwise it
+	// is nil, and the condition is left to the database.
+	Recheck *sqltext.Reading `json:"-"`
+	// Pinned holds the only values that the condition lets a column have.
+	Pinned map[string][]string `json:"-"`
+}
+
+// Column is a column that a scope holds.
+type Column struct {
+	sqlgen.Column
+	// Mask is the SQL that stands in for the column's values, or empty.
+	Mask string
+}
+
+// Table returns a readable table by its name in the warehouse's schema, or nil.
+func (s *Scope) Table(name sqlgen.Name) *Table { return s.byName[name] }
+
+// Column returns a column that is not denied.
+func (t *Table) Column(name string) (Column, bool) {
+	i := slices.IndexFunc(t.Columns, func(c Column) bool { return c.Name == name })
+	if i < 0 {
+		return Column{}, false
+	}
+	return t.Columns[i], true
+}
+
+// Shows reports whether the scope holds all that was read, unmasked.
+func (s *Scope) Shows(reading *sqltext.Reading) bool {
+	for _, use := range reading.Columns {
+		table := s.Table(use.Table.Name)
+		if table == nil {
+			return false
+		}
+		if column, ok := table.Column(use.Column.Name); !ok || column.Mask != "" {
+			return false
+		}
+	}
+	return !slices.ContainsFunc(reading.Tables, func(use sqltext.TableUse) bool { return s.Table(use.Table.Name) == nil })
+}
+
+// Check finds the rules that name a table or column that the warehouse lacks.
+func (r *Rules) Check(schema *sqlgen.Schema) error {
+	var problems problem.List
+	find := sqltext.In(schema)
+	for _, named := range r.named {
+		if named.table.Table == "*" && len(schema.Find(named.table)) > 0 {
+			continue
+		}
+		table, err := find(named.table)
+		if problems.Add(named.at, err); err != nil {
+			continue
+		}
+		for _, name := range named.columns {
+			if _, ok := table.Column(name); !ok {
+				problems.Addf(named.at, "%s has no column %s; %s", table.Name, name, problem.Suggest(name, table.ColumnNames()))
+			}
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.filters)) {
+		for _, c := range r.filters[name].conditions {
+			if table, err := find(c.table); err == nil {
+				reading, err := c.condition.Read(table, find)
+				if err == nil {
+					err = reading.Missing(table)
+				}
+				problems.Add(c.at, err)
+			}
+		}
+	}
+	return problems.Err()
+}
+
+// Scope lays the grant over a warehouse. Any slip in the rules refuses it.
+func (g *Grant) Scope(schema *sqlgen.Schema) (*Scope, error) {
+	if err := g.Rules.Check(schema); err != nil {
+		return nil, err
+	}
+	scope := &Scope{Whole: true, byName: map[sqlgen.Name]*Table{}}
+	for _, source := range schema.Tables {
+		if len(source.Columns) == 0 {
+			continue
+		}
+		table := g.columnsOf(source)
+		if !g.mayRead(source.Name) || len(table.Columns) == 0 {
+			scope.Whole = false
+			continue
+		}
+		scope.Tables, scope.byName[table.Name] = append(scope.Tables, table), table
+		scope.Whole = scope.Whole && g.condition(table.Name) == nil && len(table.Columns) == len(source.Columns) &&
+			!slices.ContainsFunc(table.Columns, func(c Column) bool { return c.Mask != "" })
+	}
+	for _, table := range scope.Tables {
+		if err := g.filterRows(table, scope, schema); err != nil {
+			return nil, err
+		}
+	}
+	scope.Key = digest(scope.Tables)
+	return scope, nil
+}
+
+// mayRead is the decision on a table: it must be listed and, under a row filter, named by it.
+func (g *Grant) mayRead(table sqlgen.Name) bool {
+	names := func(r rule) bool { return table.Matches(r.table) }
+	filter := g.role.filter
+	return slices.ContainsFunc(g.tables, names) &&
+		(filter == nil || slices.ContainsFunc(filter.conditions, names) || slices.ContainsFunc(filter.unfiltered, names))
+}
+
+func (g *Grant) columnsOf(source *sqlgen.Table) *Table {
+	table := &Table{Name: source.Name}
+	for _, column := range source.Columns {
+		names := func(r rule) bool {
+			return source.Name.Matches(r.table) && slices.ContainsFunc(r.columns, func(c string) bool { return strings.EqualFold(c, column.Name) })
+		}
+		mask := ""
+		switch {
+		case slices.ContainsFunc(g.role.deny, names):
+			continue
+		case !slices.ContainsFunc(g.role.mask, names):
+		case column.Kind() == sqlgen.Text:
+			mask = g.Rules.mask
+		case column.Kind() == sqlgen.Other: // the name of a nested type may list an ENUM's labels
+			mask = "CAST(NULL AS VARCHAR)"
+		default:
+			mask = "CAST(NULL AS " + column.Type + ")"
+		}
+		table.Columns = append(table.Columns, Column{column, mask})
+	}
+	return table
+}

@@ -1,0 +1,152 @@
+package sqltext
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// keywords are never columns unless they are quoted.
+var keywords = strings.Fields(`all and any array as asc asymmetric at between both by case collate cross current_date
+	current_time current_timestamp desc distinct else end escape except exists false filter for from full glob group having
+	ilike in inner intersect is isnull join leading left like limit localtime localtimestamp natural not notnull null
+	on or order outer over right select similar some symmetric then to trailing true union using when where`)
+
+// Is reports whether token i is one of these keywords or symbols.
+func (e Expr) Is(i int, texts ...string) bool {
+	return i >= 0 && i < len(e) && e[i].Kind <= Word &&
+		slices.ContainsFunc(texts, func(text string) bool { return strings.EqualFold(text, e[i].Text) })
+}
+
+func (e Expr) has(i int, kinds ...Kind) bool {
+	return i >= 0 && i < len(e) && slices.Contains(kinds, e[i].Kind)
+}
+
+// IsName reports whether token i starts the name of a column, as opposed to a keyword, function, type or unit.
+func (e Expr) IsName(i int) bool {
+	switch {
+	case !e.has(i, Word, Quoted), e.Is(i-1, ".", "::", "as", "collate"), e.Is(i+1, "("):
+		return false
+	case e[i].Kind == Quoted:
+		return true
+	case e.Is(i, "interval"):
+		return !e.has(i+1, String, Number)
+	}
+	return !e.Is(i, keywords...) &&
+		!e.has(i+1, String, Parameter) && // DATE '2026-01-01', TIME ZONE 'UTC'
+		!e.has(i-1, String, Number, Parameter) && // INTERVAL 3 DAY
+		(!e.Is(i-1, ")") || !e.Is(i, "day", "days", "month", "months", "year", "years", "week", "hour", "minute", "second")) &&
+		!e.Is(i-2, "extract") && (!e.Is(i-1, "double") || !e.Is(i, "precision")) &&
+		(!e.Is(i, "time") || !e.Is(i+1, "zone")) && (!e.Is(i, "zone") || !e.Is(i-1, "time"))
+}
+
+// skip returns the index after token i, or after the whole bracket or CASE that it opens.
+func (e Expr) skip(i int) int {
+	for depth := 0; i < len(e); i++ {
+		switch {
+		case e.Is(i, "(", "[", "case"):
+			depth++
+		case e.Is(i, ")", "]", "end"):
+			depth--
+		}
+		if depth <= 0 {
+			return i + 1
+		}
+	}
+	return len(e)
+}
+
+// find returns the first of these keywords or symbols outside any bracket, or len(e).
+func (e Expr) find(texts ...string) int {
+	i := 0
+	for i < len(e) && !e.Is(i, texts...) {
+		i = e.skip(i)
+	}
+	return i
+}
+
+// OpensQuery reports whether token i is the first of a subquery.
+func (e Expr) OpensQuery(i int) bool {
+	return e.Is(i-1, "(") && e.Is(i, "select", "from", "with", "values", "table", "pivot", "unpivot", "pivot_wider",
+		"pivot_longer", "show", "describe", "desc", "summarize")
+}
+
+// Conjuncts splits the expression into the conditions that must all hold.
+func (e Expr) Conjuncts() []Expr {
+	if e.Is(0, "(") && e.skip(0) == len(e) && !e.OpensQuery(1) {
+		return e[1 : len(e)-1].Conjuncts()
+	}
+	and := e.find("and")
+	if and == len(e) || e.find("or", "between") < len(e) {
+		return []Expr{e}
+	}
+	return append(e[:and].Conjuncts(), e[and+1:].Conjuncts()...)
+}
+
+// Enclosed is the expression's text, in brackets unless it is a single operand.
+func (e Expr) Enclosed() string {
+	if !e.Is(0, "-", "+") && e.operand(0) == len(e) {
+		return e.String()
+	}
+	return "(" + e.String() + ")"
+}
+
+// Conjunct is the expression's text, fit to be joined to others with AND.
+func (e Expr) Conjunct() string {
+	if e.find("or") < len(e) {
+		return "(" + e.String() + ")"
+	}
+	return e.String()
+}
+
+// operand returns the index after the operand that starts at i: a value, a call or a bracket, with its casts.
+func (e Expr) operand(i int) int {
+	for e.Is(i, "-", "+") {
+		i++
+	}
+	if e.Is(i, "not") {
+		return i + 1
+	}
+	for i = e.skip(i); e.Is(i, "(", "[", ".", "::", "filter", "over", "precision"); {
+		if e.Is(i, ".", "::") {
+			i++
+		}
+		i = e.skip(i)
+	}
+	return i
+}
+
+// Divide wraps the right side of each "/" in a dialect's Divisor format.
+func (e Expr) Divide(divisor string) Expr {
+	before, after, _ := strings.Cut(fmt.Sprintf(divisor, "\x00"), "\x00")
+	opening, _ := Scan(before + "x" + after)
+	middle := slices.IndexFunc(opening, func(t Token) bool { return t.Text == "x" })
+	opening[0].Spaced = true
+	out := make(Expr, 0, len(e))
+	for i := 0; i < len(e); i++ {
+		if out = append(out, e[i]); !e.Is(i, "/") || i+1 == len(e) {
+			continue
+		}
+		end := e.operand(i + 1)
+		for e.Is(end, "^", "**") { // these bind more tightly than "/"
+			end = e.operand(end + 1)
+		}
+		right := e[i+1 : end].Divide(divisor)
+		right[0].Spaced = opening[middle].Spaced
+		out = slices.Concat(out, opening[:middle], right, opening[middle+1:])
+		i = end - 1
+	}
+	return out
+}
+
+// Replace returns the expression with some tokens replaced by the text that with gives for them.
+func (e Expr) Replace(with func(i int) (text string, ok bool)) Expr {
+	out := slices.Clone(e)
+	for i := range out {
+		if text, ok := with(i); ok {
+			// The space keeps "a -" and "-1" from becoming a comment.
+			out[i] = Token{Quoted, text, e[i].Spaced || strings.HasPrefix(text, "-")}
+		}
+	}
+	return out
+}
