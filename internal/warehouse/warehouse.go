@@ -58,3 +58,10 @@ type Rows struct {
 	// More is true when the limit cut the result.
 	More bool
 }
+
+// Summarizer is a DB that can keep the results of SELECTs as tables in memory.
+type Summarizer interface {
+	// Summary returns the SQL name of a table that holds the SELECT's result, good until the DB is
+	// closed. It never blocks: when there is no such table yet, one may be built after that Close.
+	Summary(sql string) (relation string, ok bool)
+}

@@ -1,0 +1,142 @@
+package duckdb
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"cairn/internal/problem"
+	"cairn/internal/sqlgen"
+)
+
+// errHeld means that a writer has the source open.
+var errHeld = errors.New("another program is writing to the warehouse")
+
+// loadFiles loads a folder's tables that are in use, and returns all of its tables.
+func (w *Warehouse) loadFiles(ctx context.Context, conn *sql.Conn, s *survey, work string) ([]*sqlgen.Table, error) {
+	var tables []*sqlgen.Table
+	var problems problem.List
+	for _, file := range s.files {
+		loaded := &sqlgen.Table{Name: file.name}
+		if tables = append(tables, loaded); !s.uses(file.name) {
+			continue
+		}
+		_, err := conn.ExecContext(ctx, createSchema(file.name))
+		if err == nil {
+			_, err = conn.ExecContext(ctx, createTable(file.name, "FROM read_parquet("+sqlgen.Literal(file.path)+")"))
+		}
+		if err == nil {
+			loaded.Columns, err = describe(ctx, conn, file.name.SQL())
+		}
+		if err = w.withoutData(err, file.name.String(), "check that the file is whole"); err != nil && !problem.Is(err) {
+			return nil, err
+		}
+		problems.Add(problem.Place{File: file.path}, err)
+	}
+	return tables, problems.Err()
+}
+
+// copyDatabase copies a DuckDB file's tables and views that are in use, and returns all of them.
+func (w *Warehouse) copyDatabase(ctx context.Context, conn *sql.Conn, s *survey) ([]*sqlgen.Table, error) {
+	at := problem.Place{File: w.config.Warehouse.Path}
+	path, err := filepath.EvalSymlinks(at.File)
+	if err != nil {
+		return nil, unreadable(at.File, err)
+	}
+	// Views name their database, so it keeps the name that DuckDB gives it when it is opened alone.
+	catalog, _, _ := strings.Cut(strings.TrimLeft(filepath.Base(path), "."), ".")
+	if slices.Contains([]string{"main", "temp", "system"}, strings.ToLower(catalog)) {
+		catalog += "_db"
+	}
+	if _, err := conn.ExecContext(ctx, "DETACH memory;"+attach(path, catalog, "READ_ONLY")+
+		"SET file_search_path = "+sqlgen.Literal(filepath.Dir(path)+","+w.config.Dir)); err != nil {
+		if message := err.Error(); strings.Contains(message, "Could not set lock") || strings.Contains(message, "already open") {
+			return nil, errHeld
+		}
+		return nil, at.Errorf("cannot be opened: %s; check that it is a DuckDB database", headline(err))
+	}
+	if log := path + ".wal"; log != walOf(path) && stampOf(log) != (stamp{}) {
+		return nil, at.Errorf("has a log that DuckDB cannot read under a path with a question mark; open and close the database once, or rename its folder")
+	}
+	names, err := queryPairs(ctx, conn, `SELECT schema_name, table_name FROM duckdb_tables() WHERE database_name = $1
+		UNION ALL SELECT schema_name, view_name FROM duckdb_views() WHERE database_name = $1 AND NOT internal`, catalog)
+	if err != nil {
+		return nil, err
+	}
+	var tables []*sqlgen.Table
+	var problems problem.List
+	for _, name := range names {
+		copied := &sqlgen.Table{Name: sqlgen.Name{Schema: name[0], Table: name[1]}}
+		if tables = append(tables, copied); !s.uses(copied.Name) {
+			continue
+		}
+		copied.Columns, err = copyTable(ctx, conn, sqlgen.Ident(catalog)+"."+copied.Name.SQL(), copied.Name)
+		if err = w.withoutData(err, copied.Name.String(), "mend it, or leave it out of roles.toml and the models"); err != nil && !problem.Is(err) {
+			return nil, err
+		}
+		problems.Add(at, err)
+	}
+	return tables, problems.Err()
+}
+
+// enumOrName finds the ENUMs in a type, stepping over quoted field names.
+var enumOrName = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`"[^"]*"|\bENUM\((?:'[^']*'|[, ])*\)`)
+})
+
+// copyTable turns ENUMs into text at any depth, since their type lists the labels of every row.
+func copyTable(ctx context.Context, conn *sql.Conn, from string, into sqlgen.Name) ([]sqlgen.Column, error) {
+	columns, err := describe(ctx, conn, from)
+	if err != nil {
+		return nil, err
+	}
+	query := &sqlgen.Select{From: &sqlgen.Relation{Table: from}}
+	for i, column := range columns {
+		columns[i].Type = enumOrName().ReplaceAllStringFunc(column.Type, func(found string) string {
+			if found[0] == '"' {
+				return found
+			}
+			return "VARCHAR"
+		})
+		value := sqlgen.Ident(column.Name)
+		if columns[i].Type != column.Type {
+			value = fmt.Sprintf("CAST(%s AS %s)", value, columns[i].Type)
+		}
+		query.Columns = append(query.Columns, sqlgen.Output{Expr: value, Name: column.Name})
+	}
+	_, err = conn.ExecContext(ctx, createTable(into, query.String()))
+	return columns, err
+}
+
+func describe(ctx context.Context, conn *sql.Conn, relation string) ([]sqlgen.Column, error) {
+	pairs, err := queryPairs(ctx, conn, "DESCRIBE SELECT * FROM "+relation)
+	columns := make([]sqlgen.Column, len(pairs))
+	for i, pair := range pairs {
+		columns[i] = sqlgen.Column{Name: pair[0], Type: pair[1]}
+	}
+	return columns, err
+}
+
+// queryPairs returns the first two columns of a result, which are text.
+func queryPairs(ctx context.Context, conn *sql.Conn, query string, args ...any) ([][2]string, error) {
+	rows, err := conn.QueryContext(ctx, query, args...)
+	if err != nil {
+		return nil, err
+	}
+	result, err := Read(rows, 0, time.UTC)
+	if err != nil {
+		return nil, err
+	}
+	pairs := make([][2]string, len(result.Values))
+	for i, row := range result.Values {
+		pairs[i] = [2]string{row[0].(string), row[1].(string)}
+	}
+	return pairs, nil
+}

@@ -1,0 +1,119 @@
+package duckdb
+
+import (
+	"context"
+	"errors"
+	"os"
+	"sync"
+
+	engine "github.com/duckdb/duckdb-go/v2"
+
+	"cairn/internal/access"
+	"cairn/internal/problem"
+	"cairn/internal/sqlgen"
+	"cairn/internal/warehouse"
+)
+
+// database is one request's hold on a role's file. It implements warehouse.DB and warehouse.Summarizer.
+type database struct {
+	warehouse *Warehouse
+	scope     *access.Scope
+	closed    sync.Once
+
+	mu       sync.Mutex
+	snapshot *snapshot
+	// held ends with the instance in use. Any before it turned out to be damaged.
+	held      []*instance
+	summaries []*summary
+}
+
+// connect takes hold of the scope's instance. Its caller has d to itself.
+func (d *database) connect(ctx context.Context) error {
+	in, err := d.snapshot.acquire(ctx, d.scope)
+	for tries := 0; damaged(err) && tries < 3; tries++ {
+		var fresh *snapshot
+		if fresh, err = d.snapshot.replace(ctx); err == nil {
+			d.snapshot = fresh
+			in, err = fresh.acquire(ctx, d.scope)
+		}
+	}
+	if err == nil {
+		d.held = append(d.held, in)
+	}
+	return err
+}
+
+func (d *database) instance() *instance {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.held[len(d.held)-1]
+}
+
+// repair has a damaged file built again, and moves on to the new one.
+func (d *database) repair(ctx context.Context, broken *instance, cause error) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.warehouse.log.Warn("rebuilding a damaged copy", "file", broken.path, "error", cause)
+	d.warehouse.pool.retire(func(in *instance) bool {
+		if in == broken { // only the first request to notice finds it, so a new file is never removed
+			_ = os.Remove(in.path)
+		}
+		return in == broken
+	})
+	if err := d.connect(ctx); err != nil {
+		return errors.New("cannot rebuild a damaged copy: " + err.Error()) // not a problem that a caller may read
+	}
+	return nil
+}
+
+func (d *database) ID() string                        { return d.instance().id }
+func (d *database) Relation(table sqlgen.Name) string { return table.SQL() }
+
+func (d *database) Query(ctx context.Context, sql string, limit int) (*warehouse.Rows, error) {
+	return d.read(ctx, sql, limit, 0)
+}
+
+func (d *database) read(ctx context.Context, sql string, limit, maxBytes int) (result *warehouse.Rows, err error) {
+	reader := warehouse.Reader{Zone: d.warehouse.config.Metrics.Location, Convert: convert, MaxBytes: maxBytes}
+	run := func(in *instance) error {
+		return d.warehouse.pool.run(ctx, in, func() error {
+			rows, err := in.reader.QueryContext(ctx, sql)
+			if err == nil {
+				result, err = reader.Read(rows, limit)
+			}
+			return err
+		})
+	}
+	in := d.instance()
+	if err = run(in); damaged(err) {
+		if err = d.repair(ctx, in, err); err == nil {
+			err = run(d.instance())
+		}
+	}
+	switch {
+	case err != nil && ctx.Err() != nil:
+		return nil, ctx.Err()
+	case failed(err, engine.ErrorTypeOutOfMemory):
+		return nil, problem.Errorf("the query needs more memory than this server allows; ask for fewer groups or a shorter period")
+	}
+	return result, err
+}
+
+func (d *database) Summary(sql string) (string, bool) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	s, relation := d.warehouse.summaries.hold(d.held[len(d.held)-1], sql)
+	d.summaries = append(d.summaries, s)
+	return relation, relation != ""
+}
+
+func (d *database) Close() {
+	d.closed.Do(func() {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		d.warehouse.summaries.release(d.summaries)
+		for _, in := range d.held {
+			d.warehouse.pool.release(in)
+		}
+	})
+}

@@ -1,0 +1,112 @@
+package duckdb
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+	"strings"
+
+	engine "github.com/duckdb/duckdb-go/v2"
+	"github.com/duckdb/duckdb-go/v2/mapping"
+
+	"cairn/internal/config"
+	"cairn/internal/sqlgen"
+)
+
+// Every instance starts in memory and attaches its files. Opening a file directly would put its
+// path in a URL, where "?" and "#" mean something, and in the driver's cache of instances.
+const options = ":memory:?autoload_known_extensions=false&autoinstall_known_extensions=false&async_threads=0"
+
+// The catalogs under which an instance holds the copy that it reads, and the one that it writes.
+const (
+	readCatalog  = "cairn_copy"
+	writeCatalog = "cairn_new"
+)
+
+// Memory returns an empty database in memory, which never loads an extension.
+func Memory() (*sql.DB, error) { return sql.Open("duckdb", options) }
+
+// start returns an empty instance that keeps to the project's limits, and spills into its own folder.
+func start(c *config.Config, memory int64, spill string) (*sql.DB, *engine.Connector, error) {
+	const megabytesPerThread = 256
+	threads := max(1, min(runtime.GOMAXPROCS(0), c.Limits.MemoryMB/megabytesPerThread))
+	connector, err := engine.NewConnector(fmt.Sprintf("%s&threads=%d&memory_limit=%dB", options, threads, memory), nil)
+	if err != nil {
+		return nil, nil, err
+	}
+	db := sql.OpenDB(connector)
+	if _, err := db.Exec(fmt.Sprintf("SET temp_directory = %s; SET max_temp_directory_size = '%dKiB'; SET GLOBAL TimeZone = %s",
+		sqlgen.Literal(spill), c.Limits.DiskMB<<10/c.Limits.ConcurrentQueries, sqlgen.Literal(c.Metrics.TimeZone))); err != nil {
+		return nil, nil, errors.Join(err, db.Close())
+	}
+	return db, connector, nil
+}
+
+func attach(path, catalog, mode string) string {
+	return fmt.Sprintf("ATTACH %s AS %s (TYPE duckdb, %s);", sqlgen.Literal(path), sqlgen.Ident(catalog), mode)
+}
+
+// selectConnector makes connections that run one SELECT at a time and nothing else. Even on a
+// locked, read-only database the driver would run several statements, and CREATE TEMP among them.
+type selectConnector struct{ driver.Connector }
+
+func (c selectConnector) Connect(ctx context.Context) (driver.Conn, error) {
+	conn, err := c.Connector.Connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := conn.(*engine.Conn).ExecContext(ctx, "USE "+readCatalog, nil); err != nil {
+		return nil, errors.Join(err, conn.Close())
+	}
+	return selectConn{conn}, nil
+}
+
+type selectConn struct{ driver.Conn }
+
+func (c selectConn) PrepareContext(ctx context.Context, query string) (stmt driver.Stmt, err error) {
+	err = engine.WithNativeConnection(c.Conn, func(native mapping.Connection) error {
+		interrupted := make(chan struct{})
+		stop := context.AfterFunc(ctx, func() { mapping.Interrupt(native); close(interrupted) })
+		stmt, err = c.Prepare(query)
+		if !stop() {
+			<-interrupted
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	if kind, err := stmt.(*engine.Stmt).StatementType(); err != nil || kind != engine.STATEMENT_TYPE_SELECT {
+		return nil, errors.Join(errors.New("a role's database runs only SELECT"), err, stmt.Close())
+	}
+	return stmt, nil
+}
+
+// failed reports whether err is the engine's, and of one of these kinds.
+func failed(err error, kinds ...engine.ErrorType) bool {
+	failure, ok := errors.AsType[*engine.Error](err)
+	return ok && slices.Contains(kinds, failure.Type)
+}
+
+// errDamaged marks a copy that cannot be opened.
+var errDamaged = errors.New("a copy is missing or damaged")
+
+// damaged reports whether err means that the file being read is not as it was written.
+func damaged(err error) bool {
+	return errors.Is(err, errDamaged) || !diskFull(err) &&
+		failed(err, engine.ErrorTypeIO, engine.ErrorTypeSerialization, engine.ErrorTypeFatal)
+}
+
+func diskFull(err error) bool {
+	return err != nil && strings.Contains(strings.ToLower(err.Error()), "no space left on device")
+}
+
+// headline is an engine's error without the excerpt of SQL that follows it.
+func headline(err error) string {
+	message, _, _ := strings.Cut(err.Error(), "\n\nLINE ")
+	return strings.Join(strings.Fields(message), " ")
+}

@@ -1,0 +1,92 @@
+package duckdb
+
+import (
+	"context"
+	"errors"
+	"os"
+	"reflect"
+	"time"
+
+	"cairn/internal/access"
+	"cairn/internal/problem"
+	"cairn/internal/sqlgen"
+	"cairn/internal/warehouse"
+)
+
+// snapshot is a private copy of the source's tables in use. It implements warehouse.Source.
+type snapshot struct {
+	warehouse *Warehouse
+	label     label
+	name      string
+	schema    *sqlgen.Schema
+	note      string
+	// The snapshot is served without another look until goodUntil, as long as the survey holds.
+	survey    *survey
+	goodUntil time.Time
+}
+
+func (s *snapshot) Version() string        { return s.name }
+func (s *snapshot) Schema() *sqlgen.Schema { return s.schema }
+func (s *snapshot) Note() string           { return s.note }
+
+func (s *snapshot) Whole(ctx context.Context) (warehouse.DB, error) {
+	whole := &access.Scope{Whole: true}
+	for _, table := range s.schema.Tables {
+		if len(table.Columns) > 0 {
+			whole.Tables = append(whole.Tables, &access.Table{Name: table.Name})
+		}
+	}
+	return s.Open(ctx, whole)
+}
+
+func (s *snapshot) Open(ctx context.Context, scope *access.Scope) (warehouse.DB, error) {
+	d := &database{warehouse: s.warehouse, snapshot: s, scope: scope}
+	if err := d.connect(ctx); err != nil {
+		return nil, err
+	}
+	return d, nil
+}
+
+// acquire returns the open instance of a scope's file, which it cuts and opens if need be.
+func (s *snapshot) acquire(ctx context.Context, scope *access.Scope) (*instance, error) {
+	w, file := s.warehouse, wholeFile
+	if !scope.Whole {
+		file = digest(scope.Key) + ".duckdb"
+	}
+	id := s.name + "/" + file
+	for {
+		if in := w.pool.acquire(id); in != nil {
+			return in, nil
+		}
+		err := w.once(ctx, id, func(ctx context.Context) error {
+			defer w.pool.retireDeleted()
+			path := w.store.path(s.label, file)
+			err := w.pool.open(id, path)
+			if damaged(err) && !scope.Whole {
+				_ = os.Remove(path) // most often it was never there
+				if err = s.cut(ctx, scope, path); err == nil {
+					err = w.pool.open(id, path)
+				}
+			}
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+}
+
+// replace discards a snapshot that is damaged or gone, and returns a new one with the same schema.
+func (s *snapshot) replace(ctx context.Context) (*snapshot, error) {
+	w := s.warehouse
+	w.store.remove(s.label)
+	w.latest.CompareAndSwap(s, nil)
+	source, err := w.Current(ctx, s.survey.inUse)
+	if err != nil {
+		return nil, errors.New("cannot replace a damaged copy: " + err.Error()) // not a problem that a caller may read
+	}
+	if !reflect.DeepEqual(source.Schema().Tables, s.schema.Tables) || source.Note() != s.note && source.Note() != "" {
+		return nil, problem.Errorf("the warehouse changed during the call; send it again")
+	}
+	return source.(*snapshot), nil
+}

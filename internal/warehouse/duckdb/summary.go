@@ -1,0 +1,211 @@
+package duckdb
+
+import (
+	"container/list"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"cairn/internal/sqlgen"
+)
+
+const (
+	// summaryRows is the size past which reading a summary saves too little.
+	summaryRows = 300_000
+	// summaryCount bounds the summaries that are remembered, built or not.
+	summaryCount = 4096
+	// summaryPause lets the reply go out, or a one-off command exit, before a build takes the cores.
+	summaryPause = 5 * time.Millisecond
+)
+
+// buildingSummary admits one build at a time in the process.
+var buildingSummary = make(chan struct{}, 1)
+
+// summaries keeps the results of SELECTs in the instances' "memory" catalog, within one budget.
+type summaries struct {
+	warehouse *Warehouse
+	budget    int64
+
+	mu      sync.Mutex
+	byKey   map[summaryKey]*list.Element
+	recent  list.List // of *summary, the last used first
+	queue   []*summary
+	working chan struct{} // closed when the queue is done; nil while idle
+	serial  int
+}
+
+type summaryKey struct {
+	instance *instance
+	sql      string
+}
+
+// summary has a relation once it is built. One that is queued and never gets one was not worth it.
+type summary struct {
+	summaryKey
+	relation string
+	bytes    int64
+	users    int
+	queued   bool
+}
+
+func newSummaries(w *Warehouse) *summaries {
+	return &summaries{warehouse: w, budget: w.pool.half / 4, byKey: map[summaryKey]*list.Element{}}
+}
+
+// WaitForSummaries returns when the summaries that closed databases asked for are built or given up.
+func (w *Warehouse) WaitForSummaries() {
+	w.summaries.mu.Lock()
+	working := w.summaries.working
+	w.summaries.mu.Unlock()
+	if working != nil {
+		<-working
+	}
+}
+
+// hold keeps a summary from being dropped until it is released, and returns its relation if it has one.
+func (all *summaries) hold(in *instance, sql string) (*summary, string) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	key := summaryKey{in, sql}
+	element := all.byKey[key]
+	if element == nil {
+		element = all.recent.PushFront(&summary{summaryKey: key})
+		all.byKey[key] = element
+	}
+	all.recent.MoveToFront(element)
+	s := element.Value.(*summary)
+	s.users++
+	return s, s.relation
+}
+
+// release ends a request's holds, and queues what it asked for in vain.
+func (all *summaries) release(held []*summary) {
+	if len(held) == 0 {
+		return
+	}
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	for _, s := range held {
+		if s.users--; !s.queued {
+			s.queued = true
+			all.queue = append(all.queue, s)
+		}
+	}
+	if len(all.queue) > 0 && all.working == nil && all.warehouse.begin() {
+		all.working = make(chan struct{})
+		go all.work(all.warehouse.life)
+	}
+}
+
+func (all *summaries) work(ctx context.Context) {
+	defer all.warehouse.tasks.Done()
+	select {
+	case <-time.After(summaryPause):
+	case <-ctx.Done():
+	}
+	for s, relation := all.next(); s != nil; s, relation = all.next() {
+		select {
+		case buildingSummary <- struct{}{}:
+			if err := all.build(ctx, s, relation); err != nil {
+				all.warehouse.log.Debug("gave up a summary", "sql", s.sql, "error", err)
+			}
+			all.trim()
+			<-buildingSummary
+		case <-ctx.Done():
+		}
+	}
+}
+
+// next takes a summary that is still wanted off the queue, with a name for it. When there is none, the work ends.
+func (all *summaries) next() (*summary, string) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	for len(all.queue) > 0 {
+		s := all.queue[0]
+		if all.queue = all.queue[1:]; all.byKey[s.summaryKey] != nil && all.byKey[s.summaryKey].Value == s {
+			all.serial++
+			return s, fmt.Sprint("memory.main.summary_", all.serial)
+		}
+	}
+	close(all.working)
+	all.queue, all.working = nil, nil
+	return nil, ""
+}
+
+func (all *summaries) build(ctx context.Context, s *summary, relation string) error {
+	ctx, cancel := context.WithTimeout(ctx, time.Duration(all.warehouse.config.Limits.Seconds)*time.Second)
+	defer cancel()
+	return all.using(s.instance, func(in *instance) error {
+		var rows int64
+		before, err := in.tableBytes(ctx)
+		if err != nil {
+			return err
+		}
+		err = all.warehouse.pool.run(ctx, in, func() error {
+			return in.admin.QueryRowContext(ctx, fmt.Sprintf("USE %s; CREATE TABLE %s AS FROM query(%s) LIMIT %d",
+				readCatalog, relation, sqlgen.Literal(s.sql), summaryRows+1)).Scan(&rows)
+		})
+		after, unknown := in.tableBytes(ctx)
+		if err = errors.Join(err, unknown); err == nil && (rows > summaryRows || after-before > all.budget) {
+			err = errors.New("it is too large")
+		}
+		if err != nil {
+			return errors.Join(err, in.drop(relation))
+		}
+		all.mu.Lock()
+		defer all.mu.Unlock()
+		s.relation, s.bytes = relation, max(0, after-before)
+		return nil
+	})
+}
+
+// trim forgets the summaries of closed instances, and drops the least recently used that do not fit.
+func (all *summaries) trim() {
+	var dropped []*summary
+	all.mu.Lock()
+	var count, bytes int64
+	for element := all.recent.Front(); element != nil; {
+		s, next := element.Value.(*summary), element.Next()
+		fits := count < summaryCount && bytes+s.bytes <= all.budget
+		if s.users > 0 || fits && !s.instance.retired.Load() {
+			count, bytes = count+1, bytes+s.bytes
+		} else {
+			all.recent.Remove(element)
+			delete(all.byKey, s.summaryKey)
+			dropped = append(dropped, s)
+		}
+		element = next
+	}
+	all.mu.Unlock()
+	for _, s := range dropped {
+		if s.relation != "" {
+			_ = all.using(s.instance, func(in *instance) error { return in.drop(s.relation) }) // a closed instance has dropped it
+		}
+	}
+}
+
+// using runs work on an instance, unless it has been retired.
+func (all *summaries) using(wanted *instance, work func(*instance) error) error {
+	in := all.warehouse.pool.acquire(wanted.id)
+	if in != nil {
+		defer all.warehouse.pool.release(in)
+	}
+	if in != wanted {
+		return errors.New("its database is closed")
+	}
+	return work(in)
+}
+
+// tableBytes measures all the instance's summaries, in memory or spilled.
+func (in *instance) tableBytes(ctx context.Context) (bytes int64, err error) {
+	err = in.admin.QueryRowContext(ctx, `SELECT memory_usage_bytes + temporary_storage_bytes
+		FROM duckdb_memory() WHERE tag = 'IN_MEMORY_TABLE'`).Scan(&bytes)
+	return bytes, err
+}
+
+func (in *instance) drop(relation string) error {
+	_, err := in.admin.Exec("DROP TABLE IF EXISTS " + relation)
+	return err
+}

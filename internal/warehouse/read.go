@@ -1,0 +1,73 @@
+package warehouse
+
+import (
+	"database/sql"
+	"time"
+
+	"cairn/internal/problem"
+	"cairn/internal/sqlgen"
+)
+
+// Reader turns a driver's rows into Rows.
+type Reader struct {
+	// Zone is the project's time zone.
+	Zone *time.Location
+	// Convert turns what the driver gives for a column, never nil, into a value that Rows may hold.
+	Convert func(value any, column sqlgen.Column) any
+	// MaxBytes bounds the text in a result; 0 lifts it.
+	MaxBytes int
+}
+
+// Read reads at most limit rows (0 means all), and closes them.
+func (r Reader) Read(rows *sql.Rows, limit int) (*Rows, error) {
+	defer rows.Close()
+	types, err := rows.ColumnTypes()
+	if err != nil {
+		return nil, err
+	}
+	result := &Rows{Columns: make([]sqlgen.Column, len(types))}
+	zoned, targets := make([]bool, len(types)), make([]any, len(types))
+	for i, column := range types {
+		result.Columns[i] = sqlgen.Column{Name: column.Name(), Type: column.DatabaseTypeName()}
+		zoned[i] = result.Columns[i].Kind() == sqlgen.Zoned
+	}
+	for bytes := 0; rows.Next(); {
+		if result.More = limit > 0 && len(result.Values) == limit; result.More {
+			break
+		}
+		row := make([]any, len(types))
+		for i := range row {
+			targets[i] = &row[i]
+		}
+		if err := rows.Scan(targets...); err != nil {
+			return nil, err
+		}
+		for i, value := range row {
+			if value != nil {
+				row[i] = r.Convert(value, result.Columns[i])
+			}
+			switch v := row[i].(type) {
+			case string:
+				bytes += len(v)
+			case time.Time:
+				if zoned[i] {
+					v = v.In(r.Zone)
+				}
+				row[i] = wallClock(v)
+			}
+		}
+		if r.MaxBytes > 0 && bytes > r.MaxBytes {
+			return nil, problem.Errorf("the result holds more than %d MB of text; select fewer or shorter values", r.MaxBytes>>20)
+		}
+		result.Values = append(result.Values, row)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return result, nil
+}
+
+func wallClock(t time.Time) time.Time {
+	_, offset := t.Zone()
+	return t.Add(time.Duration(offset) * time.Second).UTC()
+}
