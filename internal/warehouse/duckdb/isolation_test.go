@@ -135,7 +135,7 @@ func TestCancellingStopsTheEngine(t *testing.T) {
 	}
 }
 
-func skipAPathThatAURLOrSQLWouldMisread(t *testing.T) {
+func TestAPathThatAURLOrSQLWouldMisread(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "a?b#c'd%")
 	must(t, os.Rename(newShop(t).dir, dir))
 	openShop(t, dir).expect("lead", "EMEA", "SELECT count(*) FROM shop.lines", "2000")
