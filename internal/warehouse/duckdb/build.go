@@ -19,6 +19,9 @@ import (
 
 // write makes a database file at path, in a builder's work folder, and has fill put tables in it.
 func (w *Warehouse) write(ctx context.Context, path string, fill func(*sql.Conn) error) error {
+	if strings.Contains(path, "?") && !strings.Contains(os.TempDir(), "?") {
+		return w.writeElsewhere(ctx, path, fill)
+	}
 	if err := w.pool.reserve.Acquire(ctx, 1); err != nil {
 		return err
 	}
@@ -41,6 +44,22 @@ func (w *Warehouse) write(ctx context.Context, path string, fill func(*sql.Conn)
 		return err
 	}
 	if _, err := conn.ExecContext(ctx, "CHECKPOINT "+writeCatalog); err != nil {
+		return err
+	}
+	return os.Chmod(path, 0o600)
+}
+
+// writeElsewhere is for a path under which the engine can read but not write (see walOf).
+func (w *Warehouse) writeElsewhere(ctx context.Context, path string, fill func(*sql.Conn) error) error {
+	dir, err := os.MkdirTemp("", "cairn")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	if err := w.write(ctx, filepath.Join(dir, filepath.Base(path)), fill); err != nil {
+		return err
+	}
+	if err := os.CopyFS(filepath.Dir(path), os.DirFS(dir)); err != nil {
 		return err
 	}
 	return os.Chmod(path, 0o600)

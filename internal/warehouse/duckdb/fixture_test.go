@@ -173,15 +173,15 @@ func must(t testing.TB, err error) {
 	}
 }
 
-// child is this test binary in one of the parts that TestMain plays. File locks bind only other processes.
-type child struct {
+// process is this test binary in one of the parts that TestMain plays. File locks bind only other processes.
+type process struct {
 	*exec.Cmd
 	in  io.WriteCloser
 	out *bufio.Scanner
 }
 
-func (s *shop) spawn(part, argument string) *child {
-	c := &child{Cmd: exec.Command(os.Args[0], s.dir, argument)}
+func (s *shop) spawn(part, argument string) *process {
+	c := &process{Cmd: exec.Command(os.Args[0], s.dir, argument)}
 	c.Env, c.Stderr = append(os.Environ(), "CAIRN_TEST_PART="+part), os.Stderr
 	c.in, _ = c.StdinPipe()
 	out, _ := c.StdoutPipe()
@@ -191,8 +191,8 @@ func (s *shop) spawn(part, argument string) *child {
 	return c
 }
 
-func (c *child) line() string { c.out.Scan(); return c.out.Text() }
-func (c *child) kill()        { _ = c.Process.Kill(); _ = c.Wait() }
+func (c *process) line() string { c.out.Scan(); return c.out.Text() }
+func (c *process) kill()        { _ = c.Process.Kill(); _ = c.Wait() }
 
 func TestMain(m *testing.M) {
 	var err error

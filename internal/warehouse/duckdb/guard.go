@@ -79,8 +79,7 @@ func (g *guard) walk(part any, steps []string) {
 		}
 	case map[string]any:
 		// A step sees only those before it. Any other use of its name would reach the catalog.
-		with, _ := part["cte_map"].(map[string]any)
-		entries, _ := with["map"].([]any)
+		entries, _ := child(part["cte_map"], "map").([]any)
 		for _, entry := range entries {
 			g.walk(entry, steps)
 			steps = append(slices.Clip(steps), field(entry, "key"))
@@ -98,9 +97,13 @@ func (g *guard) walk(part any, steps []string) {
 	}
 }
 
-func field(node any, key string) string {
+func child(node any, key string) any {
 	fields, _ := node.(map[string]any)
-	text, _ := fields[key].(string)
+	return fields[key]
+}
+
+func field(node any, key string) string {
+	text, _ := child(node, key).(string)
 	return text
 }
 
@@ -121,18 +124,17 @@ func (g *guard) check(node map[string]any, steps []string) {
 	case kind == "COLUMN_REF": // a bare name that is no column can call a function, as current_catalog does
 		if names, _ := node["column_names"].([]any); len(names) > 0 {
 			if name, _ := names[len(names)-1].(string); slices.Contains([]string{"current_catalog", "current_schema"}, strings.ToLower(name)) {
-				g.checkFunction(name)
+				g.checkFunction(name, nil)
 			}
 		}
 	default:
-		g.checkFunction(field(node, "function_name"))
+		g.checkFunction(field(node, "function_name"), node)
 	}
 }
 
 func (g *guard) checkTable(node map[string]any, steps []string) {
 	name := sqlgen.Name{Schema: field(node, "schema_name"), Table: field(node, "table_name")}
-	qualified, _ := node["qualified_name"].(map[string]any)
-	path, _ := qualified["path"].([]any)
+	path, _ := child(node["qualified_name"], "path").([]any)
 	if len(path) == 1 && slices.ContainsFunc(steps, func(step string) bool { return sameName(step, name.Table) }) {
 		return
 	}
@@ -148,18 +150,3 @@ func (g *guard) checkTable(node map[string]any, steps []string) {
 
 // sameName compares as the engine does, which folds only ASCII letters.
 func sameName(a, b string) bool { return len(a) == len(b) && strings.EqualFold(a, b) }
-
-// serverFunctions tell of the server, not of the data, or act on it. A name that ends in "_" is a prefix.
-const serverFunctions = `pg_ duckdb_ has_ json_serialize_ json_deserialize_ __internal_ current_setting current_database
-	current_catalog current_schema current_schemas current_query current_query_id current_connection_id current_transaction_id
-	txid_current in_search_path getenv getvariable get_block_size format_type version stats vector_type index_key
-	nextval currval setval setseed sleep_ms write_log`
-
-func (g *guard) checkFunction(name string) {
-	name = strings.ToLower(name)
-	for denied := range strings.FieldsSeq(serverFunctions) {
-		if name == denied || strings.HasSuffix(denied, "_") && strings.HasPrefix(name, denied) {
-			g.refuse("the function %s is not allowed; use only functions of the data", name)
-		}
-	}
-}

@@ -29,6 +29,12 @@ func (s *snapshot) Version() string        { return s.name }
 func (s *snapshot) Schema() *sqlgen.Schema { return s.schema }
 func (s *snapshot) Note() string           { return s.note }
 
+// goodAt is false also for a copy from the future, made before the clock was put back.
+func (s *snapshot) goodAt(now time.Time) bool {
+	left := s.goodUntil.Sub(now)
+	return left > 0 && left <= s.warehouse.lifetime()
+}
+
 func (s *snapshot) Whole(ctx context.Context) (warehouse.DB, error) {
 	whole := &access.Scope{Whole: true}
 	for _, table := range s.schema.Tables {

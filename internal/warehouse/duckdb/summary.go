@@ -166,12 +166,18 @@ func (all *summaries) trim() {
 	var dropped []*summary
 	all.mu.Lock()
 	var count, bytes int64
+	for _, element := range all.byKey { // those in use must stay, so they count first
+		if s := element.Value.(*summary); s.users > 0 {
+			count, bytes = count+1, bytes+s.bytes
+		}
+	}
 	for element := all.recent.Front(); element != nil; {
 		s, next := element.Value.(*summary), element.Next()
-		fits := count < summaryCount && bytes+s.bytes <= all.budget
-		if s.users > 0 || fits && !s.instance.retired.Load() {
+		switch {
+		case s.users > 0:
+		case count < summaryCount && bytes+s.bytes <= all.budget && !s.instance.retired.Load():
 			count, bytes = count+1, bytes+s.bytes
-		} else {
+		default:
 			all.recent.Remove(element)
 			delete(all.byKey, s.summaryKey)
 			dropped = append(dropped, s)

@@ -73,7 +73,7 @@ func (w *Warehouse) Close() error {
 // Current returns a snapshot of the source as it is now. While nothing changes it only stats files.
 func (w *Warehouse) Current(ctx context.Context, inUse []sqlgen.Name) (warehouse.Source, error) {
 	s := w.latest.Load()
-	if s != nil && w.now().Before(s.goodUntil) && slices.Equal(s.survey.inUse, inUse) && s.survey.holds() {
+	if s != nil && s.goodAt(w.now()) && slices.Equal(s.survey.inUse, inUse) && s.survey.holds() {
 		return s, nil
 	}
 	return w.refresh(ctx, inUse)
@@ -123,13 +123,14 @@ func (w *Warehouse) lifetime() time.Duration {
 // find returns the family's snapshot, of whatever version, unless it has expired.
 func (w *Warehouse) find(family string, survey *survey) *snapshot {
 	for _, l := range w.store.labels() {
-		// One with more than a lifetime left was made before the clock was put back.
-		if left := l.expires.Sub(w.now()); l.family != family || left <= 0 || left > w.lifetime() {
+		s := &snapshot{warehouse: w, label: l, name: l.String(), survey: survey, goodUntil: l.expires}
+		if l.family != family || !s.goodAt(w.now()) {
 			continue
 		}
 		var tables []*sqlgen.Table
 		if text, err := os.ReadFile(w.store.path(l, schemaFile)); err == nil && json.Unmarshal(text, &tables) == nil {
-			return &snapshot{warehouse: w, label: l, name: l.String(), survey: survey, schema: sqlgen.NewSchema(tables), goodUntil: l.expires}
+			s.schema = sqlgen.NewSchema(tables)
+			return s
 		}
 	}
 	return nil

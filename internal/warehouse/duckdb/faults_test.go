@@ -1,0 +1,233 @@
+package duckdb
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"cairn/internal/config"
+	"cairn/internal/problem"
+)
+
+const (
+	sumOfIDs = "SELECT sum(id) FROM shop.orders"
+	emeaSum  = "1498500" // 3 × (0 + 1 + ... + 999)
+	addOrder = "INSERT INTO shop.orders (id, region) VALUES (1000000, 'EMEA')"
+	addedSum = "2498500"
+)
+
+func TestAWarmStartNeedsOnlyTheRolesFile(t *testing.T) {
+	s := newShop(t)
+	s.expect("lead", "EMEA", sumOfIDs, emeaSum)
+	version := s.source().Version()
+	must(t, os.Remove(s.files("*/" + wholeFile)[0]))
+	s = s.restart()
+	if s.expect("lead", "EMEA", sumOfIDs, emeaSum); s.source().Version() != version {
+		t.Error("the snapshot was taken again")
+	}
+	s.expect("lead", "APAC", sumOfIDs, "1499500")
+}
+
+func TestChangedDataIsSeenAtOnce(t *testing.T) {
+	s := newShop(t)
+	before := s.open("lead", "EMEA")
+	s.change(addOrder)
+	s.expect("lead", "EMEA", sumOfIDs, addedSum)
+	if got := show(before.Query(t.Context(), sumOfIDs, 0)); got != emeaSum || before.ID() == s.open("lead", "EMEA").ID() {
+		t.Errorf("a request under way got %s", got)
+	}
+	if len(s.files("*-*")) != 1 || len(s.pool.instances) != 1 {
+		t.Errorf("left behind: %v, %v", s.files("*-*"), s.pool.instances)
+	}
+}
+
+func TestCopiesExpire(t *testing.T) {
+	s := newShop(t)
+	for _, step := range []struct {
+		clock time.Duration
+		fresh bool
+	}{{59 * time.Minute, false}, {61 * time.Minute, true}, {0, true}} {
+		before := s.source().Version()
+		s.now = func() time.Time { return time.Now().Add(step.clock) }
+		if fresh := s.source().Version() != before; fresh != step.fresh {
+			t.Errorf("at %v, a new copy: %v", step.clock, fresh)
+		}
+	}
+}
+
+func TestAWriterHoldsTheSource(t *testing.T) {
+	s := newShop(t)
+	s.source()
+	writer := s.spawn("writer", addOrder)
+	if line := writer.line(); line != "holding" {
+		t.Fatal(line)
+	}
+	for _, s = range []*shop{s, openShop(t, s.dir)} {
+		if s.expect("lead", "EMEA", sumOfIDs, emeaSum); !strings.Contains(s.source().Note(), "copy made at") {
+			t.Errorf("note: %q", s.source().Note())
+		}
+	}
+	s.now = func() time.Time { return time.Now().Add(2 * time.Hour) }
+	if _, err := s.Current(t.Context(), inUse); !problem.Is(err) {
+		t.Errorf("an expired copy gave %v", err)
+	}
+	writer.kill() // its change is now in the log alone
+	s.now = func() time.Time { return time.Now().Add(2 * time.Second) }
+	if s.expect("lead", "EMEA", sumOfIDs, addedSum); s.source().Note() != "" {
+		t.Errorf("note: %q", s.source().Note())
+	}
+}
+
+func TestASourceReplacedDuringTheCopyIsNotPublished(t *testing.T) {
+	s := newShop(t)
+	survey, err := takeSurvey(s.config.Warehouse, inUse)
+	must(t, err)
+	other := newShop(t)
+	other.change(addOrder)
+	must(t, os.Rename(other.config.Warehouse.Path, s.config.Warehouse.Path))
+	if must(t, s.takeSnapshot(t.Context(), "family", survey)); len(s.store.labels()) != 0 {
+		t.Error("the new data was published as the old version")
+	}
+	s.expect("lead", "EMEA", sumOfIDs, addedSum)
+}
+
+func TestDamagedCopiesAreRebuilt(t *testing.T) {
+	overwrite := func(path string) error {
+		text, err := os.ReadFile(path)
+		for i := min(3*4096, len(text)/2); i < len(text); i += 100 {
+			text[i] ^= 0xff
+		}
+		return errors.Join(err, os.WriteFile(path, text, 0o600))
+	}
+	harms := map[string]func(string) error{
+		"emptied":   func(path string) error { return os.Truncate(path, 0) },
+		"truncated": func(path string) error { return os.Truncate(path, min(stampOf(path)[0]/2, 300_000)) },
+		"scrambled": overwrite,
+		"removed":   os.Remove,
+	}
+	s := newShop(t)
+	for name, harm := range harms {
+		for _, restart := range []bool{true, false} {
+			t.Log(name, "with a restart:", restart)
+			s = s.restart()
+			s.open("lead", "EMEA").Close()
+			s.open("analyst", "").Close()
+			for _, path := range s.files("*/*.duckdb") {
+				must(t, harm(path))
+			}
+			if restart {
+				s = s.restart()
+			}
+			s.expect("lead", "EMEA", sumOfIDs, emeaSum)
+			s.expect("analyst", "", sumOfIDs, "4498500")
+		}
+	}
+	must(t, os.Truncate(s.files("*/" + schemaFile)[0], 10))
+	s = s.restart()
+	s.expect("lead", "EMEA", sumOfIDs, emeaSum)
+	must(t, os.RemoveAll(filepath.Dir(s.store.dir)))
+	s.expect("lead", "APAC", sumOfIDs, "1499500")
+}
+
+func TestTwentyProcessesShareOneSnapshot(t *testing.T) {
+	s := newShop(t)
+	regions, sums := []string{"EMEA", "APAC"}, []string{emeaSum, "1499500"}
+	var callers []*process
+	for i := range 20 {
+		callers = append(callers, s.spawn("caller", regions[i%2]))
+	}
+	for i, caller := range callers {
+		caller.line()
+		if got, want := caller.line(), s.source().Version()+" "+sums[i%2]; got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+	if files := s.files("*/*.duckdb"); len(files) != 3 {
+		t.Errorf("copies: %v", files)
+	}
+}
+
+// TestKilledBuildersLeaveNothingToClean kills as many times as CAIRN_KILLS says, or a few.
+func TestKilledBuildersLeaveNothingToClean(t *testing.T) {
+	s, random, kills := newShop(t), rand.New(rand.NewPCG(1, 2)), 5
+	_, _ = fmt.Sscan(os.Getenv("CAIRN_KILLS"), &kills)
+	began := time.Now()
+	s.open("lead", "EMEA").Close()
+	build := time.Since(began)
+	for i := range kills {
+		s.change(addOrder)
+		caller := s.spawn("caller", "EMEA")
+		caller.line()
+		time.Sleep(time.Duration(random.Int64N(int64(build))))
+		caller.kill()
+		s.expect("lead", "EMEA", sumOfIDs, fmt.Sprint(1498500+1000000*(i+1)))
+	}
+	must(t, os.MkdirAll(filepath.Join(s.store.dir, "zz.work", "snapshot"), 0o700))
+	s.expect("lead", "APAC", sumOfIDs, "1499500")
+	if left := s.files("*.work"); len(left) > 0 || len(s.files("*-*")) != 1 {
+		t.Errorf("left behind: %v", s.files("*"))
+	}
+}
+
+func TestMemoryAndDiskAreTotals(t *testing.T) {
+	s := newShop(t).restart(func(c *config.Config) { c.Limits.MemoryMB, c.Limits.DiskMB = 96, 4 })
+	var requests sync.WaitGroup
+	for i := range 8 {
+		requests.Go(func() {
+			s.expect("lead", fmt.Sprint("nowhere", i), sumOfIDs, "<nil>")
+			s.expect("lead", "EMEA", sumOfIDs, emeaSum)
+		})
+	}
+	requests.Wait()
+	var memory, disk int64
+	for _, in := range s.pool.instances {
+		memory += in.memory
+	}
+	for _, path := range s.files("*/*.duckdb") {
+		disk += stampOf(path)[0]
+	}
+	if len(s.pool.instances) > 3 || memory > 48<<20 || disk > 4<<20 {
+		t.Errorf("%d instances, %d bytes of memory, %d of disk", len(s.pool.instances), memory, disk)
+	}
+	// A list cannot spill: this one outgrows an instance's share but not the reserve, and the next outgrows both.
+	s.expect("lead", "EMEA", "SELECT len(list(i)) FROM range(2500000) AS t(i)", "2500000")
+	if _, err := s.open("lead", "EMEA").Query(t.Context(), "SELECT len(list(i)) FROM range(50000000) AS t(i)", 0); !problem.Is(err) {
+		t.Errorf("got %v", err)
+	}
+	s.change("INSERT INTO shop.order_lines SELECT hash(i) >> 2, hash(-i) >> 2 FROM range(400000) AS t(i)")
+	if _, err := s.Current(t.Context(), inUse); !problem.Is(err) || !strings.Contains(err.Error(), "disk_mb") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestAFolderOfFiles(t *testing.T) {
+	s := newShop(t)
+	data := filepath.Join(s.dir, "data")
+	must(t, os.MkdirAll(filepath.Join(data, "shop"), 0o700))
+	export := fmt.Sprintf("COPY shop.orders TO '%s/shop/orders.parquet'; COPY shop.lines TO '%[1]s/shop/lines.parquet'", data)
+	s.change(export)
+	s = s.restart(func(c *config.Config) { c.Warehouse = config.Warehouse{Files: data} })
+	s.expect("lead", "EMEA", sumOfIDs, emeaSum)
+	s.change(addOrder + ";" + export)
+	s.expect("lead", "EMEA", sumOfIDs, addedSum)
+
+	unused := filepath.Join(data, "notes.parquet")
+	must(t, os.WriteFile(unused, []byte("not a table"), 0o600))
+	source := s.source()
+	if got := strings.Join(source.Schema().Names(), " "); got != "main.notes shop.lines shop.orders" {
+		t.Errorf("tables: %s", got)
+	}
+	if must(t, os.WriteFile(unused, []byte("nor this"), 0o600)); s.source().Version() != source.Version() {
+		t.Error("a table that is not in use made a new copy")
+	}
+	must(t, os.Rename(unused, filepath.Join(data, "shop", "lines.parquet")))
+	if _, err := s.Current(t.Context(), inUse); !problem.Is(err) || !strings.Contains(err.Error(), "lines.parquet") {
+		t.Errorf("got %v", err)
+	}
+}
