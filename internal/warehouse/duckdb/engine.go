@@ -97,12 +97,16 @@ var errDamaged = errors.New("a copy is missing or damaged")
 
 // damaged reports whether err means that the file being read is not as it was written.
 func damaged(err error) bool {
-	return errors.Is(err, errDamaged) || !diskFull(err) &&
-		failed(err, engine.ErrorTypeIO, engine.ErrorTypeSerialization, engine.ErrorTypeFatal)
+	if failed(err, engine.ErrorTypeInvalid) && strings.HasPrefix(err.Error(), "Data Corruption Error") {
+		return true // the driver has no kind for a wrong checksum
+	}
+	return !diskFull(err) && (errors.Is(err, errDamaged) ||
+		failed(err, engine.ErrorTypeIO, engine.ErrorTypeSerialization, engine.ErrorTypeFatal))
 }
 
 func diskFull(err error) bool {
-	return err != nil && strings.Contains(strings.ToLower(err.Error()), "no space left on device")
+	return err != nil && !failed(err, engine.ErrorTypeConversion, engine.ErrorTypeInvalidInput) && // these can quote data
+		strings.Contains(strings.ToLower(err.Error()), "no space left on device")
 }
 
 // headline is an engine's error without the excerpt of SQL that follows it.

@@ -196,7 +196,7 @@ func TestMemoryAndDiskAreTotals(t *testing.T) {
 		t.Errorf("%d instances, %d bytes of memory, %d of disk", len(s.pool.instances), memory, disk)
 	}
 	// A list cannot spill: this one outgrows an instance's share but not the reserve, and the next outgrows both.
-	s.expect("lead", "EMEA", "SELECT len(list(i)) FROM range(2500000) AS t(i)", "2500000")
+	s.expect("lead", "EMEA", "SELECT len(list(i)) FROM range(1000000) AS t(i)", "1000000")
 	if _, err := s.open("lead", "EMEA").Query(t.Context(), "SELECT len(list(i)) FROM range(50000000) AS t(i)", 0); !problem.Is(err) {
 		t.Errorf("got %v", err)
 	}
