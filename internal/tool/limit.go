@@ -1,0 +1,92 @@
+package tool
+
+import (
+	"context"
+	"math"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"cairn/internal/config"
+	"cairn/internal/problem"
+)
+
+// mostWaiting bounds one caller's queue.
+const mostWaiting = 256
+
+// limiter bounds each caller's rate, and shares out the places in which calls run.
+type limiter struct {
+	perMinute int
+	places    chan struct{}
+
+	mu      sync.Mutex
+	callers map[string]*caller
+	swept   time.Time
+}
+
+type caller struct {
+	rate *rate.Limiter
+	// places holds half of the whole, so that one caller always leaves room for the rest.
+	places chan struct{}
+	calls  int // running or waiting
+	seen   time.Time
+}
+
+func newLimiter(limits config.Limits) *limiter {
+	return &limiter{perMinute: limits.CallsPerMinute, places: make(chan struct{}, limits.ConcurrentQueries), callers: map[string]*caller{}}
+}
+
+// admit counts a call against its caller's rate. Unless that fails, dismiss must follow.
+func (l *limiter) admit(key string, now time.Time) (*caller, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.sweep(now)
+	c := l.callers[key]
+	if c == nil {
+		c = &caller{rate: rate.NewLimiter(rate.Limit(l.perMinute)/60, l.perMinute), places: make(chan struct{}, max(1, cap(l.places)/2))}
+		l.callers[key] = c
+	}
+	c.seen = now
+	if c.calls >= mostWaiting {
+		return nil, problem.Errorf("you have %d calls under way, which is the limit; wait for their replies, then call again", c.calls)
+	}
+	if l.perMinute > 0 && !c.rate.AllowN(now, 1) {
+		seconds := (1 - c.rate.TokensAt(now)) / float64(c.rate.Limit())
+		return nil, problem.Errorf("the rate limit of %d calls a minute is reached; wait %.0f seconds, then call again", l.perMinute, math.Ceil(seconds))
+	}
+	c.calls++
+	return c, nil
+}
+
+func (l *limiter) dismiss(c *caller) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	c.calls--
+}
+
+// sweep forgets callers who have been quiet for a minute, by when their allowance is whole again.
+func (l *limiter) sweep(now time.Time) {
+	if now.Sub(l.swept) < time.Minute {
+		return
+	}
+	l.swept = now
+	for key, c := range l.callers {
+		if c.calls == 0 && now.Sub(c.seen) > time.Minute {
+			delete(l.callers, key)
+		}
+	}
+}
+
+// inTurn waits for one of the caller's places and one of the whole, and holds both during work.
+func (l *limiter) inTurn(ctx context.Context, c *caller, work func() (any, error)) (any, error) {
+	for _, places := range [...]chan struct{}{c.places, l.places} {
+		select {
+		case places <- struct{}{}:
+			defer func() { <-places }()
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+	return work()
+}

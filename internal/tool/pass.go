@@ -1,0 +1,136 @@
+package tool
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"strings"
+	"time"
+
+	"cairn/internal/access"
+	"cairn/internal/audit"
+	"cairn/internal/plaintext"
+	"cairn/internal/problem"
+)
+
+// A model is shown at most this many problems, in fewer than this many characters.
+const (
+	mostProblems   = 10
+	longestProblem = 4000
+)
+
+func newEntry(call Call) *audit.Entry {
+	return &audit.Entry{
+		Time: time.Now(), User: call.Principal.User, Role: cmp.Or(call.Principal.Role, access.PublicRole), Attributes: call.Principal.Attributes,
+		Client: call.Client, Address: call.Address, Tool: call.Tool, Arguments: call.Arguments, TraceID: call.TraceID,
+	}
+}
+
+// pass does the work and records it. What cannot be recorded is not answered.
+func (r *Registry) pass(ctx context.Context, call Call, entry *audit.Entry, work Work) (any, error) {
+	out, err := r.attempt(ctx, call, entry, work)
+	if err != nil {
+		out, entry.Reason = nil, explain(err)
+	} else if reply, ok := out.(interface{ Summary() Summary }); ok {
+		summary := reply.Summary()
+		entry.Reason, entry.SQL, entry.Rows = summary.Reason, summary.SQL, summary.Rows
+		if summary.Declined {
+			entry.Outcome = audit.Declined
+		}
+	}
+	entry.Milliseconds = float64(time.Since(entry.Time).Microseconds()) / 1000
+	if r.options.Audit != nil {
+		if err := r.options.Audit(entry); err != nil {
+			return nil, r.fail(entry, "the call could not be written to the audit log, so it is not answered", err)
+		}
+	}
+	return out, err
+}
+
+// attempt takes a call through its limits and its grant to its work, and sets the entry's outcome.
+func (r *Registry) attempt(ctx context.Context, call Call, entry *audit.Entry, work Work) (out any, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = r.fail(entry, "internal error", fmt.Errorf("panic: %v\n%s", cause, debug.Stack()))
+		}
+	}()
+	key := "user " + call.Principal.User
+	if call.Principal.Anonymous {
+		key = "address " + call.Address
+	}
+	caller, err := r.limiter.admit(key, entry.Time)
+	if err != nil {
+		entry.Outcome = audit.Limited
+		return nil, err
+	}
+	defer r.limiter.dismiss(caller)
+
+	ctx, cancel := context.WithTimeout(ctx, time.Duration(r.options.Limits.Seconds)*time.Second)
+	defer cancel()
+	out, err = r.limiter.inTurn(ctx, caller, func() (any, error) {
+		grant, err := r.options.Grant(call.Principal)
+		if err != nil {
+			return nil, refusal{err}
+		}
+		entry.MinimumGroupSize = grant.MinimumGroupSize
+		return work(ctx, grant)
+	})
+	return out, r.judge(ctx, entry, err)
+}
+
+// refusal marks the error of a caller who got no grant.
+type refusal struct{ error }
+
+// judge sets the outcome that err stands for, and returns what the caller may be told of it.
+func (r *Registry) judge(ctx context.Context, entry *audit.Entry, err error) error {
+	refused, isRefusal := errors.AsType[refusal](err)
+	switch {
+	case err == nil:
+		entry.Outcome = audit.Answered
+	case isRefusal:
+		if list, ok := errors.AsType[problem.List](refused.error); !ok || len(list) == 0 || list[0].Place.File != "" {
+			// An error in the rules may quote names that this caller is not to know.
+			return r.fail(entry, "the access rules cannot be loaded, so calls are refused until "+access.FileName+" is mended", refused.error)
+		}
+		entry.Outcome, err = audit.Refused, refused.error
+	case errors.Is(ctx.Err(), context.Canceled):
+		entry.Outcome, err = audit.Cancelled, context.Canceled
+	case ctx.Err() != nil:
+		entry.Outcome = audit.Cancelled
+		err = problem.Errorf("the call took longer than the limit of %d seconds; ask for less, as with a shorter period or fewer groups", r.options.Limits.Seconds)
+	case problem.Is(err) || errors.Is(err, ErrUnknownTool):
+		entry.Outcome = audit.Invalid
+	default:
+		return r.fail(entry, "internal error", err)
+	}
+	return err
+}
+
+// fail logs the cause of a failure, and returns an error that holds only the way to find it.
+func (r *Registry) fail(entry *audit.Entry, what string, cause error) error {
+	id := strings.ToLower(rand.Text()[:12])
+	entry.Outcome = audit.Failed
+	r.options.Log.Error(what, "id", id, "tool", plaintext.Value(entry.Tool), "user", entry.User, "error", cause)
+	return fmt.Errorf("%s; the server's log has the cause under the id %s", what, id)
+}
+
+// explain words an error for a model: one clean line to a problem, within the limits.
+func explain(err error) string {
+	var problems problem.List
+	problems.Add(problem.Place{}, err)
+	shown := problems[:min(len(problems), mostProblems)]
+	var more string
+	if len(problems) > len(shown) {
+		more = fmt.Sprintf(" (and %d more problems)", len(problems)-len(shown))
+	}
+	lines, room := make([]string, len(shown)), longestProblem-1-len(more)
+	for i, p := range shown {
+		// Each line may use what the earlier ones left, less a fair part for those to come.
+		lines[i] = plaintext.Cut(plaintext.Clean(p.String()), room-200*(len(shown)-1-i))
+		room -= len([]rune(lines[i])) + 1
+	}
+	return strings.Join(lines, "\n") + more
+}

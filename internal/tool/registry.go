@@ -1,0 +1,156 @@
+package tool
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"regexp"
+	"slices"
+	"strings"
+
+	"cairn/internal/access"
+	"cairn/internal/audit"
+	"cairn/internal/config"
+	"cairn/internal/plaintext"
+)
+
+// ErrUnknownTool is wrapped by the error for a call that names no tool.
+var ErrUnknownTool = errors.New("unknown tool")
+
+// Options are what a registry needs from its project.
+type Options struct {
+	// Prefix goes before every tool's name.
+	Prefix string
+	// Limits left wholly unset are config.DefaultLimits.
+	Limits config.Limits
+	// Grant is asked on every call, so that a changed rule applies to the next one.
+	Grant func(access.Principal) (*access.Grant, error)
+	// Audit records each call before its reply; see audit.Log.Write. Only tests leave it nil.
+	Audit func(*audit.Entry) error
+	Log   *slog.Logger
+}
+
+// Call is one request, and who made it.
+type Call struct {
+	Principal access.Principal
+	Tool      string
+	Arguments json.RawMessage
+	// Client and TraceID are what the caller says they are. Address is empty except over HTTP.
+	Client, Address, TraceID string
+}
+
+// Result is what a host is given.
+type Result struct {
+	// Text is the reply as JSON or, with IsError, what went wrong in words.
+	Text    string
+	IsError bool
+	// Outcome is the word that the audit log has for it.
+	Outcome audit.Outcome
+}
+
+// Registry holds a project's tools, the same for every role. It is safe for concurrent use.
+type Registry struct {
+	options Options
+	tools   []*Tool
+	limiter *limiter
+	// mentions finds the tools' bare names in prose. It is nil without a prefix.
+	mentions *regexp.Regexp
+}
+
+// NewRegistry checks the tools and puts them in name order.
+func NewRegistry(o Options, tools ...*Tool) (*Registry, error) {
+	o.Limits, o.Log = cmp.Or(o.Limits, config.DefaultLimits), cmp.Or(o.Log, slog.Default())
+	r := &Registry{options: o, limiter: newLimiter(o.Limits)}
+	var names []string
+	for _, t := range tools {
+		switch {
+		case t.Acts:
+			return nil, fmt.Errorf("the tool %s acts, and only tools that read are served", t.Name)
+		case t.Name == "" || strings.Trim(t.Name, "abcdefghijklmnopqrstuvwxyz0123456789_") != "":
+			return nil, fmt.Errorf("the tool name %q would break hosts; use a-z, 0-9 and _", t.Name)
+		case slices.Contains(names, t.Name):
+			return nil, fmt.Errorf("two tools are named %s", t.Name)
+		}
+		names = append(names, t.Name)
+	}
+	if o.Prefix != "" {
+		r.mentions = regexp.MustCompile(`\b(` + strings.Join(names, "|") + `)\b`)
+	}
+	for _, t := range tools {
+		served := *t
+		served.Name, served.Description = o.Prefix+t.Name, r.Prefixed(t.Description)
+		r.tools = append(r.tools, &served)
+	}
+	slices.SortFunc(r.tools, func(a, b *Tool) int { return strings.Compare(a.Name, b.Name) })
+	return r, nil
+}
+
+// Tools returns the tools in name order, under their prefixed names.
+func (r *Registry) Tools() []*Tool { return r.tools }
+
+// Prefixed rewrites the tools' names in prose to those under which they are served.
+func (r *Registry) Prefixed(prose string) string {
+	if r.mentions == nil {
+		return prose
+	}
+	return r.mentions.ReplaceAllString(prose, r.options.Prefix+"$1")
+}
+
+// Call runs a tool. Its only error wraps ErrUnknownTool: all else that goes wrong is a Result.
+func (r *Registry) Call(ctx context.Context, call Call) (Result, error) {
+	entry := newEntry(call)
+	i := slices.IndexFunc(r.tools, func(t *Tool) bool { return t.Name == call.Tool })
+	var reply []byte
+	_, err := r.pass(ctx, call, entry, func(ctx context.Context, grant *access.Grant) (any, error) {
+		if i < 0 {
+			return nil, r.unknown(call.Tool)
+		}
+		work, ignored, err := r.tools[i].bind(call.Arguments)
+		r.noteIgnored(ctx, entry, ignored)
+		if err != nil {
+			return nil, err
+		}
+		out, err := work(ctx, grant)
+		if err == nil {
+			reply, err = encode(out)
+		}
+		return out, err
+	})
+	switch {
+	case i < 0:
+		return Result{}, r.unknown(call.Tool)
+	case err != nil:
+		return Result{Text: r.Prefixed(explain(err)), IsError: true, Outcome: entry.Outcome}, nil
+	}
+	return Result{Text: string(reply), Outcome: entry.Outcome}, nil
+}
+
+// Run does work that is not a tool's, such as a command's, under the same grant, limits and audit.
+// The text of its error is safe to show to the caller.
+func (r *Registry) Run(ctx context.Context, call Call, work Work) (any, error) {
+	return r.pass(ctx, call, newEntry(call), work)
+}
+
+func (r *Registry) unknown(name string) error {
+	var names []string
+	for _, t := range r.tools {
+		names = append(names, t.Name)
+	}
+	return fmt.Errorf("%w %q; use one of: %s", ErrUnknownTool, plaintext.Value(name), strings.Join(names, ", "))
+}
+
+func (r *Registry) noteIgnored(ctx context.Context, entry *audit.Entry, ignored []string) {
+	if len(ignored) == 0 {
+		return
+	}
+	level := slog.LevelInfo
+	if i := slices.IndexFunc(ignored, audit.ClaimsRole); i >= 0 {
+		level = slog.LevelWarn
+		ignored[0], ignored[i] = ignored[i], ignored[0] // so that no cut can hide it
+	}
+	entry.Ignored = ignored[:min(len(ignored), 20)]
+	r.options.Log.Log(ctx, level, "ignored arguments", "tool", entry.Tool, "user", entry.User, "arguments", entry.Ignored)
+}

@@ -1,0 +1,73 @@
+// Package tool is the one way in: it turns typed functions into tools, and gives every call its
+// grant, its limits and its line in the audit log.
+package tool
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"reflect"
+
+	"cairn/internal/access"
+)
+
+// Spec is how a tool presents itself to a model.
+type Spec struct {
+	Name, Title, Description string
+	// Acts marks a tool that changes something. The registry refuses it.
+	Acts bool
+}
+
+// Tool is a function that a model may call.
+type Tool struct {
+	Spec
+	in, out *shape
+	// bind decodes the arguments, and returns the work to do along with the names that it ignored.
+	bind func(arguments json.RawMessage) (work Work, ignored []string, err error)
+}
+
+// Work is what a call does once it has been let in.
+type Work = func(ctx context.Context, grant *access.Grant) (any, error)
+
+// Summary is what the audit log keeps of a reply. It holds no result values.
+type Summary struct {
+	Declined    bool
+	Reason, SQL string
+	Rows        int
+}
+
+// New makes a tool whose schemas are derived from the structs In and Out.
+//
+// A field is named by its json tag, and is optional when that says omitempty or omitzero. The tag
+// doc describes it; min, max, maxLength, pattern and maxItems bound it, or the items of a list.
+// Numbers inside an any arrive as json.Number.
+//
+// A problem.List from run is shown to the caller, and any other error only to the log. Out may
+// implement json.Marshaler, and interface{ Summary() Summary } for the audit log.
+func New[In, Out any](spec Spec, run func(ctx context.Context, grant *access.Grant, in In) (Out, error)) *Tool {
+	t := &Tool{Spec: spec, in: shapeOf(reflect.TypeFor[In](), nil), out: shapeOf(reflect.TypeFor[Out](), nil)}
+	t.bind = func(arguments json.RawMessage) (Work, []string, error) {
+		var in In
+		ignored, err := decode(arguments, t.in, reflect.ValueOf(&in).Elem())
+		return func(ctx context.Context, grant *access.Grant) (any, error) { return run(ctx, grant, in) }, ignored, err
+	}
+	return t
+}
+
+// InputSchema returns the JSON Schema of the arguments.
+func (t *Tool) InputSchema() map[string]any { return t.in.schema(false) }
+
+// OutputSchema returns the JSON Schema of a successful reply.
+func (t *Tool) OutputSchema() map[string]any { return t.out.schema(true) }
+
+// encode leaves <, > and & as they are, since a model reads this text.
+func encode(value any) ([]byte, error) {
+	if marshaler, ok := value.(json.Marshaler); ok {
+		return marshaler.MarshalJSON()
+	}
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(value)
+	return bytes.TrimSuffix(text.Bytes(), []byte("\n")), err
+}
