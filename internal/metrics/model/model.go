@@ -41,6 +41,9 @@ type Source struct {
 	Info
 	// Table has no schema when the project wrote ref('x').
 	Table sqlgen.Name
+	// CustomSchema is the dbt model's schema setting. dbt builds the table in a schema of that name,
+	// or one that ends in an underscore and that name, so it tells tables of one name apart.
+	CustomSchema string
 	// PrimaryEntity prefixes the dimensions of a source that has no primary key of its own.
 	PrimaryEntity string
 	// Time is the default dimension behind metric_time. It may be nil.
@@ -189,10 +192,12 @@ type Funnel struct {
 
 // Spine is a table with one row for each period of its grain.
 type Spine struct {
-	At     problem.Place
-	Table  sqlgen.Name
-	Column string
-	Grain  calendar.Grain
+	At    problem.Place
+	Table sqlgen.Name
+	// CustomSchema is as for a Source.
+	CustomSchema string
+	Column       string
+	Grain        calendar.Grain
 	// Custom maps each custom grain to the column that holds its values.
 	Custom map[string]string
 }

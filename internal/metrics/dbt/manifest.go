@@ -1,0 +1,90 @@
+package dbt
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+
+	"cairn/internal/problem"
+)
+
+// manifestParser reads JSON, which a YAML parser cannot: it refuses the way dbt escapes an emoji.
+type manifestParser struct {
+	*json.Decoder
+	text []byte
+	// at is the place of the byte at offset.
+	at     problem.Place
+	offset int64
+}
+
+// parseManifest returns a semantic_manifest.json as a list of one document.
+func parseManifest(file string, text []byte) (*node, error) {
+	p := manifestParser{Decoder: json.NewDecoder(bytes.NewReader(text)), text: text, at: problem.Place{File: file, Line: 1}}
+	p.UseNumber()
+	root, err := p.value(0)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := p.Token(); !errors.Is(err, io.EOF) {
+		return nil, p.invalid(errors.New("more text follows the end"))
+	}
+	if root.find("nodes") != nil {
+		return nil, root.at.Errorf("this is dbt's manifest.json; use the semantic_manifest.json beside it")
+	}
+	return &node{kind: sequence, children: []*node{root}}, nil
+}
+
+func (p *manifestParser) next() (json.Token, error) {
+	token, err := p.Token()
+	end := max(p.offset, p.InputOffset())
+	p.at.Line += bytes.Count(p.text[p.offset:end], []byte("\n"))
+	p.offset = end
+	if err != nil {
+		return nil, p.invalid(err)
+	}
+	return token, nil
+}
+
+func (p *manifestParser) invalid(err error) error {
+	return p.at.Errorf("not valid JSON: %v; run dbt parse to write the manifest again", err)
+}
+
+func (p *manifestParser) value(depth int) (*node, error) {
+	token, err := p.next()
+	if err != nil {
+		return nil, err
+	}
+	n := &node{at: p.at}
+	switch token {
+	case nil, false: // a manifest spells out every key that was never set, as one of these
+		return n, nil
+	case json.Delim('{'):
+		n.kind = mapping
+	case json.Delim('['):
+		n.kind = sequence
+	default:
+		n.kind, n.text = scalar, fmt.Sprint(token)
+		return n, nil
+	}
+	if depth > deepestNesting {
+		return nil, tooDeep(n.at)
+	}
+	for p.More() {
+		var key json.Token
+		if n.kind == mapping {
+			if key, err = p.next(); err != nil {
+				return nil, err
+			}
+		}
+		child, err := p.value(depth + 1)
+		if err != nil {
+			return nil, err
+		}
+		child.key, _ = key.(string)
+		n.children = append(n.children, child)
+	}
+	_, err = p.next()
+	return n, err
+}

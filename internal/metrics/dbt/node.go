@@ -1,0 +1,187 @@
+package dbt
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"slices"
+	"strconv"
+
+	"go.yaml.in/yaml/v3"
+
+	"cairn/internal/problem"
+)
+
+const (
+	deepestNesting = 100
+	// aliasAllowance is how many values a file's anchors may add, beyond one for each of its bytes.
+	aliasAllowance = 100_000
+)
+
+type kind int
+
+const (
+	null kind = iota
+	scalar
+	sequence
+	mapping
+)
+
+// node is a value of a YAML or JSON file, with anchors and merge keys resolved. A nil node is null.
+type node struct {
+	kind kind
+	// at is the place of the node's key, if it has one.
+	at       problem.Place
+	key      string
+	text     string
+	children []*node
+}
+
+// blank reports whether the node says nothing.
+func (n *node) blank() bool {
+	if n == nil {
+		return true
+	}
+	return n.text == "" && !slices.ContainsFunc(n.children, func(c *node) bool { return !c.blank() })
+}
+
+func (n *node) is(k kind) bool { return n != nil && n.kind == k }
+
+// find follows keys through mappings, and checks nothing: it is for keys that dbt validates itself.
+func (n *node) find(keys ...string) *node {
+	if len(keys) == 0 {
+		return n
+	}
+	if n.is(mapping) {
+		for _, child := range n.children {
+			if child.key == keys[0] {
+				return child.find(keys[1:]...)
+			}
+		}
+	}
+	return nil
+}
+
+// String returns a scalar's text, and nothing for any other node.
+func (n *node) String() string {
+	if n == nil {
+		return ""
+	}
+	return n.text
+}
+
+// items returns the members of a list. Any other value is a list of one.
+func (n *node) items() []*node {
+	switch {
+	case n.blank():
+		return nil
+	case n.kind == sequence:
+		return slices.DeleteFunc(slices.Clone(n.children), (*node).blank)
+	}
+	return []*node{n}
+}
+
+func (n *node) equal(other *node) bool {
+	return n.key == other.key && n.text == other.text && slices.EqualFunc(n.children, other.children, (*node).equal)
+}
+
+var yamlError = pattern(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
+
+// parseYAML returns the documents of a file as one list.
+func parseYAML(file string, text []byte) (*node, error) {
+	documents := &node{kind: sequence}
+	e := expander{file: file, budget: len(text) + aliasAllowance}
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	for {
+		var document yaml.Node
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			return documents, nil
+		} else if err != nil {
+			parts := yamlError().FindStringSubmatch(err.Error())
+			line, _ := strconv.Atoi(parts[1])
+			return nil, problem.Place{File: file, Line: max(line, 1)}.Errorf(
+				"not valid YAML: %s; check the indentation, and quote any value that starts with {{ or holds a colon", parts[2])
+		}
+		root, err := e.expand(document.Content[0], 0)
+		if err != nil {
+			return nil, err
+		}
+		documents.children = append(documents.children, root)
+	}
+}
+
+// expander copies YAML nodes, and stops anchors that multiply or hold themselves.
+type expander struct {
+	file   string
+	budget int
+}
+
+func (e *expander) expand(y *yaml.Node, depth int) (*node, error) {
+	n := &node{at: problem.Place{File: e.file, Line: y.Line}}
+	if e.budget--; e.budget < 0 {
+		return nil, n.at.Errorf("anchors add more than the limit of %d values; use fewer aliases inside anchors", aliasAllowance)
+	}
+	if depth > deepestNesting {
+		return nil, tooDeep(n.at)
+	}
+	switch y.Kind {
+	case yaml.AliasNode:
+		return e.expand(y.Alias, depth+1)
+	case yaml.MappingNode:
+		return n, e.expandMapping(n, y, depth)
+	case yaml.SequenceNode:
+		n.kind = sequence
+		for _, item := range y.Content {
+			child, err := e.expand(item, depth+1)
+			if err != nil {
+				return nil, err
+			}
+			n.children = append(n.children, child)
+		}
+	default:
+		if y.Tag != "!!null" {
+			n.kind, n.text = scalar, y.Value
+		}
+	}
+	return n, nil
+}
+
+func (e *expander) expandMapping(n *node, y *yaml.Node, depth int) error {
+	n.kind, n.children = mapping, make([]*node, 0, len(y.Content)/2)
+	var merged []*node
+	for pair := range slices.Chunk(y.Content, 2) {
+		child, err := e.expand(pair[1], depth+1)
+		if err != nil {
+			return err
+		}
+		child.key, child.at.Line = pair[0].Value, pair[0].Line
+		if pair[0].Tag == "!!merge" {
+			merged = append(merged, child.items()...)
+		} else {
+			n.children = append(n.children, child)
+		}
+	}
+	if merged == nil {
+		return nil
+	}
+	taken := map[string]bool{}
+	for _, child := range n.children {
+		taken[child.key] = true
+	}
+	for _, other := range merged {
+		if other.kind != mapping {
+			return other.at.Errorf("<< can only merge keys and values; point it at an anchor of a mapping")
+		}
+		for _, child := range other.children {
+			if !taken[child.key] {
+				taken[child.key] = true
+				n.children = append(n.children, child)
+			}
+		}
+	}
+	return nil
+}
+
+func tooDeep(at problem.Place) error {
+	return at.Errorf("values nest deeper than the limit of %d; flatten them, and let no anchor hold itself", deepestNesting)
+}
