@@ -49,7 +49,7 @@ type Entry struct {
 	SQL              string              `json:"sql,omitempty"`
 	Rows             int                 `json:"rows"`
 	Milliseconds     float64             `json:"duration_ms"`
-	TraceID          string              `json:"trace_id,omitempty"`
+	Trace
 	// Count is set on a line that stands for that many refusals.
 	Count int `json:"count,omitempty"`
 	// Cut marks a line whose longer fields were shortened. Its arguments may then be a string.
@@ -75,7 +75,7 @@ func (e Entry) appendLine(line *bytes.Buffer) error {
 // shortened fits in a line even if every character takes six bytes.
 func (e Entry) shortened() Entry {
 	e.Cut = true
-	for _, text := range []*string{&e.Project, &e.User, &e.Role, &e.Client, &e.Address, &e.Tool, &e.TraceID} {
+	for _, text := range []*string{&e.Project, &e.User, &e.Role, &e.Client, &e.Address, &e.Tool} {
 		*text = plaintext.Cut(*text, 200)
 	}
 	e.Reason, e.SQL = plaintext.Cut(e.Reason, 500), plaintext.Cut(e.SQL, 3000)

@@ -3,7 +3,6 @@ package tool
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"runtime/debug"
@@ -25,7 +24,7 @@ const (
 func newEntry(call Call) *audit.Entry {
 	return &audit.Entry{
 		Time: time.Now(), User: call.Principal.User, Role: cmp.Or(call.Principal.Role, access.PublicRole), Attributes: call.Principal.Attributes,
-		Client: call.Client, Address: call.Address, Tool: call.Tool, Arguments: call.Arguments, TraceID: call.TraceID,
+		Client: call.Client, Address: call.Address, Tool: call.Tool, Arguments: call.Arguments, Trace: audit.Continue(call.TraceParent),
 	}
 }
 
@@ -111,7 +110,7 @@ func (r *Registry) judge(ctx context.Context, entry *audit.Entry, err error) err
 
 // fail logs the cause of a failure, and returns an error that holds only the way to find it.
 func (r *Registry) fail(entry *audit.Entry, what string, cause error) error {
-	id := strings.ToLower(rand.Text()[:12])
+	id := audit.NewID(6)
 	entry.Outcome = audit.Failed
 	r.options.Log.Error(what, "id", id, "tool", plaintext.Value(entry.Tool), "user", entry.User, "error", cause)
 	return fmt.Errorf("%s; the server's log has the cause under the id %s", what, id)

@@ -38,8 +38,8 @@ type Call struct {
 	Principal access.Principal
 	Tool      string
 	Arguments json.RawMessage
-	// Client and TraceID are what the caller says they are. Address is empty except over HTTP.
-	Client, Address, TraceID string
+	// Client and TraceParent, a W3C header's value, are the caller's word. Only HTTP has an Address.
+	Client, Address, TraceParent string
 }
 
 // Result is what a host is given.
