@@ -24,6 +24,8 @@ type Dialect struct {
 	Continuous, Discrete, Approximate string
 	// Sort wraps a text expression so that it sorts and compares by its bytes.
 	Sort string
+	// Unusual is true for text that has a character outside printable ASCII, or more than 200 characters.
+	Unusual string
 }
 
 // DuckDB is the dialect of the embedded engine.
@@ -43,4 +45,5 @@ var DuckDB = &Dialect{
 	Discrete:    "quantile_disc(%s, %v)",
 	Approximate: "approx_quantile(%s, %v)",
 	Sort:        "%s",
+	Unusual:     "regexp_matches(%s, '[^ -~]|.{200}')",
 }

@@ -82,7 +82,7 @@ func (r *reader) block(from, to int, scopes [][]TableUse) {
 		table := slices.IndexFunc(inner, func(t TableUse) bool { return t.From == i && t.To > i })
 		switch {
 		case e.OpensQuery(i + 1):
-			end := min(e.skip(i), to)
+			end := min(e.Skip(i), to)
 			r.query(i+1, max(i+1, end-1), scopes)
 			i = max(i, end-1)
 		case table >= 0:
@@ -119,7 +119,7 @@ func (r *reader) query(from, to int, scopes [][]TableUse) {
 // tables reads the FROM clause among the tokens [from, to).
 func (r *reader) tables(from, to int) (tables []TableUse) {
 	e, inFrom, relations := r.Expr, false, 0
-	for i := from; i < to; i = e.skip(i) {
+	for i := from; i < to; i = e.Skip(i) {
 		if e.Is(i, "from", "where", "group", "having", "order") && !e.Is(i-1, "distinct") {
 			inFrom = e.Is(i, "from")
 		}

@@ -40,8 +40,8 @@ func (e Expr) IsName(i int) bool {
 		(!e.Is(i, "time") || !e.Is(i+1, "zone")) && (!e.Is(i, "zone") || !e.Is(i-1, "time"))
 }
 
-// skip returns the index after token i, or after the whole bracket or CASE that it opens.
-func (e Expr) skip(i int) int {
+// Skip returns the index after token i, or after the whole bracket or CASE that it opens.
+func (e Expr) Skip(i int) int {
 	for depth := 0; i < len(e); i++ {
 		switch {
 		case e.Is(i, "(", "[", "case"):
@@ -60,7 +60,7 @@ func (e Expr) skip(i int) int {
 func (e Expr) find(texts ...string) int {
 	i := 0
 	for i < len(e) && !e.Is(i, texts...) {
-		i = e.skip(i)
+		i = e.Skip(i)
 	}
 	return i
 }
@@ -73,7 +73,7 @@ func (e Expr) OpensQuery(i int) bool {
 
 // Conjuncts splits the expression into the conditions that must all hold.
 func (e Expr) Conjuncts() []Expr {
-	if e.Is(0, "(") && e.skip(0) == len(e) && !e.OpensQuery(1) {
+	if e.Is(0, "(") && e.Skip(0) == len(e) && !e.OpensQuery(1) {
 		return e[1 : len(e)-1].Conjuncts()
 	}
 	and := e.find("and")
@@ -107,11 +107,11 @@ func (e Expr) operand(i int) int {
 	if e.Is(i, "not") {
 		return i + 1
 	}
-	for i = e.skip(i); e.Is(i, "(", "[", ".", "::", "filter", "over", "precision"); {
+	for i = e.Skip(i); e.Is(i, "(", "[", ".", "::", "filter", "over", "precision"); {
 		if e.Is(i, ".", "::") {
 			i++
 		}
-		i = e.skip(i)
+		i = e.Skip(i)
 	}
 	return i
 }
