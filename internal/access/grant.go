@@ -95,6 +95,23 @@ func (g *Grant) takeAttributes(p Principal) error {
 	return nil
 }
 
+// Terms names the rules that decide the grant's rows and columns. Unlike Key, it stays the same
+// when other parts of roles.toml change, so a database server's own rules can be checked against it.
+func (g *Grant) Terms() string {
+	sections := [][]rule{g.tables, g.role.deny, g.role.mask}
+	if filter := g.role.filter; filter != nil {
+		sections = append(sections, filter.conditions, filter.unfiltered)
+	}
+	terms := []string{g.Rules.mask, fmt.Sprintf("%d %q", len(sections), g.Attributes)}
+	for i, rules := range sections {
+		for _, r := range rules {
+			terms = append(terms, fmt.Sprintf("%d %q %q %s", i, r.table, slices.Sorted(slices.Values(r.columns)), r.condition))
+		}
+	}
+	slices.Sort(terms)
+	return digest(terms)
+}
+
 // RowFilter describes the grant's row filter for provenance, as in "EMEA only".
 func (g *Grant) RowFilter() string {
 	if g.role.filter == nil {

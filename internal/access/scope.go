@@ -18,6 +18,8 @@ type Scope struct {
 	Tables []*Table
 	// Whole is true when the scope holds every row and column of every table in use.
 	Whole bool
+	// Grant is what the scope was made from. A database server knows it by a login of its own.
+	Grant *Grant
 
 	byName map[sqlgen.Name]*Table
 }
@@ -107,7 +109,7 @@ func (g *Grant) Scope(schema *sqlgen.Schema) (*Scope, error) {
 	if err := g.Rules.Check(schema); err != nil {
 		return nil, err
 	}
-	scope := &Scope{Whole: true, byName: map[sqlgen.Name]*Table{}}
+	scope := &Scope{Whole: true, Grant: g, byName: map[sqlgen.Name]*Table{}}
 	for _, source := range schema.Tables {
 		if len(source.Columns) == 0 {
 			continue

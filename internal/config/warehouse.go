@@ -1,7 +1,9 @@
 package config
 
 import (
+	"net/url"
 	"slices"
+	"strings"
 
 	"cairn/internal/problem"
 	"cairn/internal/tomlfile"
@@ -13,6 +15,8 @@ type Warehouse struct {
 	Files  string `toml:"files"`
 	Path   string `toml:"path"`
 	URL    string `toml:"url"`
+	// CacheSeconds is how long a database server's answers may be used again; 0, the default, is never.
+	CacheSeconds int `toml:"cache_seconds"`
 	// LoadedAt is one column name or a list of them; read it with LoadedAtColumns.
 	LoadedAt any `toml:"loaded_at"`
 	Reading
@@ -26,6 +30,30 @@ func (w Warehouse) LoadedAtColumns() []string {
 	return columns
 }
 
+// IsServer reports whether the data is on a database server, where it can change without a sign.
+func (w Warehouse) IsServer() bool { return w.Engine != "duckdb" }
+
+// checkURL never quotes the address, in case it holds a secret.
+func (w Warehouse) checkURL() error {
+	schemes, example, variable := []string{"postgres", "postgresql"}, "postgres://cairn@db.example.com/shop", "PGPASSWORD or ~/.pgpass"
+	if w.Engine == "trino" {
+		schemes, example, variable = []string{"https", "http"}, "https://cairn@trino.example.com:8443?catalog=lake", "TRINO_PASSWORD"
+	}
+	address, err := url.Parse(w.URL)
+	if err != nil || !slices.Contains(schemes, address.Scheme) {
+		return problem.Errorf("url is not an address of %s; write it as %q", w.Engine, example)
+	}
+	_, secret := address.User.Password()
+	for key := range address.Query() {
+		key = strings.ToLower(key)
+		secret = secret || strings.Contains(key, "password") || strings.Contains(key, "token")
+	}
+	if secret {
+		return problem.Errorf("url holds a secret, which all who read the project would see; remove it, and use %s", variable)
+	}
+	return nil
+}
+
 func (c *Config) settleWarehouse(problems *problem.List) {
 	w, engines := &c.Warehouse, []string{"duckdb", "postgres", "trino"}
 	at := func(key string) problem.Place { return c.File.At("warehouse", key) }
@@ -33,6 +61,9 @@ func (c *Config) settleWarehouse(problems *problem.List) {
 		problems.Addf(at("loaded_at"), "loaded_at is not a column name; give one name, or a list of names to try")
 	}
 	c.settleReading(&w.Reading, problems, "warehouse")
+	if w.CacheSeconds < 0 {
+		problems.Addf(at("cache_seconds"), "cache_seconds is negative; give how long an answer may be used again, or remove it")
+	}
 	switch {
 	case !c.HasMetrics():
 	case !slices.Contains(engines, w.Engine):
@@ -40,6 +71,8 @@ func (c *Config) settleWarehouse(problems *problem.List) {
 	case w.Engine != "duckdb":
 		if w.URL == "" || w.Files != "" || w.Path != "" {
 			problems.Addf(at("engine"), "the %s engine is reached by its address; set url, and neither files nor path", w.Engine)
+		} else {
+			problems.Add(at("url"), w.checkURL())
 		}
 	case w.URL != "":
 		problems.Addf(at("url"), `url is for database servers; set engine to "postgres" or "trino", or remove url`)

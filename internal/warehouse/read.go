@@ -2,6 +2,7 @@ package warehouse
 
 import (
 	"database/sql"
+	"strconv"
 	"time"
 
 	"cairn/internal/problem"
@@ -67,7 +68,29 @@ func (r Reader) Read(rows *sql.Rows, limit int) (*Rows, error) {
 	return result, nil
 }
 
+// Widen converts a 32-bit float by way of its text, so that 0.1 does not become 0.10000000149.
+func Widen(narrow float32) float64 {
+	wide, _ := strconv.ParseFloat(strconv.FormatFloat(float64(narrow), 'g', -1, 32), 64)
+	return wide
+}
+
 func wallClock(t time.Time) time.Time {
 	_, offset := t.Zone()
 	return t.Add(time.Duration(offset) * time.Second).UTC()
+}
+
+// Texts reads rows whose columns are all text, and closes them. A NULL becomes the empty text.
+func Texts(rows *sql.Rows) ([][]string, error) {
+	result, err := Reader{Zone: time.UTC, Convert: func(value any, _ sqlgen.Column) any { return value }}.Read(rows, 0)
+	if err != nil {
+		return nil, err
+	}
+	texts := make([][]string, len(result.Values))
+	for i, row := range result.Values {
+		texts[i] = make([]string, len(row))
+		for j, value := range row {
+			texts[i][j], _ = value.(string)
+		}
+	}
+	return texts, nil
 }

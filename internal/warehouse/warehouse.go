@@ -59,6 +59,13 @@ type Rows struct {
 	More bool
 }
 
+// Granter is a Source on a database server, whose administrator must apply the rules.
+type Granter interface {
+	// Grants writes what makes the server give each scope's login its rows and columns, and no other
+	// login of this project anything.
+	Grants(scopes []*access.Scope) (string, error)
+}
+
 // Summarizer is a DB that can keep the results of SELECTs as tables in memory.
 type Summarizer interface {
 	// Summary returns the SQL name of a table that holds the SELECT's result, good until the DB is

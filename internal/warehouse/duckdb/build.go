@@ -1,7 +1,6 @@
 package duckdb
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -15,6 +14,7 @@ import (
 	"cairn/internal/access"
 	"cairn/internal/problem"
 	"cairn/internal/sqlgen"
+	"cairn/internal/warehouse"
 )
 
 // write makes a database file at path, in a builder's work folder, and has fill put tables in it.
@@ -110,17 +110,7 @@ func (s *snapshot) cut(ctx context.Context, scope *access.Scope, path string) er
 
 // scoped selects what a scope holds of a table.
 func scoped(table *access.Table) string {
-	query := &sqlgen.Select{From: &sqlgen.Relation{Table: table.Name.SQL()}}
-	for _, column := range table.Columns {
-		value := cmp.Or(column.Mask, sqlgen.Ident(column.Name))
-		if column.Mask != "" && column.Kind() == sqlgen.Text {
-			value = "CAST(" + value + " AS VARCHAR)"
-		}
-		query.Columns = append(query.Columns, sqlgen.Output{Expr: value, Name: column.Name})
-	}
-	if table.Condition != "" {
-		query.Where = []string{"(" + table.Condition + "\n)"}
-	}
+	query := warehouse.Scoped(table)
 	if strings.Contains(strings.ToLower(table.Condition), "from") {
 		// A subquery runs as a join, whose order of rows would depend on the rows that are left out.
 		query.OrderBy = []string{"rowid"}

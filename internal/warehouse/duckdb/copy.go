@@ -10,10 +10,10 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"cairn/internal/problem"
 	"cairn/internal/sqlgen"
+	"cairn/internal/warehouse"
 )
 
 // errHeld means that a writer has the source open.
@@ -65,7 +65,7 @@ func (w *Warehouse) copyDatabase(ctx context.Context, conn *sql.Conn, s *survey)
 	if log := path + ".wal"; log != walOf(path) && stampOf(log) != (stamp{}) {
 		return nil, at.Errorf("has a log that DuckDB cannot read under a path with a question mark; open and close the database once, or rename its folder")
 	}
-	names, err := queryPairs(ctx, conn, `SELECT schema_name, table_name FROM duckdb_tables() WHERE database_name = $1
+	names, err := queryTexts(ctx, conn, `SELECT schema_name, table_name FROM duckdb_tables() WHERE database_name = $1
 		UNION ALL SELECT schema_name, view_name FROM duckdb_views() WHERE database_name = $1 AND NOT internal`, catalog)
 	if err != nil {
 		return nil, err
@@ -116,27 +116,18 @@ func copyTable(ctx context.Context, conn *sql.Conn, from string, into sqlgen.Nam
 }
 
 func describe(ctx context.Context, conn *sql.Conn, relation string) ([]sqlgen.Column, error) {
-	pairs, err := queryPairs(ctx, conn, "DESCRIBE SELECT * FROM "+relation)
-	columns := make([]sqlgen.Column, len(pairs))
-	for i, pair := range pairs {
-		columns[i] = sqlgen.Column{Name: pair[0], Type: pair[1]}
+	rows, err := queryTexts(ctx, conn, "DESCRIBE SELECT * FROM "+relation)
+	columns := make([]sqlgen.Column, len(rows))
+	for i, row := range rows {
+		columns[i] = sqlgen.Column{Name: row[0], Type: row[1]}
 	}
 	return columns, err
 }
 
-// queryPairs returns the first two columns of a result, which are text.
-func queryPairs(ctx context.Context, conn *sql.Conn, query string, args ...any) ([][2]string, error) {
+func queryTexts(ctx context.Context, conn *sql.Conn, query string, args ...any) ([][]string, error) {
 	rows, err := conn.QueryContext(ctx, query, args...)
 	if err != nil {
 		return nil, err
 	}
-	result, err := Read(rows, 0, time.UTC)
-	if err != nil {
-		return nil, err
-	}
-	pairs := make([][2]string, len(result.Values))
-	for i, row := range result.Values {
-		pairs[i] = [2]string{row[0].(string), row[1].(string)}
-	}
-	return pairs, nil
+	return warehouse.Texts(rows)
 }

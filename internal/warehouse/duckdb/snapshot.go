@@ -36,13 +36,7 @@ func (s *snapshot) goodAt(now time.Time) bool {
 }
 
 func (s *snapshot) Whole(ctx context.Context) (warehouse.DB, error) {
-	whole := &access.Scope{Whole: true}
-	for _, table := range s.schema.Tables {
-		if len(table.Columns) > 0 {
-			whole.Tables = append(whole.Tables, &access.Table{Name: table.Name})
-		}
-	}
-	return s.Open(ctx, whole)
+	return s.Open(ctx, warehouse.WholeScope(s.schema))
 }
 
 func (s *snapshot) Open(ctx context.Context, scope *access.Scope) (warehouse.DB, error) {

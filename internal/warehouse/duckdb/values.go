@@ -7,7 +7,6 @@ import (
 	"maps"
 	"math/big"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -43,9 +42,8 @@ func convert(value any, column sqlgen.Column) any {
 	case int8, int16, uint8, uint16, uint32, uint64:
 		whole, _ := new(big.Int).SetString(fmt.Sprint(v), 10)
 		return convert(whole, column)
-	case float32: // by way of its text, so that 0.1 does not become 0.10000000149
-		wide, _ := strconv.ParseFloat(fmt.Sprint(v), 64)
-		return wide
+	case float32:
+		return warehouse.Widen(v)
 	case time.Time:
 		if column.Type == "DATE" || strings.HasPrefix(column.Type, "TIMESTAMP") {
 			return value

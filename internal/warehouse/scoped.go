@@ -1,0 +1,42 @@
+package warehouse
+
+import (
+	"cmp"
+
+	"cairn/internal/access"
+	"cairn/internal/sqlgen"
+)
+
+// Scoped selects what a scope holds of a table, from the unfiltered warehouse.
+func Scoped(table *access.Table) *sqlgen.Select {
+	query := &sqlgen.Select{From: &sqlgen.Relation{Table: table.Name.SQL()}}
+	for _, column := range table.Columns {
+		value := cmp.Or(column.Mask, sqlgen.Ident(column.Name))
+		if column.Kind() == sqlgen.Text && (column.Mask != "" || column.Type == Enum) {
+			value = "CAST(" + value + " AS VARCHAR)"
+		}
+		query.Columns = append(query.Columns, sqlgen.Output{Expr: value, Name: column.Name})
+	}
+	if table.Condition != "" {
+		query.Where = []string{table.Condition}
+	}
+	return query
+}
+
+// Enum is the type of a server's enumerated column. A scope holds it as text, which lists no labels.
+const Enum = "enum"
+
+// WholeScope holds every table in use, unrestricted.
+func WholeScope(schema *sqlgen.Schema) *access.Scope {
+	whole := &access.Scope{Whole: true}
+	for _, source := range schema.Tables {
+		table := &access.Table{Name: source.Name}
+		for _, column := range source.Columns {
+			table.Columns = append(table.Columns, access.Column{Column: column})
+		}
+		if len(table.Columns) > 0 {
+			whole.Tables = append(whole.Tables, table)
+		}
+	}
+	return whole
+}

@@ -1,0 +1,131 @@
+// Package trino is the engine for Trino. Cairn signs in as the url's user and runs each grant's
+// queries as a user of its own, whom the cluster's access-control rules confine.
+package trino
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	client "github.com/trinodb/trino-go-client/trino"
+
+	"cairn/internal/access"
+	"cairn/internal/config"
+	"cairn/internal/problem"
+	"cairn/internal/sqlgen"
+	"cairn/internal/sqltext"
+	"cairn/internal/warehouse/remote"
+)
+
+// New returns the project's catalog on a Trino cluster. It does no I/O.
+func New(c *config.Config, log *slog.Logger) *remote.Warehouse {
+	e := &engine{config: c, cluster: sync.OnceValues(func() (*cluster, error) { return newCluster(c) })}
+	return remote.New(e, c, log, 5*time.Minute)
+}
+
+type engine struct {
+	config  *config.Config
+	cluster func() (*cluster, error)
+}
+
+func (e *engine) Dialect() *sqlgen.Dialect                    { return sqlgen.Trino }
+func (e *engine) Relation(_ string, table sqlgen.Name) string { return table.SQL() }
+
+// Login changes with the grant's terms, so rules that are older than roles.toml do not know it.
+func (e *engine) Login(grant *access.Grant) string {
+	return remote.LoginName(grant, e.config.Name, grant.Terms())
+}
+
+func (e *engine) Connect(login string) (*sql.DB, error) {
+	c, err := e.cluster()
+	if err != nil {
+		return nil, err
+	}
+	settings := &client.Config{
+		ServerURI: c.address, Source: "cairn", Catalog: c.catalog, TimeZone: e.config.Metrics.TimeZone,
+		HTTPClient: c.clientFor(login), RequestRetryTimeout: new(2 * time.Second),
+	}
+	if login != "" { // the cluster then stops a query even if Cairn is killed
+		settings.SessionProperties = map[string]string{"query_max_run_time": fmt.Sprint(e.config.Limits.Seconds, "s")}
+	}
+	connector, err := client.NewConnector(settings)
+	if err != nil {
+		return nil, err
+	}
+	return sql.OpenDB(connector), nil
+}
+
+// Tables lists what the url's user may read.
+func (e *engine) Tables(ctx context.Context, own *sql.DB, inUse []sqlgen.Name) ([]*sqlgen.Table, error) {
+	rows, err := remote.Texts(ctx, own, `
+		SELECT table_schema, table_name, '', '', 0 FROM information_schema.tables WHERE table_schema <> 'information_schema'
+		UNION ALL SELECT table_schema, table_name, column_name, data_type, ordinal_position FROM information_schema.columns
+		WHERE table_schema <> 'information_schema' AND `+remote.InUse("table_schema", "table_name", inUse)+` ORDER BY 5`)
+	return remote.Tables(rows), err
+}
+
+func (e *engine) Guard(_ context.Context, _ *sql.DB, _ string, scope *access.Scope, query sqltext.Expr, _ int) (string, error) {
+	for i, token := range query {
+		if remote.IsName(token) && query.Is(i+1, "(") && (token.Name() == "version" || token.Name() == "current_groups") {
+			return "", problem.Errorf("the function %s is not allowed; write the query without it", token.Name())
+		}
+	}
+	return remote.Relocate(query, scope, func(table *access.Table) string {
+		if table.Condition == "" {
+			return "(" + selectAll(table) + ")"
+		}
+		// Trino may test the query's conditions before the row filter, where an error would tell of
+		// a hidden row. It moves none past a LIMIT.
+		return "(" + selectAll(table) + " LIMIT 1000000000000000000)"
+	}), nil
+}
+
+// selectAll stands for SELECT *, which Trino refuses when a column is denied.
+func selectAll(table *access.Table) string {
+	names := make([]string, len(table.Columns))
+	for i, column := range table.Columns {
+		names[i] = sqlgen.Ident(column.Name)
+	}
+	return "SELECT " + strings.Join(names, ", ") + " FROM " + table.Name.SQL()
+}
+
+func (e *engine) Classify(err error) (remote.Failure, string) {
+	failure, ok := errors.AsType[*client.ErrTrino](err)
+	if !ok {
+		refusal, _ := errors.AsType[*client.ErrQueryFailed](err)
+		_, network := errors.AsType[net.Error](err)
+		switch status := cmp.Or(refusal, &client.ErrQueryFailed{}).StatusCode; {
+		case status == http.StatusUnauthorized, status == http.StatusForbidden:
+			return remote.Unauthenticated, ""
+		case network, status > http.StatusInternalServerError, status == http.StatusNotFound, status == http.StatusGone:
+			return remote.Unreachable, ""
+		}
+		return remote.Internal, ""
+	}
+	switch failure.ErrorName {
+	case "PERMISSION_DENIED":
+		return remote.Denied, ""
+	case "CATALOG_NOT_FOUND", "SCHEMA_NOT_FOUND", "TABLE_NOT_FOUND", "COLUMN_NOT_FOUND", "MISSING_SCHEMA_NAME":
+		return remote.Missing, ""
+	case "EXCEEDED_TIME_LIMIT":
+		return remote.TooSlow, ""
+	case "SERVER_STARTING_UP", "SERVER_SHUTTING_DOWN", "NO_NODES_AVAILABLE", "REMOTE_HOST_GONE", "TOO_MANY_REQUESTS_FAILED":
+		return remote.Unreachable, ""
+	}
+	switch {
+	case failure.ErrorType != "USER_ERROR":
+		return remote.Internal, ""
+	case failure.ErrorLocation.LineNumber == 0: // raised over a row, which may be a hidden one
+		return remote.Mistake, "a value does not fit its type or operation (" + failure.ErrorName + ")"
+	}
+	_, message, _ := strings.Cut(failure.Message, ": ") // the place is in the SQL as it was rewritten
+	return remote.Mistake, cmp.Or(message, failure.Message)
+}
