@@ -15,7 +15,7 @@ var Trino = &Dialect{
 	Local:       "CAST(%s AT TIME ZONE %s AS TIMESTAMP(9))",
 	// One sequence holds 10,000 values at most, so two are multiplied.
 	Series: "(SELECT date_add('%[4]s', %[3]d * step, CAST(%[1]s AS TIMESTAMP(9))) AS moment" +
-		" FROM (VALUES greatest(0, date_diff('%[4]s', %[1]s, %[2]s) / %[3]d)) AS steps(total)," +
+		" FROM (VALUES greatest(0, date_diff('%[4]s', CAST(%[1]s AS TIMESTAMP(9)), %[2]s) / %[3]d)) AS steps(total)," +
 		" UNNEST(sequence(0, total, 10000)) AS blocks(block), UNNEST(sequence(block, least(block + 9999, total))) AS series(step)) AS series",
 	Divisor: "NULLIF(CAST(%s AS DOUBLE), 0)",
 	Same:    "%s IS NOT DISTINCT FROM %s",

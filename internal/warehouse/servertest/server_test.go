@@ -1,0 +1,159 @@
+// Package servertest tests the engines against real servers, which scripts/test-postgres and
+// scripts/test-trino start. Without one its tests are skipped.
+package servertest
+
+import (
+	"database/sql"
+	"encoding/json"
+	"fmt"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	client "github.com/trinodb/trino-go-client/trino"
+
+	"cairn/internal/sqlgen"
+	"cairn/internal/warehouse"
+	"cairn/internal/warehouse/duckdb"
+	"cairn/internal/warehouse/postgres"
+)
+
+var engine = os.Getenv("CAIRN_TEST_ENGINE")
+
+// server is the administrator's side of a test.
+type server struct {
+	testing.TB
+	// url is for cairn.toml. On PostgreSQL it is a new database, whose owner is no superuser.
+	url string
+	// admin has every right.
+	admin *sql.DB
+}
+
+func newServer(t testing.TB, only ...string) *server {
+	if engine == "" || len(only) > 0 && only[0] != engine {
+		t.Skip("needs a server; see make test-postgres and make test-trino")
+	}
+	s := &server{TB: t, url: os.Getenv("CAIRN_TEST_URL")}
+	address, err := url.Parse(s.url)
+	must(t, err)
+	if engine == "trino" {
+		connector, err := client.NewConnector(&client.Config{
+			ServerURI: "https://admin:" + os.Getenv("TRINO_PASSWORD") + "@" + address.Host, Catalog: "lake", SSLCertPath: os.Getenv("CAIRN_TEST_CERTIFICATE"),
+		})
+		must(t, err)
+		s.admin = sql.OpenDB(connector)
+		s.apply("{}")
+	} else {
+		t.Setenv(postgres.SecretVariable, strings.Repeat("s3cret", 6))
+		name := fmt.Sprint("shop", time.Now().UnixNano())
+		psql(t, s.url, fmt.Sprintf("CREATE ROLE %s LOGIN CREATEROLE PASSWORD '%s'; CREATE DATABASE %[1]s OWNER %[1]s;", name, os.Getenv("PGPASSWORD")))
+		address.Path = name
+		s.admin, err = sql.Open("pgx", address.String())
+		must(t, err)
+		address.User = url.User(name)
+		s.url = address.String()
+	}
+	t.Cleanup(func() { s.admin.Close() })
+	return s
+}
+
+func psql(t testing.TB, address, script string) {
+	t.Helper()
+	command := exec.Command("psql", "--quiet", "--no-psqlrc", "-v", "ON_ERROR_STOP=1", address)
+	command.Stdin = strings.NewReader(script)
+	if output, err := command.CombinedOutput(); err != nil {
+		t.Fatalf("psql: %v\n%s", err, output)
+	}
+}
+
+func (s *server) exec(statement string) {
+	s.Helper()
+	_, err := s.admin.Exec(statement)
+	must(s, err)
+}
+
+func (s *server) texts(query string) [][]string {
+	s.Helper()
+	rows, err := s.admin.Query(query)
+	must(s, err)
+	texts, err := warehouse.Texts(rows)
+	must(s, err)
+	return texts
+}
+
+// apply does with the output of cairn grants what the manual says.
+func (s *server) apply(grants string) {
+	s.Helper()
+	if engine == "postgres" {
+		psql(s, s.url, grants)
+		return
+	}
+	var rules map[string][]map[string]any
+	must(s, json.Unmarshal([]byte(grants), &rules))
+	for section, rights := range map[string]map[string]any{
+		"catalogs": {"allow": "all"}, "schemas": {"owner": true}, "queries": {"allow": []string{"execute", "view"}},
+		"tables": {"privileges": []string{"SELECT", "INSERT", "OWNERSHIP"}},
+	} {
+		rights["user"] = "admin|cairn"
+		rules[section] = append(rules[section], rights)
+	}
+	text, err := json.Marshal(rules)
+	must(s, err)
+	path := os.Getenv("CAIRN_TEST_RULES")
+	must(s, os.WriteFile(path+".new", text, 0o600))
+	must(s, os.Rename(path+".new", path))
+	time.Sleep(400 * time.Millisecond) // twice the time for which Trino keeps the rules
+}
+
+// load runs statements in DuckDB, and copies the tables that they make to the server.
+func (s *server) load(statements string) {
+	source, err := duckdb.Memory()
+	must(s, err)
+	defer source.Close()
+	_, err = source.Exec(statements)
+	must(s, err)
+	rows, err := source.Query(`SELECT schema_name, table_name, string_agg('"' || column_name || '" ' || data_type, ', ' ORDER BY column_index)
+		FROM duckdb_columns() WHERE database_name = 'memory' AND NOT internal GROUP BY ALL`)
+	must(s, err)
+	tables, err := warehouse.Texts(rows)
+	must(s, err)
+	var script strings.Builder
+	for _, table := range tables {
+		name, dir, format := sqlgen.Name{Schema: table[0], Table: table[1]}, s.TempDir(), "csv"
+		if engine == "trino" {
+			format = "parquet"
+		}
+		_, err = source.Exec(fmt.Sprintf("COPY %s TO '%s' (FORMAT %s)", name.SQL(), filepath.Join(dir, "rows"), format))
+		must(s, err)
+		if engine == "trino" {
+			s.exec("CREATE SCHEMA IF NOT EXISTS " + name.Schema)
+			s.exec("DROP TABLE IF EXISTS " + name.SQL())
+			s.exec(fmt.Sprintf("CREATE TABLE %s (%s) WITH (format = 'PARQUET', external_location = 'file://%s')", name.SQL(), trinoTypes.Replace(table[2]), dir))
+			continue
+		}
+		fmt.Fprintf(&script, "CREATE SCHEMA IF NOT EXISTS %s; CREATE TABLE %s (%s);\n\\copy %[2]s FROM '%[4]s/rows' CSV HEADER\nVACUUM ANALYZE %[2]s;\n",
+			name.Schema, name.SQL(), postgresTypes.Replace(table[2]), dir)
+	}
+	if engine == "postgres" {
+		psql(s, s.url, script.String())
+	}
+}
+
+var (
+	postgresTypes = strings.NewReplacer(`" DOUBLE`, `" DOUBLE PRECISION`, `" TIMESTAMP_NS`, `" TIMESTAMP`, `" TINYINT`, `" SMALLINT`, `" VARCHAR`, `" TEXT`)
+	trinoTypes    = strings.NewReplacer(`" TIMESTAMP_NS`, `" TIMESTAMP(9)`, `" TIMESTAMP WITH TIME ZONE`, `" TIMESTAMP(9) WITH TIME ZONE`, `" TIMESTAMP`, `" TIMESTAMP(9)`, `" FLOAT`, `" REAL`)
+)
+
+// section is the lines of [warehouse] that point a project at the server.
+func (s *server) section() string { return fmt.Sprintf("engine = %q\nurl = %q\n", engine, s.url) }
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
