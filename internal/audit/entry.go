@@ -54,6 +54,16 @@ type Entry struct {
 	Count int `json:"count,omitempty"`
 	// Cut marks a line whose longer fields were shortened. Its arguments may then be a string.
 	Cut bool `json:"cut,omitempty"`
+	// UnknownTool marks a Tool that the caller made up.
+	UnknownTool bool `json:"unknown_tool,omitempty"`
+}
+
+// KnownTool returns the tool's name, unless that is only the caller's own text.
+func (e *Entry) KnownTool() string {
+	if e.UnknownTool {
+		return ""
+	}
+	return e.Tool
 }
 
 // ClaimsRole reports whether an argument's name is an attempt to choose a role.

@@ -2,6 +2,7 @@
 package server
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -24,7 +25,10 @@ const (
 	// modernRevision is the first whose requests stand alone, with no handshake before them.
 	modernRevision = "2026-07-28"
 	// largestMessage bounds a line on stdio and a body on HTTP.
-	largestMessage = 1 << 20
+	largestMessage  = 1 << 20
+	tooLargeMessage = "the message is over the limit of 1 MB"
+	largestBatch    = 50
+	wrongBatchSize  = "a batch holds from 1 to 50 messages"
 	// listLifetime is how long a host may keep a list. Lists change only with a restart.
 	listLifetime = 5 * time.Minute
 )
@@ -152,4 +156,12 @@ func clientName(client *mcp.Implementation) string {
 		return ""
 	}
 	return strings.TrimSuffix(client.Name+"/"+client.Version, "/")
+}
+
+// splitBatch returns the messages of a batch, which revisions before 2025-06-18 allow, or else nil.
+func splitBatch(text []byte) (batch []json.RawMessage) {
+	if !bytes.HasPrefix(bytes.TrimSpace(text), []byte("[")) || json.Unmarshal(text, &batch) != nil {
+		return nil
+	}
+	return batch
 }

@@ -16,11 +16,8 @@ import (
 	"cairn/internal/access"
 )
 
-const (
-	// mostUnderWay is the number of unanswered lines at which reading pauses.
-	mostUnderWay = 128
-	largestBatch = 50
-)
+// mostUnderWay is the number of unanswered lines at which reading pauses.
+const mostUnderWay = 128
 
 // ServeStdio answers the lines of in as one principal, until ctx ends, or until in does and every
 // request has its reply. A line that makes no sense gets an error, and the next is read.
@@ -84,7 +81,7 @@ func (c *stdio) read(ctx context.Context) {
 	}
 	var work job
 	if tooLong {
-		work = refuse(jsonrpc.CodeInvalidRequest, fmt.Sprintf("the message is over the limit of %d MB", largestMessage>>20))
+		work = refuse(jsonrpc.CodeInvalidRequest, tooLargeMessage)
 	} else {
 		work = c.acceptLine(ctx, bytes.Clone(bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff")))))
 	}
@@ -110,16 +107,16 @@ func (c *stdio) write(message []byte) {
 	}
 }
 
-// acceptLine takes a message or, as revisions before 2025-06-18 allow, a batch of them.
+// acceptLine takes a message, or a batch of them.
 func (c *stdio) acceptLine(ctx context.Context, line []byte) job {
-	var batch []json.RawMessage
+	batch := splitBatch(line)
 	switch {
 	case len(line) == 0:
 		return noReply
-	case line[0] != '[' || json.Unmarshal(line, &batch) != nil:
+	case batch == nil:
 		return c.accept(ctx, line)
 	case len(batch) == 0 || len(batch) > largestBatch:
-		return refuse(jsonrpc.CodeInvalidRequest, fmt.Sprintf("a batch holds from 1 to %d messages", largestBatch))
+		return refuse(jsonrpc.CodeInvalidRequest, wrongBatchSize)
 	}
 	var jobs []job
 	for _, message := range batch {

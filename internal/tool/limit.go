@@ -3,6 +3,7 @@ package tool
 import (
 	"context"
 	"math"
+	"net/netip"
 	"sync"
 	"time"
 
@@ -31,6 +32,17 @@ type caller struct {
 	places chan struct{}
 	calls  int // running or waiting
 	seen   time.Time
+}
+
+// callerKey tells callers apart: by name, or else by address. One IPv6 subscriber has a whole /64.
+func callerKey(call Call) string {
+	if !call.Principal.Anonymous {
+		return "user " + call.Principal.User
+	}
+	if address, err := netip.ParseAddr(call.Address); err == nil && address.Is6() {
+		return netip.PrefixFrom(address, 64).Masked().String()
+	}
+	return call.Address
 }
 
 func newLimiter(limits config.Limits) *limiter {

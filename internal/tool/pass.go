@@ -41,10 +41,8 @@ func (r *Registry) pass(ctx context.Context, call Call, entry *audit.Entry, work
 		}
 	}
 	entry.Milliseconds = float64(time.Since(entry.Time).Microseconds()) / 1000
-	if r.options.Audit != nil {
-		if err := r.options.Audit(entry); err != nil {
-			return nil, r.fail(entry, "the call could not be written to the audit log, so it is not answered", err)
-		}
+	if err := r.options.Audit(entry); err != nil {
+		return nil, r.fail(entry, "the call could not be written to the audit log, so it is not answered", err)
 	}
 	return out, err
 }
@@ -56,11 +54,7 @@ func (r *Registry) attempt(ctx context.Context, call Call, entry *audit.Entry, w
 			err = r.fail(entry, "internal error", fmt.Errorf("panic: %v\n%s", cause, debug.Stack()))
 		}
 	}()
-	key := "user " + call.Principal.User
-	if call.Principal.Anonymous {
-		key = "address " + call.Address
-	}
-	caller, err := r.limiter.admit(key, entry.Time)
+	caller, err := r.limiter.admit(callerKey(call), entry.Time)
 	if err != nil {
 		entry.Outcome = audit.Limited
 		return nil, err

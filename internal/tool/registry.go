@@ -63,6 +63,9 @@ type Registry struct {
 // NewRegistry checks the tools and puts them in name order.
 func NewRegistry(o Options, tools ...*Tool) (*Registry, error) {
 	o.Limits, o.Log = cmp.Or(o.Limits, config.DefaultLimits), cmp.Or(o.Log, slog.Default())
+	if o.Audit == nil {
+		o.Audit = func(*audit.Entry) error { return nil }
+	}
 	r := &Registry{options: o, limiter: newLimiter(o.Limits)}
 	var names []string
 	for _, t := range tools {
@@ -103,6 +106,7 @@ func (r *Registry) Prefixed(prose string) string {
 func (r *Registry) Call(ctx context.Context, call Call) (Result, error) {
 	entry := newEntry(call)
 	i := slices.IndexFunc(r.tools, func(t *Tool) bool { return t.Name == call.Tool })
+	entry.UnknownTool = i < 0
 	var reply []byte
 	_, err := r.pass(ctx, call, entry, func(ctx context.Context, grant *access.Grant) (any, error) {
 		if i < 0 {
@@ -132,6 +136,15 @@ func (r *Registry) Call(ctx context.Context, call Call) (Result, error) {
 // The text of its error is safe to show to the caller.
 func (r *Registry) Run(ctx context.Context, call Call, work Work) (any, error) {
 	return r.pass(ctx, call, newEntry(call), work)
+}
+
+// Refuse records a request that was turned away before it could become a call.
+func (r *Registry) Refuse(call Call, reason string) {
+	entry := newEntry(call)
+	entry.Role, entry.Outcome, entry.Reason = call.Principal.Role, audit.Refused, reason
+	if err := r.options.Audit(entry); err != nil {
+		r.options.Log.Error("a refusal could not be written to the audit log", "error", err)
+	}
 }
 
 func (r *Registry) unknown(name string) error {

@@ -1,0 +1,141 @@
+// Package auth establishes who sent an HTTP request: by a token, by an API key, or as nobody.
+package auth
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+
+	"cairn/internal/access"
+	"cairn/internal/config"
+	"cairn/internal/problem"
+)
+
+// Refusal says why a request is not let in.
+type Refusal struct {
+	Status int
+	// Code is OAuth's word for it, if a challenge has one.
+	Code string
+	// Reason is fit for the caller and for the audit log. It never quotes a credential.
+	Reason string
+}
+
+func (r *Refusal) Error() string { return r.Reason }
+
+func badToken(reason string) *Refusal {
+	return &Refusal{Status: http.StatusUnauthorized, Code: "invalid_token", Reason: reason}
+}
+
+func forbidden(format string, args ...any) *Refusal {
+	return &Refusal{Status: http.StatusForbidden, Reason: fmt.Sprintf(format, args...)}
+}
+
+func unavailable(reason string) *Refusal {
+	return &Refusal{Status: http.StatusServiceUnavailable, Reason: reason}
+}
+
+// Authenticator identifies callers. It is safe for concurrent use.
+type Authenticator struct {
+	settings config.HTTP
+	rules    func() (*access.Rules, error)
+	issuer   *issuer // nil without one
+	keys     *keyring
+}
+
+// New checks that callers can be identified. rules is asked on every request, for the current ones.
+// The issuer is not contacted until it is needed, so the server starts while it is away.
+func New(c *config.Config, rules func() (*access.Rules, error), log *slog.Logger) (*Authenticator, error) {
+	a := &Authenticator{settings: c.HTTP, rules: rules, keys: &keyring{path: c.HTTP.APIKeys, log: log}}
+	if c.HTTP.Issuer != "" {
+		a.issuer = newIssuer(c.HTTP.Issuer, c.HTTP.Audience, log)
+	}
+	current, err := rules()
+	if err != nil {
+		return nil, err
+	}
+	keys, err := ReadKeys(c.HTTP.APIKeys)
+	if err != nil {
+		return nil, err
+	}
+	var problems problem.List
+	if a.issuer == nil && len(keys) == 0 && c.HTTP.AnonymousRole == "" {
+		problems.Addf(c.File.At("http"), "there is no way to tell who is calling over HTTP; set issuer or anonymous_role under [http], or make an API key with cairn key add")
+	}
+	if c.HTTP.AnonymousRole != "" {
+		_, err := current.Grant(a.anonymous())
+		problems.Add(c.File.At("http", "anonymous_role"), err)
+	}
+	checkRoles := func(key string, roles []string) {
+		for _, role := range roles {
+			if !slices.Contains(current.Roles(), role) {
+				problems.Addf(c.File.At("http", key), "%s has no role %q; %s", access.FileName, role, problem.Suggest(role, current.Roles()))
+			}
+		}
+	}
+	checkRoles("role_map", slices.Sorted(maps.Values(c.HTTP.RoleMap)))
+	checkRoles("role_precedence", c.HTTP.RolePrecedence)
+	if err := problems.Err(); err != nil {
+		return nil, err
+	}
+	return a, nil
+}
+
+func (a *Authenticator) anonymous() access.Principal {
+	return access.Principal{Role: a.settings.AnonymousRole, Anonymous: true}
+}
+
+// Identify returns the principal behind a request's Authorization headers. With a refusal, it
+// returns as much of the principal as was established, for the audit log.
+func (a *Authenticator) Identify(ctx context.Context, authorization []string) (access.Principal, *Refusal) {
+	who, refusal := a.verify(ctx, authorization)
+	if refusal != nil {
+		return who.Principal, refusal
+	}
+	rules, err := a.rules()
+	if err != nil {
+		return who.Principal, unavailable("the access rules cannot be loaded; calls are refused until " + access.FileName + " is mended")
+	}
+	p, refusal := who.settle(rules, &a.settings)
+	if refusal != nil {
+		return p, refusal
+	}
+	if _, err := rules.Grant(p); err != nil {
+		// The error itself would list the other roles.
+		return p, forbidden("the role %s does not exist, or needs an attribute that you were not given; ask the server's operator", p.Role)
+	}
+	return p, nil
+}
+
+// verify checks the credential, if there is one. A bad one is never taken for none.
+func (a *Authenticator) verify(ctx context.Context, authorization []string) (identity, *Refusal) {
+	var scheme, credential string
+	if len(authorization) == 1 {
+		scheme, credential, _ = strings.Cut(authorization[0], " ")
+		credential = strings.TrimSpace(credential)
+	}
+	switch {
+	case len(authorization) == 0 && a.settings.AnonymousRole != "":
+		return identity{Principal: a.anonymous()}, nil
+	case !strings.EqualFold(scheme, "Bearer"):
+		return identity{}, &Refusal{Status: http.StatusUnauthorized, Reason: "there is no token; send one header Authorization: Bearer TOKEN"}
+	case a.issuer == nil || strings.HasPrefix(credential, keyPrefix):
+		return a.keys.verify(credential)
+	}
+	claims, refusal := a.issuer.verify(ctx, credential)
+	if refusal != nil {
+		return identity{}, refusal
+	}
+	return claims.identity(&a.settings)
+}
+
+// Ready reports whether callers can be identified just now.
+func (a *Authenticator) Ready(ctx context.Context) bool {
+	if _, err := a.rules(); err != nil {
+		return false
+	}
+	return a.issuer == nil || a.issuer.current(ctx) != nil
+}
