@@ -6,6 +6,7 @@ import (
 	"io"
 	"slices"
 	"strconv"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 
@@ -124,6 +125,9 @@ func (e *expander) expand(y *yaml.Node, depth int) (*node, error) {
 	if depth > deepestNesting {
 		return nil, tooDeep(n.at)
 	}
+	if y.Tag != "" && !strings.HasPrefix(y.Tag, "!!") {
+		return nil, n.at.Errorf("YAML takes a value that starts with ! for a tag; put it in quotes")
+	}
 	switch y.Kind {
 	case yaml.AliasNode:
 		return e.expand(y.Alias, depth+1)
@@ -150,6 +154,9 @@ func (e *expander) expandMapping(n *node, y *yaml.Node, depth int) error {
 	n.kind, n.children = mapping, make([]*node, 0, len(y.Content)/2)
 	var merged []*node
 	for pair := range slices.Chunk(y.Content, 2) {
+		if pair[0].Kind != yaml.ScalarNode {
+			return problem.Place{File: e.file, Line: pair[0].Line}.Errorf("YAML takes a value that starts with {{ for a mapping; put it in quotes")
+		}
 		child, err := e.expand(pair[1], depth+1)
 		if err != nil {
 			return err
