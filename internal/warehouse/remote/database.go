@@ -11,6 +11,7 @@ import (
 	"cairn/internal/access"
 	"cairn/internal/problem"
 	"cairn/internal/sqlgen"
+	"cairn/internal/sqltext"
 	"cairn/internal/warehouse"
 )
 
@@ -39,6 +40,12 @@ func (d *database) Query(ctx context.Context, sql string, limit int) (*warehouse
 		return nil, errNoTables
 	}
 	rows, err := d.read(ctx, sql, limit, 0)
+	if failure, _ := d.warehouse.engine.Classify(err); failure == MaybeHidden && !d.scope.Whole {
+		// A hidden row must not change the reply, so the query is run again in the slower way.
+		if query, unreadable := sqltext.Scan(sql); unreadable == nil {
+			rows, err = d.guarded(ctx, query, limit, 0)
+		}
+	}
 	return rows, d.explain(ctx, err)
 }
 
@@ -50,15 +57,12 @@ func (d *database) Guarded(ctx context.Context, sql string, limit int) (*warehou
 	if err != nil {
 		return nil, err
 	}
-	var rows *warehouse.Rows
-	if sql, err = d.warehouse.engine.Guard(ctx, d.login.db, d.login.name, d.scope, query, limit); err == nil {
-		rows, err = d.read(ctx, sql, limit, warehouse.GuardedBytes)
-	}
+	rows, err := d.guarded(ctx, query, limit, warehouse.GuardedBytes)
 	if err == nil || ctx.Err() != nil || problem.Is(err) {
 		return rows, d.explain(ctx, err)
 	}
 	switch failure, message := d.warehouse.engine.Classify(err); failure {
-	case Mistake:
+	case Mistake, MaybeHidden:
 		return nil, problem.Errorf("%s; correct the SQL", message)
 	case Denied, Missing: // in one wording, which does not tell whether the thing exists
 		names := make([]string, len(d.scope.Tables))
@@ -68,6 +72,14 @@ func (d *database) Guarded(ctx context.Context, sql string, limit int) (*warehou
 		return nil, problem.Errorf("the SQL names a table or column that is not there; use the columns of: %s", problem.Few(names, 20))
 	}
 	return nil, d.explain(ctx, err)
+}
+
+func (d *database) guarded(ctx context.Context, query sqltext.Expr, limit, maxBytes int) (*warehouse.Rows, error) {
+	sql, err := d.warehouse.engine.Guard(ctx, d.login.db, d.login.name, d.scope, query, limit)
+	if err != nil {
+		return nil, err
+	}
+	return d.read(ctx, sql, limit, maxBytes)
 }
 
 func (d *database) read(ctx context.Context, sql string, limit, maxBytes int) (*warehouse.Rows, error) {

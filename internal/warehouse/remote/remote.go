@@ -61,6 +61,8 @@ const (
 	Missing
 	TooSlow
 	Mistake
+	// MaybeHidden is a Mistake met at a row that the login may not see, for all that is known. Guard's SQL never meets one.
+	MaybeHidden
 )
 
 // Warehouse is a database server. It implements warehouse.Warehouse.

@@ -21,6 +21,7 @@ func TestRawSQLAsARegionalLeadFindsNoOtherRegion(t *testing.T) {
 	db, analyst := s.open("lead", "EMEA"), s.open("analyst", "")
 	for query, want := range map[string]string{
 		"SELECT region, count(*), max(email), max(amount) FROM " + db.Relation(orders) + " GROUP BY 1": "EMEA 100 (masked) <nil>",
+		"SELECT count(*) FROM " + db.Relation(lines) + " WHERE CAST(code AS INTEGER) = 7":              "200",
 		"SELECT count(*), max(code) FROM " + db.Relation(lines):                                        "200 7",
 	} {
 		if got := show(db.Query(t.Context(), query, 0)); got != want {

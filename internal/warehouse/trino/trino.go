@@ -123,8 +123,8 @@ func (e *engine) Classify(err error) (remote.Failure, string) {
 	switch {
 	case failure.ErrorType != "USER_ERROR":
 		return remote.Internal, ""
-	case failure.ErrorLocation.LineNumber == 0: // raised over a row, which may be a hidden one
-		return remote.Mistake, "a value does not fit its type or operation (" + failure.ErrorName + ")"
+	case failure.ErrorLocation.LineNumber == 0:
+		return remote.MaybeHidden, "a value does not fit its type or operation (" + failure.ErrorName + ")"
 	}
 	_, message, _ := strings.Cut(failure.Message, ": ") // the place is in the SQL as it was rewritten
 	return remote.Mistake, cmp.Or(message, failure.Message)
