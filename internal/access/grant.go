@@ -48,6 +48,15 @@ type Grant struct {
 
 // Grant decides what a principal may see. An unknown role or a missing attribute is refused.
 func (r *Rules) Grant(p Principal) (*Grant, error) {
+	for name, values := range p.Attributes {
+		if slices.ContainsFunc(values, func(v string) bool { return strings.Contains(v, anyValue) }) {
+			return nil, problem.Errorf("the attribute %s holds a NUL character; correct it", plaintext.Value(name))
+		}
+	}
+	return r.grant(p)
+}
+
+func (r *Rules) grant(p Principal) (*Grant, error) {
 	name := cmp.Or(p.Role, PublicRole)
 	role := r.roles[name]
 	switch {
@@ -114,7 +123,7 @@ func (g *Grant) Terms() string {
 
 // RowFilter describes the grant's row filter for provenance, as in "EMEA only".
 func (g *Grant) RowFilter() string {
-	if g.role.filter == nil {
+	if g.role == nil || g.role.filter == nil {
 		return ""
 	}
 	var values []string
@@ -122,4 +131,21 @@ func (g *Grant) RowFilter() string {
 		values = append(values, g.Attributes[name]...)
 	}
 	return plaintext.Value(cmp.Or(strings.Join(values, ", "), g.role.filter.name)) + " only"
+}
+
+// anyValue stands for an attribute that has no value yet. It reaches SQL as NULL.
+const anyValue = "\x00"
+
+// Samples returns a grant for each role, to show what its callers see. Their attributes match no row.
+func (r *Rules) Samples() (grants []*Grant) {
+	for _, name := range r.Roles() {
+		p := Principal{Role: name, Attributes: map[string][]string{}}
+		_, attributes := r.Describe(name)
+		for _, attribute := range attributes {
+			p.Attributes[attribute] = []string{anyValue}
+		}
+		grant, _ := r.grant(p)
+		grants = append(grants, grant)
+	}
+	return grants
 }

@@ -15,22 +15,23 @@ import (
 	"cairn/internal/sqltext"
 )
 
-// condition returns the row filter's condition on a table, or nil.
-func (g *Grant) condition(table sqlgen.Name) sqltext.Expr {
+// condition returns the row filter's rule for a table. It is empty when the table is read whole.
+func (g *Grant) condition(table sqlgen.Name) rule {
 	if g.role.filter != nil {
 		for _, c := range g.role.filter.conditions {
 			if table.Matches(c.table) {
-				return c.condition
+				return c
 			}
 		}
 	}
-	return nil
+	return rule{}
 }
 
 // filterRows gives a table its condition, with the caller's attributes in place.
 func (g *Grant) filterRows(table *Table, scope *Scope, schema *sqlgen.Schema) error {
-	condition := g.condition(table.Name)
-	if condition == nil {
+	r := g.condition(table.Name)
+	condition := r.condition
+	if table.At = r.at; condition == nil {
 		return nil
 	}
 	source, find := schema.Find(table.Name)[0], sqltext.In(schema)
@@ -114,6 +115,9 @@ var (
 // attributeValue types an attribute for its column. Engines round when they cast text, so that
 // "1.6" would match 2: a value that the column could not hold as it is written is refused.
 func attributeValue(name, text string, kind sqlgen.Kind) (value any, err error) {
+	if text == anyValue {
+		return nil, nil
+	}
 	ok, want := true, ""
 	switch kind {
 	case sqlgen.Integer:
@@ -172,7 +176,7 @@ func (g *Grant) pins(condition sqltext.Expr, table *sqlgen.Table) map[string][]s
 // loses reports whether a subquery might find fewer rows in the scope's table than in the warehouse's.
 // It cannot when its own WHERE already says all that the table's condition says.
 func (g *Grant) loses(use sqltext.TableUse) bool {
-	condition := g.condition(use.Table.Name)
+	condition := g.condition(use.Table.Name).condition
 	if condition == nil {
 		return false
 	}

@@ -29,9 +29,12 @@ type Table struct {
 	Name sqlgen.Name
 	// Columns leaves out the denied ones.
 	Columns []Column
+	Denied  []string `json:"-"`
 	// Condition is SQL over the unfiltered warehouse, for a query FROM this table with no alias.
 	// Attributes are already in it as literals. It is empty when the table is read whole.
 	Condition string
+	// At is where the condition was written.
+	At problem.Place `json:"-"`
 	// Recheck is the condition, when it gives the same rows on the scope's own tables. Otherwise it
 	// is nil, and the condition is left to the database.
 	Recheck *sqltext.Reading `json:"-"`
@@ -120,7 +123,7 @@ func (g *Grant) Scope(schema *sqlgen.Schema) (*Scope, error) {
 			continue
 		}
 		scope.Tables, scope.byName[table.Name] = append(scope.Tables, table), table
-		scope.Whole = scope.Whole && g.condition(table.Name) == nil && len(table.Columns) == len(source.Columns) &&
+		scope.Whole = scope.Whole && g.condition(table.Name).condition == nil && len(table.Columns) == len(source.Columns) &&
 			!slices.ContainsFunc(table.Columns, func(c Column) bool { return c.Mask != "" })
 	}
 	for _, table := range scope.Tables {
@@ -149,6 +152,7 @@ func (g *Grant) columnsOf(source *sqlgen.Table) *Table {
 		mask := ""
 		switch {
 		case slices.ContainsFunc(g.role.deny, names):
+			table.Denied = append(table.Denied, column.Name)
 			continue
 		case !slices.ContainsFunc(g.role.mask, names):
 		case column.Kind() == sqlgen.Text:
@@ -161,4 +165,10 @@ func (g *Grant) columnsOf(source *sqlgen.Table) *Table {
 		table.Columns = append(table.Columns, Column{column, mask})
 	}
 	return table
+}
+
+// Everything is the scope of no role, for checking a model against the whole warehouse.
+func Everything(schema *sqlgen.Schema) *Scope {
+	scope, _ := (&Grant{Rules: &Rules{}, role: &role{}, tables: []rule{{table: sqlgen.Name{Table: "*"}}}}).Scope(schema)
+	return scope
 }

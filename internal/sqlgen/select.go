@@ -74,6 +74,9 @@ func (s *Select) write(b *strings.Builder, newline string) {
 	if s.Distinct {
 		b.WriteString(" DISTINCT")
 	}
+	if len(s.Columns) == 0 { // only its rows are read
+		b.WriteString(" 1 AS one")
+	}
 	gap := " "
 	if len(s.Columns) > 1 {
 		gap = newline + "  "
@@ -128,4 +131,15 @@ func clause(b *strings.Builder, keyword string, items []string, separator string
 	if len(items) > 0 {
 		b.WriteString(keyword + strings.Join(items, separator))
 	}
+}
+
+// Or joins conditions of which one must hold, in a form that is fit to be joined with AND.
+func Or(conditions []string) string {
+	switch len(conditions) {
+	case 0:
+		return "FALSE"
+	case 1:
+		return conditions[0]
+	}
+	return "(" + strings.Join(conditions, " OR ") + ")"
 }

@@ -71,3 +71,17 @@ func encode(value any) ([]byte, error) {
 	err := encoder.Encode(value)
 	return bytes.TrimSuffix(text.Bytes(), []byte("\n")), err
 }
+
+// Following returns a tool that looks like t, and hands each call to the tool that current gives,
+// so that a project can be loaded anew under a server that keeps running.
+func (t *Tool) Following(current func() (*Tool, error)) *Tool {
+	follower := *t
+	follower.bind = func(arguments json.RawMessage) (Work, []string, error) {
+		now, err := current()
+		if err != nil {
+			return nil, nil, err
+		}
+		return now.bind(arguments)
+	}
+	return &follower
+}

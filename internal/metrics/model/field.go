@@ -206,3 +206,15 @@ func (g *Graph) Ambiguities() (problems problem.List) {
 	}
 	return problems
 }
+
+// Keys lists a join to each key by which another source can join to this one.
+func (v *View) Keys(source *Source) (hops []Hop) {
+	for _, entity := range source.Entities {
+		if entity.isKey() && len(v.holders[entity.Name]) > 1 {
+			if path, err := v.hops(&route{from: &route{source: source}, entity: entity.Name, source: source, hops: 1}); err == nil {
+				hops = append(hops, path[0])
+			}
+		}
+	}
+	return hops
+}

@@ -92,7 +92,7 @@ func asTime(value any) time.Time {
 }
 
 // MetricCoverage gives the dates that a visible metric has data for, and the dimensions behind its metric_time.
-func (r *Resolver) MetricCoverage(ctx context.Context, data Data, metric *model.Metric) (dates calendar.Range, times []string, err error) {
+func (r *Resolver) MetricCoverage(ctx context.Context, data Data, metric *model.Metric) (dates calendar.Range, times []model.Field, err error) {
 	var covered []calendar.Range
 	for _, f := range r.factsOf(metric) {
 		if f.Time == nil {
@@ -102,7 +102,7 @@ func (r *Resolver) MetricCoverage(ctx context.Context, data Data, metric *model.
 		if err != nil {
 			return dates, nil, err
 		}
-		covered, times = append(covered, coverage.Dates), append(times, f.Time.Name)
+		covered, times = append(covered, coverage.Dates), append(times, *f.Time)
 	}
 	return calendar.NewSet(covered...).Hull(), times, nil
 }

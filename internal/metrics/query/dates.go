@@ -51,25 +51,29 @@ func (b *binder) timeTest(name string, c *filter.Condition, targets []target) (p
 		}
 	}
 	if passesMissing(c) {
-		return func(value string) string { return either([]string{within(dates)(value), value + " IS NULL"}) }, nil
+		return func(value string) string { return sqlgen.Or([]string{within(dates)(value), value + " IS NULL"}) }, nil
 	}
 	return within(dates), nil
+}
+
+// Bounds gives the conditions under which a time lies in a range.
+func Bounds(value string, r calendar.Range) (conditions []string) {
+	if r.HasStart() {
+		conditions = append(conditions, value+" >= "+sqlgen.Literal(r.From))
+	}
+	if r.HasEnd() {
+		conditions = append(conditions, value+" < "+sqlgen.Literal(r.To))
+	}
+	return conditions
 }
 
 func within(dates calendar.Set) predicate {
 	return func(value string) string {
 		var options []string
 		for _, r := range dates {
-			var ends []string
-			if r.HasStart() {
-				ends = append(ends, value+" >= "+sqlgen.Literal(r.From))
-			}
-			if r.HasEnd() {
-				ends = append(ends, value+" < "+sqlgen.Literal(r.To))
-			}
-			options = append(options, cmp.Or(strings.Join(ends, " AND "), value+" IS NOT NULL"))
+			options = append(options, cmp.Or(strings.Join(Bounds(value, r), " AND "), value+" IS NOT NULL"))
 		}
-		return either(options)
+		return sqlgen.Or(options)
 	}
 }
 

@@ -251,16 +251,6 @@ func compile(c *filter.Condition, d domain) (predicate, error) {
 // not is the complement, missing values included.
 func not(condition string) string { return "NOT COALESCE(" + condition + ", FALSE)" }
 
-func either(conditions []string) string {
-	switch len(conditions) {
-	case 0:
-		return "FALSE"
-	case 1:
-		return conditions[0]
-	}
-	return "(" + strings.Join(conditions, " OR ") + ")"
-}
-
 // oneOf passes the values, of which nil is the missing one.
 func oneOf(values []any) predicate {
 	var literals []string
@@ -279,7 +269,7 @@ func oneOf(values []any) predicate {
 		if len(literals) < len(values) {
 			options = append(options, value+" IS NULL")
 		}
-		return either(options)
+		return sqlgen.Or(options)
 	}
 }
 

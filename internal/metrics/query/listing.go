@@ -52,7 +52,7 @@ func templateNames(request Request) (names []string) {
 			if token.Kind != sqltext.Template {
 				continue
 			}
-			if c, err := parseCall(token.Text[2 : len(token.Text)-2]); err == nil && !c.isMetric {
+			if c, err := parseCall(token.Text); err == nil && !c.isMetric {
 				names = append(names, c.name)
 			}
 		}

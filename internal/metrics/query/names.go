@@ -304,3 +304,12 @@ func (n *Node) facts() (facts []*Fact) {
 	}
 	return facts
 }
+
+// Describe finds the metric that a name means, with or without a comparison. The error is Forbidden or a problem.
+func (r *Resolver) Describe(name string) (*model.Metric, error) {
+	b := &binder{Resolver: r}
+	base, _ := r.splitComparison(normal(name))
+	metric, err := r.FindMetric(base)
+	b.fail(err)
+	return metric, b.err()
+}

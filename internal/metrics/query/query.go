@@ -145,10 +145,12 @@ type Column struct {
 	// As is the column's name in the answer.
 	As string
 	// Axis marks the fact's metric_time, which shifts, windows and the spine act on.
-	Axis   bool
-	Grain  calendar.Grain
-	Custom *model.Custom
-	Part   string
+	Axis bool
+	// Unshifted groups by the time that is read, not by the one that it is shown under.
+	Unshifted bool
+	Grain     calendar.Grain
+	Custom    *model.Custom
+	Part      string
 }
 
 // IsTime reports whether the column comes from a time dimension.
@@ -230,4 +232,24 @@ func (f *Fact) TimeGroups() []Column {
 // FillsPeriods reports whether every period gets a row, with or without data.
 func (f *Fact) FillsPeriods() bool {
 	return f.Measure != nil && f.Measure.JoinToSpine && f.Person == nil && len(f.TimeGroups()) > 0
+}
+
+// Inputs lists the facts whose rows the answer rests on, the events of conversions among them.
+func (q *Query) Inputs() []*Fact {
+	inputs := slices.Clone(q.Facts)
+	for _, f := range q.Facts {
+		if f.Funnel != nil {
+			inputs = append(inputs, f.Funnel.Events)
+		}
+	}
+	return inputs
+}
+
+// IsScoped reports whether the role's row filter bears on what the fact gives.
+func (f *Fact) IsScoped() bool {
+	reads := func(c Column) bool { return f.leavesScope(c.Field) }
+	return f.Table.Table != nil && f.Table.IsFiltered() || slices.ContainsFunc(f.Groups, reads) ||
+		slices.ContainsFunc(f.Filters, func(filter Filter) bool {
+			return slices.ContainsFunc(filter.Operands, func(o Operand) bool { return reads(o.Column) || o.Related != nil && o.Related.IsScoped() })
+		})
 }

@@ -29,10 +29,11 @@ var parameters = map[string][]string{
 	"descending":    {"descending"},
 }
 
-// parseCall reads the text between {{ and }}.
+// parseCall reads a template, with or without its braces.
 func parseCall(text string) (call, error) {
+	text = strings.Trim(text, "{} \t\r\n")
 	malformed := problem.Errorf("cannot read the template %s; write Dimension('entity__name'), TimeDimension('metric_time', 'day'), "+
-		"Entity('name') or Metric('name', group_by=['entity'])", shown(strings.TrimSpace(text)))
+		"Entity('name') or Metric('name', group_by=['entity'])", shown(text))
 	e, err := sqltext.Scan(text)
 	if err != nil {
 		return call{}, malformed
@@ -92,7 +93,7 @@ func (r *Resolver) Saved(name string) (request Request, err error) {
 			for _, item := range items {
 				c := call{name: item}
 				if strings.Contains(item, "(") && err == nil {
-					c, err = parseCall(strings.Trim(item, "{} \n"))
+					c, err = parseCall(item)
 				}
 				if c.descending {
 					c.name = "-" + c.name
@@ -108,4 +109,16 @@ func (r *Resolver) Saved(name string) (request Request, err error) {
 		return request, err
 	}
 	return request, problem.Errorf("unknown saved query %s; %s", shown(name), problem.Suggest(name, names))
+}
+
+// Spell writes a definition's filter with plain names in place of its templates.
+func Spell(sql string) string {
+	expr, _ := sqltext.Scan(sql)
+	return expr.Replace(func(i int) (string, bool) {
+		if expr[i].Kind != sqltext.Template {
+			return "", false
+		}
+		c, err := parseCall(expr[i].Text)
+		return strings.Join(append([]string{c.name}, c.groupBy...), " per "), err == nil
+	}).Conjunct()
 }

@@ -196,7 +196,7 @@ func (k knownValues) including(values []any) ([]*valueList, error) {
 			for i, test := range tests {
 				options[i] = test(value)
 			}
-			return either(options)
+			return sqlgen.Or(options)
 		})
 		if err != nil {
 			return nil, err

@@ -24,7 +24,7 @@ func (e *expansion) template(f *Fact, sql string, isDefinition bool) (Filter, er
 		token, operand := expr[i], Operand{}
 		switch {
 		case token.Kind == sqltext.Template:
-			operand, err = e.call(f, token.Text[2:len(token.Text)-2], isDefinition)
+			operand, err = e.call(f, token.Text, isDefinition)
 		case expr.OpensQuery(i + 1):
 			end := expr.Skip(i)
 			operand.Subquery, err = e.subquery(f, expr[i:end], isDefinition)

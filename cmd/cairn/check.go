@@ -1,0 +1,105 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"cairn/internal/plaintext"
+	"cairn/internal/project"
+)
+
+type checkCommand struct {
+	// Role is taken so that one command line serves for every command; check shows all roles.
+	Identity `hidden:""`
+}
+
+func (*checkCommand) Help() string {
+	return `It reports every problem with its file, line and fix: expressions that do not run, keys that repeat,
+names that are ambiguous, and rules that name what the data lacks.`
+}
+
+func (*checkCommand) Run(ctx context.Context, g *Globals) error {
+	p, err := g.open()
+	if err != nil {
+		return err
+	}
+	defer p.Close()
+	stop := progress("Checking")
+	report, err := p.Check(ctx)
+	if stop(); err != nil {
+		return err
+	}
+	if len(report.Metrics) > 0 {
+		printMatrix(report)
+	}
+	for _, role := range report.Roles {
+		printRole(role, p.Config.HasMetrics())
+	}
+	_, err = fmt.Printf("%s: no problems found.\n", plaintext.Line(p.Config.Name))
+	return err
+}
+
+// printMatrix shows which role may ask for which metric.
+func printMatrix(report *project.Report) {
+	grid := [][]string{{"metric"}}
+	for _, role := range report.Roles {
+		grid[0] = append(grid[0], plaintext.Line(role.Role))
+	}
+	for _, metric := range report.Metrics {
+		row := []string{metric}
+		for _, role := range report.Roles {
+			mark := "-"
+			if _, sees := slices.BinarySearch(role.Metrics, metric); sees {
+				mark = "yes"
+			}
+			row = append(row, mark)
+		}
+		grid = append(grid, row)
+	}
+	printGrid(os.Stdout, grid, nil)
+	fmt.Println()
+}
+
+func printRole(role project.RoleReport, hasMetrics bool) {
+	fmt.Println(strings.TrimSuffix(bold(plaintext.Line(role.Role))+": "+plaintext.Line(role.Description), ": "))
+	line := func(label string, items ...string) {
+		if text := strings.Join(items, ", "); text != "" {
+			fmt.Printf("  %-11s %s\n", label, plaintext.Line(text))
+		}
+	}
+	var whole, filtered, unchecked, masked, denied []string
+	for _, table := range role.Tables {
+		if table.Condition == "" {
+			whole = append(whole, table.Name.String())
+		} else if filtered = append(filtered, table.Name.String()); table.Recheck == nil {
+			unchecked = append(unchecked, table.Name.String())
+		}
+		for _, column := range table.Columns {
+			if column.Mask != "" {
+				masked = append(masked, table.Name.Table+"."+column.Name)
+			}
+		}
+		for _, column := range table.Denied {
+			denied = append(denied, table.Name.Table+"."+column)
+		}
+	}
+	if hasMetrics && len(role.Tables) == 0 {
+		line("tables", "none")
+	}
+	line("needs", role.Needs...)
+	line("all rows", whole...)
+	line("some rows", filtered...)
+	if unchecked != nil {
+		line("note", "the row condition on "+strings.Join(unchecked, ", ")+" reads what the role cannot, so it is left to the database alone")
+	}
+	line("masked", masked...)
+	line("denied", denied...)
+	if role.MinimumGroupSize > 0 {
+		line("groups", fmt.Sprintf("of at least %d", role.MinimumGroupSize))
+	}
+	line("catalog", role.Products)
+	fmt.Println()
+}

@@ -1,0 +1,48 @@
+package main
+
+import (
+	"cmp"
+	"os"
+	"os/user"
+	"strings"
+
+	"cairn/internal/access"
+)
+
+// Identity are the flags that say who is calling, on stdio and the command line.
+type Identity struct {
+	Role string   `env:"CAIRN_ROLE" help:"The role to answer as; with none, the role public."`
+	Attr []string `sep:"none" placeholder:"NAME=VALUE" help:"An attribute of the caller, such as region=EMEA; repeat it for several values ($CAIRN_ATTR_NAME)."`
+}
+
+// principal takes each attribute from the flags or, where they are silent, from the environment.
+func (i Identity) principal() (access.Principal, error) {
+	p := access.Principal{User: person(), Role: i.Role, Attributes: map[string][]string{}}
+	for _, attribute := range i.Attr {
+		name, value, ok := strings.Cut(attribute, "=")
+		if !ok {
+			return p, usageError("--attr takes a name and a value, as in --attr region=EMEA")
+		}
+		name = strings.ToLower(name)
+		p.Attributes[name] = append(p.Attributes[name], value)
+	}
+	for _, variable := range os.Environ() {
+		if rest, ok := strings.CutPrefix(variable, "CAIRN_ATTR_"); ok {
+			if name, value, _ := strings.Cut(rest, "="); p.Attributes[strings.ToLower(name)] == nil {
+				p.Attributes[strings.ToLower(name)] = []string{value}
+			}
+		}
+	}
+	return p, nil
+}
+
+// person names the caller for the audit log.
+func person() string {
+	if name := os.Getenv("CAIRN_USER"); name != "" {
+		return name
+	}
+	if current, err := user.Current(); err == nil {
+		return current.Username
+	}
+	return cmp.Or(os.Getenv("USER"), "unknown")
+}

@@ -1,0 +1,236 @@
+package metrics
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"cairn/internal/access"
+	"cairn/internal/calendar"
+	"cairn/internal/metrics/plan"
+	"cairn/internal/metrics/query"
+	"cairn/internal/plaintext"
+	"cairn/internal/warehouse"
+)
+
+// Request is a query as the command line can put it.
+type Request struct {
+	query.Request
+	// Saved names a saved query. The request's own filters add to it, and its order and limit replace its.
+	Saved string
+	// Explain gives the SQL and no rows.
+	Explain bool
+}
+
+// Query answers a request whole, with no cap on its rows.
+func (s *Service) Query(ctx context.Context, grant *access.Grant, request Request) (*Reply, error) {
+	return s.within(ctx, grant, "", func(ctx context.Context, s *session) (*Reply, error) {
+		if request.Saved != "" {
+			saved, err := s.Saved(request.Saved)
+			if err != nil {
+				return nil, err
+			}
+			request.Metrics, request.GroupBy = append(saved.Metrics, request.Metrics...), append(saved.GroupBy, request.GroupBy...)
+			request.Definitions, request.Limit = saved.Definitions, cmp.Or(request.Limit, saved.Limit)
+			if len(request.OrderBy) == 0 {
+				request.OrderBy = saved.OrderBy
+			}
+		}
+		return s.answer(ctx, request, 0, math.MaxInt)
+	})
+}
+
+// within does one call's work in a session. With a key, the reply is remembered under it.
+func (s *Service) within(ctx context.Context, grant *access.Grant, key string, work func(context.Context, *session) (*Reply, error)) (*Reply, error) {
+	session, err := s.begin(ctx, grant)
+	if err != nil {
+		return nil, err
+	}
+	defer session.db.Close()
+	compute := func(ctx context.Context) (any, int, error) {
+		reply, err := work(ctx, session)
+		if refusal, ok := errors.AsType[query.Forbidden](err); ok {
+			reply, err = forbidden(grant.Role, refusal), nil
+		}
+		if err == nil {
+			reply.encoded, err = reply.MarshalJSON()
+		}
+		if err != nil {
+			return nil, 0, err
+		}
+		return reply, 4 * len(reply.encoded), nil
+	}
+	var reply any
+	if key == "" {
+		reply, _, err = compute(ctx)
+	} else {
+		reply, err = session.Remember(ctx, fmt.Sprint(session.today.Unix(), session.notices, key), true, compute)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return reply.(*Reply), nil
+}
+
+// answer resolves, plans and runs a request. It keeps to mostRows, unless that is 0, and to mostBytes.
+func (s *session) answer(ctx context.Context, request Request, mostRows, mostBytes int) (*Reply, error) {
+	q, err := s.Resolve(ctx, s, s.today, request.Request)
+	if err != nil {
+		return nil, err
+	}
+	p, err := s.plan(ctx, q)
+	if err != nil {
+		return nil, err
+	}
+	a := newAnswer("metric", s.grant.Role)
+	a.Answered, a.Columns, a.Notes, a.Provenance.SQL = true, q.Columns(), append(append(a.Notes, s.notices...), q.Notes...), p.SQL
+	describeColumns(a, q)
+	if err := s.addProvenance(ctx, &a.Provenance, q); err != nil {
+		return nil, err
+	}
+	if !request.Explain {
+		sql := s.fastest(q, p)
+		if mostRows > 0 && q.Limit == 0 { // lets the engine keep only the leading rows as it sorts
+			sql += fmt.Sprintf("\nLIMIT %d", mostRows+1)
+		}
+		rows, err := s.db.Query(ctx, sql, mostRows)
+		if err != nil {
+			return nil, err
+		}
+		a.Rows, a.Truncated = cells(q, rows), rows.More
+	}
+	reply := &Reply{Answer: a}
+	return reply, reply.fit(subject(q), mostBytes)
+}
+
+// fastest returns the SQL to run: the plan's own, or the same query on the warehouse's summaries.
+func (s *session) fastest(q *query.Query, p plan.Plan) string {
+	summarizer, ok := s.db.(warehouse.Summarizer)
+	if !ok {
+		return p.SQL
+	}
+	options := s.planOptions()
+	options.Summary = summarizer.Summary
+	if summarized, err := plan.Build(q, options); err == nil && summarized.Summaries > 0 && summarized.Missing == 0 {
+		return summarized.SQL
+	}
+	return p.SQL
+}
+
+// cells turns a result into an answer's rows, with the mark of the minimum group size in what it hides.
+func cells(q *query.Query, rows *warehouse.Rows) [][]any {
+	width, mark := len(q.Groups)+len(q.Metrics), fmt.Sprintf("(under %d)", q.MinimumGroupSize)
+	out, all := make([][]any, len(rows.Values)), make([]any, width*len(rows.Values))
+	for r, values := range rows.Values {
+		row, flags := all[r*width:(r+1)*width:(r+1)*width], values[width:]
+		folded := len(flags) > 0 && !slices.Contains(flags, any(true))
+		for i := range row {
+			switch metric := i - len(q.Groups); {
+			case folded, metric >= 0 && len(flags) > 0 && flags[metric] != true:
+				row[i] = mark
+			case metric < 0:
+				row[i] = cell(values[i], q.Groups[i].Grain)
+			default:
+				row[i] = cell(values[i], 0)
+			}
+		}
+		out[r] = row
+	}
+	return out
+}
+
+var comparisonLabels = map[string]string{
+	"prior_period": "prior period", "prior_year": "prior year", "share": "share",
+	"change_pop": "change on prior period", "change_yoy": "change on prior year",
+	"growth_pop": "growth on prior period", "growth_yoy": "growth on prior year",
+}
+
+func describeColumns(a *Answer, q *query.Query) {
+	for _, c := range q.Groups {
+		info := ColumnInfo{Label: cmp.Or(c.Element.Label, words(c.Element.Name)), Role: "dimension", Format: c.Element.Format, Currency: c.Element.Currency}
+		if c.IsTime() {
+			cut := c.As[strings.LastIndex(c.As, "__")+2:]
+			info = ColumnInfo{Label: words(strings.TrimPrefix(cut, "extract_")), Role: "time", Grain: cut}
+			if !strings.HasPrefix(c.As, query.MetricTime) {
+				info.Label = cmp.Or(c.Element.Label, words(c.Element.Name)) + " (" + strings.ToLower(info.Label) + ")"
+			}
+		}
+		info.Label = plaintext.Line(info.Label)
+		a.ColumnInfo[c.As] = info
+	}
+	for _, o := range q.Metrics {
+		m := o.Metric
+		info := ColumnInfo{Label: plaintext.Line(cmp.Or(m.Label, words(m.Name))), Role: "metric", Format: m.Format, Currency: m.Currency}
+		if o.Comparison != "" {
+			info.Label += ", " + comparisonLabels[o.Comparison]
+		}
+		if o.Comparison == "share" || strings.HasPrefix(o.Comparison, "growth") {
+			info.Format, info.Currency = "percent", ""
+		}
+		a.ColumnInfo[o.Name] = info
+	}
+}
+
+// words turns a name into a label.
+func words(name string) string {
+	if name == "" || name[0] >= 0x80 {
+		return name
+	}
+	return strings.ToUpper(name[:1]) + strings.ReplaceAll(name[1:], "_", " ")
+}
+
+func (s *session) addProvenance(ctx context.Context, p *Provenance, q *query.Query) error {
+	var names, times []string
+	for _, o := range q.Metrics {
+		names = append(names, strings.TrimSuffix(o.Metric.Name+"__"+o.Comparison, "__"))
+	}
+	p.Metric, p.Filters = strings.Join(names, ", "), maps.Clone(q.Filters)
+	oldest := calendar.Always.To
+	for _, f := range q.Inputs() {
+		if f.IsScoped() {
+			p.Filters["row filter"] = s.RowFilter
+		}
+		if f.Measure != nil && f.Time != nil {
+			times = append(times, fmt.Sprintf("%s.%s", f.Table.Name, f.Time.Element.Expr))
+		}
+		var coverage query.Coverage
+		if len(s.LoadedAt) > 0 && f.Table.Source != nil {
+			var err error
+			if coverage, err = s.Coverage(ctx, s, f, false); err != nil {
+				return err
+			}
+		}
+		if coverage.LoadedAt.Before(oldest) {
+			oldest = coverage.LoadedAt
+		}
+	}
+	p.MetricTime = strings.Join(slices.Compact(slices.Sorted(slices.Values(times))), ", ")
+	if !oldest.IsZero() { // one table that does not say makes the whole unknown
+		p.DataAsOf = new(oldest.Format(time.DateTime))
+	}
+	return nil
+}
+
+// subject says in a few words what was asked.
+func subject(q *query.Query) string {
+	columns := q.Columns()
+	groups, metrics := strings.Join(columns[:len(q.Groups)], ", "), strings.Join(columns[len(q.Groups):], ", ")
+	text := strings.TrimSuffix(metrics+" by "+groups, " by ")
+	if metrics == "" {
+		text = "values of " + groups
+	}
+	for _, name := range slices.Sorted(maps.Keys(q.Filters)) {
+		value, _ := encode(q.Filters[name])
+		if grain, isTime := strings.CutPrefix(name, query.MetricTime+"__"); isTime {
+			name = strings.ReplaceAll(grain, "_", " ")
+		}
+		text += ", " + name + " " + plaintext.Cut(strings.Trim(string(value), `"`), 80)
+	}
+	return plaintext.Cut(plaintext.Clean(text), 600)
+}

@@ -1,0 +1,247 @@
+// Package metrics answers requests for governed metrics, and offers them as tools.
+package metrics
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"math"
+	"os"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"cairn/internal/access"
+	"cairn/internal/config"
+	"cairn/internal/memo"
+	"cairn/internal/metrics/dbt"
+	"cairn/internal/metrics/model"
+	"cairn/internal/metrics/plan"
+	"cairn/internal/metrics/query"
+	"cairn/internal/problem"
+	"cairn/internal/sqlgen"
+	"cairn/internal/warehouse"
+	"cairn/internal/watch"
+)
+
+const (
+	cacheBytes = 48 << 20
+	// hintLifetime is how long value lists, date ranges and key checks of a database server are trusted.
+	hintLifetime = time.Minute
+	forever      = time.Duration(math.MaxInt64)
+)
+
+// Service answers for one project, to any number of grants. It is safe for concurrent use.
+type Service struct {
+	config    *config.Config
+	warehouse warehouse.Warehouse
+	log       *slog.Logger
+	model     watch.Value[*loaded]
+	cache     *memo.Cache
+	serials   atomic.Int64
+}
+
+// loaded is one reading of the model's files.
+type loaded struct {
+	*model.Graph
+	serial int64
+	tables []sqlgen.Name
+}
+
+// Open reads the project's model. It does not touch the warehouse yet.
+func Open(c *config.Config, w warehouse.Warehouse, log *slog.Logger) (*Service, error) {
+	s := &Service{config: c, warehouse: w, log: log, cache: memo.New(cacheBytes)}
+	s.model.Paths = func() []string {
+		paths, _ := dbt.Watched(c.Metrics.Models) // Load reports what cannot be read
+		return append(paths, c.Metrics.Models)
+	}
+	s.model.Load = func() (*loaded, error) {
+		m, err := dbt.Load(c.Metrics.Models, c.Metrics.Exclude)
+		if err != nil {
+			if s.serials.Load() > 0 {
+				log.Error("the model has errors, so the last good one stays in use", "error", err)
+			}
+			return nil, err
+		}
+		graph := model.NewGraph(m)
+		return &loaded{graph, s.serials.Add(1), graph.InUse()}, nil
+	}
+	_, err := s.model.Get()
+	return s, err
+}
+
+// view is what one grant sees of one model and one version of the warehouse.
+type view struct {
+	*query.Resolver
+	scope  *access.Scope
+	serial int64
+}
+
+// session is one call's hold on a role's view and database. Nothing below it knows of other roles.
+type session struct {
+	*Service
+	*view
+	db    warehouse.DB
+	grant *access.Grant
+	today time.Time
+	// notices say what is not as new as it should be.
+	notices []string
+}
+
+// Source returns the warehouse as it is now, with the tables in use that the model and the rules need,
+// or with every granted one too.
+func (s *Service) Source(ctx context.Context, rules *access.Rules, granted bool) (warehouse.Source, error) {
+	m, _ := s.model.Get()
+	return s.source(ctx, m, rules, granted)
+}
+
+func (s *Service) source(ctx context.Context, m *loaded, rules *access.Rules, granted bool) (warehouse.Source, error) {
+	return s.warehouse.Current(ctx, slices.Concat(m.tables, rules.InUse(granted || s.config.Metrics.SQL)))
+}
+
+// begin opens the role's view and database. Close the database when the call ends.
+func (s *Service) begin(ctx context.Context, grant *access.Grant) (*session, error) {
+	m, outdated := s.model.Get()
+	today, err := Today(s.config.Metrics.Location)
+	if err != nil {
+		return nil, err
+	}
+	source, err := s.source(ctx, m, grant.Rules, false)
+	if err != nil {
+		return nil, s.unavailable(err)
+	}
+	known, err := s.cache.Get(ctx, fmt.Sprint("view ", m.serial, " ", source.Version(), grant.Key), forever, func(context.Context) (any, int, error) {
+		if err := s.checkRules(m, grant, source.Schema()); err != nil {
+			return nil, 0, s.unavailable(err)
+		}
+		scope, err := grant.Scope(source.Schema())
+		if err != nil {
+			return nil, 0, err
+		}
+		return s.newView(m, source.Schema(), scope, grant), 20_000 + 200*len(m.Metrics), nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	session := &session{Service: s, view: known.(*view), grant: grant, today: today}
+	if session.db, err = source.Open(ctx, session.scope); err != nil {
+		return nil, s.unavailable(err)
+	}
+	if source.Note() != "" {
+		session.notices = append(session.notices, source.Note())
+	}
+	if outdated != nil {
+		session.notices = append(session.notices, "The metric definitions were changed and now have errors, so this uses the last good ones.")
+	}
+	return session, nil
+}
+
+func (s *Service) checkRules(m *loaded, grant *access.Grant, schema *sqlgen.Schema) error {
+	var problems problem.List
+	problems.Add(problem.Place{}, grant.Rules.Check(schema))
+	var entities []string
+	for _, source := range m.Sources {
+		for _, entity := range source.Entities {
+			entities = append(entities, entity.Name)
+		}
+	}
+	switch person, at := s.config.Privacy.Entity, s.config.File.At("privacy", "entity"); {
+	case person == "" && grant.MinimumGroupSize > 0:
+		problems.Addf(at, `role %s has a minimum group size, but nothing says whom it counts; set entity under [privacy], as in entity = "customer"`, grant.Role)
+	case person != "" && !slices.Contains(entities, person):
+		problems.Addf(at, "the model has no entity %s; %s", person, problem.Suggest(person, entities))
+	}
+	return problems.Err()
+}
+
+func (s *Service) newView(m *loaded, schema *sqlgen.Schema, scope *access.Scope, grant *access.Grant) *view {
+	return &view{query.NewResolver(model.NewView(m.Graph, schema, scope), query.Settings{
+		Dialect: s.warehouse.Dialect(), WeekStart: s.config.Metrics.FirstWeekday, LoadedAt: s.config.Warehouse.LoadedAtColumns(),
+		MinimumGroupSize: grant.MinimumGroupSize, Person: s.config.Privacy.Entity, GuardedSQL: grant.GuardedSQL, RowFilter: grant.RowFilter(),
+	}), scope, s.serials.Add(1)}
+}
+
+// unavailable logs a problem that only the operator may read, since it can quote data or name
+// hidden tables, and returns one that a caller may.
+func (s *Service) unavailable(err error) error {
+	if !problem.Is(err) {
+		return err
+	}
+	s.log.Error("the project cannot be served", "error", err)
+	return problem.Errorf("the project's data or rules cannot be used as they are, so nothing is answered; its owner can see the cause and the fix with cairn check")
+}
+
+// Prepare builds what a grant's first call would have to wait for.
+func (s *Service) Prepare(ctx context.Context, grant *access.Grant) error {
+	session, err := s.begin(ctx, grant)
+	if err == nil {
+		session.db.Close()
+	}
+	return err
+}
+
+// Today is the date in a zone, or the one that CAIRN_TODAY gives.
+func Today(zone *time.Location) (time.Time, error) {
+	if text := os.Getenv("CAIRN_TODAY"); text != "" {
+		today, err := time.Parse(time.DateOnly, text)
+		if err != nil {
+			return today, problem.Errorf("CAIRN_TODAY is %q, which is not a date; write it as 2026-06-30", text)
+		}
+		return today, nil
+	}
+	year, month, day := time.Now().In(zone).Date()
+	return time.Date(year, month, day, 0, 0, 0, 0, time.UTC), nil
+}
+
+// IsLive reports whether the data can change under one database. A copy's never does.
+func (s *session) IsLive() bool { return s.config.Warehouse.Engine != "duckdb" }
+
+// Remember keeps a value for this view of this database alone, so it can neither cross grants nor outlive data or rules.
+func (s *session) Remember(ctx context.Context, key string, exact bool, compute func(context.Context) (any, int, error)) (any, error) {
+	lifetime := forever
+	if s.IsLive() {
+		if lifetime = time.Duration(s.config.Warehouse.CacheSeconds) * time.Second; !exact {
+			lifetime = max(lifetime, hintLifetime)
+		}
+	}
+	if lifetime == 0 {
+		value, _, err := compute(ctx)
+		return value, err
+	}
+	return s.cache.Get(ctx, fmt.Sprint(s.view.serial, exact && s.IsLive(), s.db.ID(), "\x00", key), lifetime, compute)
+}
+
+func (s *session) planOptions() plan.Options {
+	return plan.Options{Dialect: s.Dialect, Relation: s.db.Relation, TimeZone: s.config.Metrics.Location.String(), WeekStart: s.WeekStart}
+}
+
+// Run answers a query that the resolver asks for itself.
+func (s *session) Run(ctx context.Context, q *query.Query) (*warehouse.Rows, error) {
+	p, err := s.plan(ctx, q)
+	if err != nil {
+		return nil, err
+	}
+	return s.db.Query(ctx, p.SQL, 0)
+}
+
+// plan gives a query's SQL, once it is known that none of its joins would count a row twice.
+func (s *session) plan(ctx context.Context, q *query.Query) (plan.Plan, error) {
+	p, err := plan.Build(q, s.planOptions())
+	for _, key := range p.Keys {
+		if err == nil {
+			err = s.checkKey(ctx, key)
+		}
+	}
+	return p, err
+}
+
+func (s *session) checkKey(ctx context.Context, key plan.Key) error {
+	repeats, err := s.Remember(ctx, key.SQL, false, func(ctx context.Context) (any, int, error) {
+		rows, err := s.db.Query(ctx, key.SQL, 1)
+		return err == nil && len(rows.Values) > 0, 0, err
+	})
+	if err == nil && repeats.(bool) {
+		return problem.Errorf("%s", key.Problem)
+	}
+	return err
+}

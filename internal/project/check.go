@@ -1,0 +1,53 @@
+package project
+
+import (
+	"context"
+
+	"cairn/internal/access"
+	"cairn/internal/metrics"
+	"cairn/internal/problem"
+)
+
+// Report is what cairn check shows of a project.
+type Report struct {
+	Metrics []string
+	Roles   []RoleReport
+}
+
+// RoleReport is what one role sees.
+type RoleReport struct {
+	*access.Grant
+	Description string
+	// Needs lists the attributes that the role's callers must have.
+	Needs []string
+	metrics.Sight
+	// Products says what the role sees of the catalog.
+	Products string
+}
+
+// Check validates everything against the data, and reports every problem together.
+func (p *Project) Check(ctx context.Context) (*Report, error) {
+	rules, err := p.rules.Get()
+	if err != nil {
+		return nil, err
+	}
+	current, err := p.parts.Get()
+	if err != nil {
+		return nil, err
+	}
+	report, grants := &Report{}, rules.Samples()
+	var problems problem.List
+	sights := make([]metrics.Sight, len(grants))
+	if current.metrics != nil {
+		var seen []metrics.Sight
+		report.Metrics, seen, err = current.metrics.Check(ctx, rules, grants)
+		problems.Add(problem.Place{}, err)
+		copy(sights, seen)
+	}
+	for i, grant := range grants {
+		role := RoleReport{Grant: grant, Sight: sights[i]}
+		role.Description, role.Needs = rules.Describe(grant.Role)
+		report.Roles = append(report.Roles, role)
+	}
+	return report, problems.Err()
+}

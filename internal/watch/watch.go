@@ -1,0 +1,69 @@
+// Package watch keeps something that was loaded from files as new as they are.
+package watch
+
+import (
+	"os"
+	"slices"
+	"sync"
+	"time"
+)
+
+const (
+	// Up to fewFiles are looked at on every Get, and more than that once in each slowInterval.
+	fewFiles     = 64
+	slowInterval = 250 * time.Millisecond
+	// A file that is younger than clockTick could change again and keep its time.
+	clockTick = 20 * time.Millisecond
+)
+
+// Value is what Load gave for the files as they are now. It is safe for concurrent use.
+type Value[T any] struct {
+	// Paths lists the files and folders whose change calls for a new Load.
+	Paths func() []string
+	Load  func() (T, error)
+
+	mu      sync.Mutex
+	paths   []string
+	seen    []os.FileInfo
+	settled bool
+	checked time.Time
+	value   T
+	err     error
+}
+
+// Get loads anew if a file has changed. With an error, the value is the last good one, if any.
+func (v *Value[T]) Get() (T, error) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.settled && len(v.paths) > fewFiles && time.Since(v.checked) < slowInterval {
+		return v.value, v.err
+	}
+	if v.checked = time.Now(); v.settled && slices.EqualFunc(v.seen, look(v.paths), unchanged) {
+		return v.value, v.err
+	}
+	v.paths = v.Paths()
+	v.seen = look(v.paths)
+	v.settled = !slices.ContainsFunc(v.seen, func(file os.FileInfo) bool {
+		return file != nil && v.checked.Sub(file.ModTime()).Abs() < clockTick
+	})
+	value, err := v.Load()
+	if v.err = err; err == nil {
+		v.value = value
+	}
+	return v.value, v.err
+}
+
+func look(paths []string) []os.FileInfo {
+	files := make([]os.FileInfo, len(paths))
+	for i, path := range paths {
+		files[i], _ = os.Stat(path) // a missing file is a state too, and Load reports it
+	}
+	return files
+}
+
+func unchanged(a, b os.FileInfo) bool {
+	if a == nil || b == nil {
+		return a == b
+	}
+	return os.SameFile(a, b) && a.Size() == b.Size() && a.Mode() == b.Mode() && a.ModTime().Equal(b.ModTime())
+}
