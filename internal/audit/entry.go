@@ -89,6 +89,7 @@ func (e Entry) shortened() Entry {
 		*text = plaintext.Cut(*text, 200)
 	}
 	e.Reason, e.SQL = plaintext.Cut(e.Reason, 500), plaintext.Cut(e.SQL, 3000)
+	e.Ignored = e.Ignored[:min(len(e.Ignored), 5)]
 	if len(e.Arguments) > 2000 || !json.Valid(e.Arguments) {
 		e.Arguments, _ = json.Marshal(plaintext.Cut(string(e.Arguments), 2000)) // a string always encodes
 	}

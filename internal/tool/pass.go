@@ -32,7 +32,7 @@ func newEntry(call Call) *audit.Entry {
 func (r *Registry) pass(ctx context.Context, call Call, entry *audit.Entry, work Work) (any, error) {
 	out, err := r.attempt(ctx, call, entry, work)
 	if err != nil {
-		out, entry.Reason = nil, explain(err)
+		out, entry.Reason = nil, causes(err)
 	} else if reply, ok := out.(interface{ Summary() Summary }); ok {
 		summary := reply.Summary()
 		entry.Reason, entry.SQL, entry.Rows = summary.Reason, summary.SQL, summary.Rows
@@ -126,4 +126,15 @@ func explain(err error) string {
 		room -= len([]rune(lines[i])) + 1
 	}
 	return strings.Join(lines, "\n") + more
+}
+
+// causes words an error for the audit log. It leaves out the fixes, which list values from the data.
+func causes(err error) string {
+	lines := strings.Split(explain(err), "\n")
+	if problem.Is(err) {
+		for i := range lines {
+			lines[i], _, _ = strings.Cut(lines[i], "; ")
+		}
+	}
+	return strings.Join(lines, "\n")
 }
