@@ -1,0 +1,238 @@
+package auth
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/golang-jwt/jwt/v5"
+
+	"cairn/internal/access"
+	"cairn/internal/auth/authtest"
+	"cairn/internal/config"
+)
+
+const roles = `
+tables = ["main.orders"]
+[row_filters.region]
+"main.orders" = "region = :region"
+[roles.public]
+[roles.finance]
+[roles.support]
+[roles.lead]
+row_filter = "region"
+[people."ana@example.com"]
+role = "lead"
+region = "EMEA"
+`
+
+type object = map[string]any
+
+func open(t testing.TB, settings string) (*Authenticator, error) {
+	dir := t.TempDir()
+	for name, text := range map[string]string{"cairn.toml": "[catalog]\nproducts = 'p.csv'\n[http]\n" + settings, "p.csv": "", "roles.toml": roles} {
+		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	c, err := config.Load(dir)
+	if err != nil {
+		return nil, err
+	}
+	return New(c, sync.OnceValues(func() (*access.Rules, error) { return access.Load(filepath.Join(dir, "roles.toml")) }), slog.New(slog.DiscardHandler))
+}
+
+func trusting(t testing.TB, issuer *authtest.Issuer, settings string) *Authenticator {
+	a, err := open(t, fmt.Sprintf("url = %q\nissuer = %q\nanonymous_role = 'public'\nattribute_claims = { Region = 'org.region' }\n%s", authtest.Audience, issuer.URL, settings))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return a
+}
+
+// expect words the outcome as a status, or as the person, the role and the regions.
+func expect(t *testing.T, a *Authenticator, name, token, want string) {
+	t.Helper()
+	p, refusal := a.Identify(t.Context(), []string{"Bearer " + token})
+	got := strings.Join(append([]string{p.User, p.Role}, p.Attributes["region"]...), " ")
+	if refusal != nil {
+		got = fmt.Sprint(refusal.Status)
+	}
+	if got != want {
+		t.Errorf("%s: got %s (%v), want %s", name, got, refusal, want)
+	}
+}
+
+func TestClaims(t *testing.T) {
+	t.Parallel()
+	issuer := authtest.Start(t)
+	const ana = "ana@example.com"
+	const mapped = "role_claim = 'https://example.com/groups'\nrole_map = { g1 = 'finance', g2 = 'support' }\nrole_precedence = ['support', 'finance']"
+	for _, c := range []struct {
+		name, settings string
+		claims         object
+		want           string
+	}{
+		{"a role", "", object{"role": "finance"}, "u1 finance"},
+		{"no role is not public", "", nil, "403"},
+		{"an unknown role", "", object{"role": "boss"}, "403"},
+		{"other values in a list", "", object{"role": []any{"staff", "finance", "finance", 7}}, "u1 finance"},
+		{"several roles", "", object{"role": []any{"support", "finance"}}, "403"},
+		{"precedence", mapped, object{"https://example.com/groups": []any{"g1", "g2"}}, "u1 support"},
+		{"only mapped values count", mapped, object{"https://example.com/groups": []any{"finance"}}, "403"},
+		{"a nested attribute", "", object{"role": "lead", "org": object{"region": []any{"APAC", 12}}}, "u1 lead APAC 12"},
+		{"a missing attribute", "", object{"role": "lead"}, "403"},
+		{"an empty attribute", "", object{"role": "lead", "org": object{"region": ""}}, "403"},
+		{"a listed person", "", object{"email": "Ana@example.com", "role": []any{"staff"}}, "Ana@example.com lead EMEA"},
+		{"the token outranks the list", "", object{"email": ana, "org": object{"region": "APAC"}}, ana + " lead APAC"},
+		{"an emptied attribute is not refilled", "", object{"email": ana, "org": object{"region": []any{}}}, "403"},
+		{"an unknown role is not replaced", "", object{"email": ana, "role": "suspended"}, "403"},
+		{"an unverified email", "", object{"email": ana, "email_verified": false}, "403"},
+		{"a chosen user claim", "user_claim = 'oid'", object{"oid": "o1", "email": ana}, "403"},
+		{"nobody", "", object{"sub": nil, "role": "finance"}, "401"},
+		{"scopes", "scopes = ['a', 'b']", object{"role": "finance", "scope": "b c a"}, "u1 finance"},
+		{"too few scopes", "scopes = ['a', 'b']", object{"role": "finance", "scp": []any{"a"}}, "403"},
+		{"scopes are no role", "scopes = ['a']", object{"scope": "a finance"}, "403"},
+		{"another audience", "", object{"role": "finance", "aud": "https://other.example.com/mcp"}, "401"},
+		{"a chosen audience", "audience = 'api://cairn'", object{"role": "finance", "aud": []any{"x", "api://cairn"}}, "u1 finance"},
+		{"another issuer", "", object{"role": "finance", "iss": "https://other.example.com"}, "401"},
+		{"expired", "", object{"role": "finance", "exp": time.Now().Unix() - 1}, "401"},
+		{"no expiry", "", object{"role": "finance", "exp": nil}, "401"},
+		{"not valid yet", "", object{"role": "finance", "nbf": time.Now().Unix() + 120}, "401"},
+	} {
+		a, token := trusting(t, issuer, c.settings), issuer.Token("u1", c.claims)
+		expect(t, a, c.name, token, c.want)
+		expect(t, a, c.name+", again", token, c.want)
+	}
+}
+
+func TestABadTokenIsNeverAnonymous(t *testing.T) {
+	t.Parallel()
+	issuer := authtest.Start(t)
+	a := trusting(t, issuer, "")
+	parts := strings.Split(issuer.Token("u1", object{"role": "support"}), ".")
+	claims := jwt.MapClaims{"iss": issuer.URL, "aud": authtest.Audience, "sub": "u1", "role": "finance", "exp": time.Now().Unix() + 600}
+	unsigned, _ := jwt.NewWithClaims(jwt.SigningMethodNone, claims).SignedString(jwt.UnsafeAllowNoneSignatureType)
+	symmetric, _ := jwt.NewWithClaims(jwt.SigningMethodHS256, claims).SignedString(make([]byte, 32))
+	payload, _ := json.Marshal(claims)
+	altered := parts[0] + "." + base64.RawURLEncoding.EncodeToString(payload) + "." + parts[2]
+	for name, token := range map[string]string{"empty": "", "noise": "x.y.z", "unsigned": unsigned, "symmetric": symmetric, "key": "cairn_X"} {
+		expect(t, a, name, token, "401")
+	}
+	var senders sync.WaitGroup
+	for range 50 {
+		senders.Go(func() { expect(t, a, "altered", altered, "401") })
+	}
+	if senders.Wait(); issuer.Fetches.Load() > 10 {
+		t.Errorf("bad tokens caused %d fetches", issuer.Fetches.Load())
+	}
+	for _, headers := range [][]string{{""}, {"Basic eDp5"}, {"Bearer a", "Bearer b"}} {
+		if _, refusal := a.Identify(t.Context(), headers); refusal == nil || refusal.Status != 401 {
+			t.Errorf("%q: %v", headers, refusal)
+		}
+	}
+	if p, refusal := a.Identify(t.Context(), nil); refusal != nil || !p.Anonymous || p.Role != "public" {
+		t.Error(p, refusal)
+	}
+}
+
+func TestKeysRotateAndTheIssuerGoesAway(t *testing.T) {
+	t.Parallel()
+	issuer := authtest.Start(t)
+	token := func(person string) string { return issuer.Token(person, object{"role": "finance"}) }
+	issuer.Away.Store(true)
+	a, old := trusting(t, issuer, ""), token("u1")
+	expect(t, a, "before any keys", old, "503")
+	issuer.Away.Store(false)
+	expect(t, a, "once it is back", old, "u1 finance")
+	issuer.Rotate()
+	expect(t, a, "the new key", token("u2"), "u2 finance")
+	expect(t, a, "the withdrawn key", old, "401")
+	issuer.Away.Store(true)
+	expect(t, a, "with the keys in hand", token("u3"), "u3 finance")
+	if !a.Ready(t.Context()) {
+		t.Error("not ready, with keys in hand")
+	}
+	a.issuer.keys.Load().fetched = time.Now().Add(-oldestKeys - 1)
+	expect(t, a, "with keys too old", token("u3"), "503")
+}
+
+func TestAWithdrawnKeyAndAnExpiredTokenAreForgotten(t *testing.T) {
+	t.Parallel()
+	issuer := authtest.Start(t)
+	a, token := trusting(t, issuer, ""), issuer.Token("u1", object{"role": "finance"})
+	expect(t, a, "at first", token, "u1 finance")
+	expiry := time.Now().Add(3 * time.Second).Truncate(time.Second)
+	brief := issuer.Token("u1", object{"role": "finance", "exp": expiry.Unix()})
+	expect(t, a, "a brief token", brief, "u1 finance")
+	time.Sleep(time.Until(expiry) + time.Millisecond)
+	expect(t, a, "past its expiry", brief, "401")
+
+	issuer.Rotate()
+	stale := a.issuer.keys.Load()
+	stale.fetched = time.Now().Add(-freshKeys - 1)
+	expect(t, a, "while keys are fetched", token, "u1 finance")
+	for a.issuer.keys.Load() == stale {
+		time.Sleep(time.Millisecond)
+	}
+	expect(t, a, "afterwards", token, "401")
+}
+
+func TestAPIKeys(t *testing.T) {
+	a, err := open(t, "anonymous_role = 'public'")
+	if err != nil {
+		t.Fatal(err)
+	}
+	path := a.settings.APIKeys
+	rules, _ := a.rules()
+	add := func(key Key) string {
+		secret, err := AddKey(path, rules, &key)
+		if stored, _ := os.ReadFile(path); err != nil || strings.Contains(string(stored), secret) {
+			t.Fatal(err, string(stored))
+		}
+		return secret
+	}
+	listed := add(Key{Person: "ana@example.com"})
+	bound := add(Key{Person: "ci", Role: "lead", Attributes: map[string][]string{"Region": {"APAC"}}})
+	expect(t, a, "listed", listed, "ana@example.com lead EMEA")
+	expect(t, a, "bound", bound, "ci lead APAC")
+	expect(t, a, "expired", add(Key{Person: "old", Role: "finance", Expires: "2020-01-01"}), "401")
+	for _, key := range []Key{{Person: "stranger"}, {Person: "x", Role: "lead"}, {Person: "x", Role: "boss"}, {Role: "finance"}, {Person: "x", Role: "finance", Expires: "soon"}} {
+		if _, err := AddKey(path, rules, &key); err == nil {
+			t.Errorf("%+v was accepted", key)
+		}
+	}
+	if n, err := RevokeKeys(path, "ci"); n != 1 || err != nil {
+		t.Error(n, err)
+	}
+	expect(t, a, "revoked", bound, "401")
+	expect(t, a, "another's", listed, "ana@example.com lead EMEA")
+	if err := os.WriteFile(path, []byte("[[keys"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	expect(t, a, "a broken file", listed, "503")
+}
+
+func TestSettingsThatCannotWork(t *testing.T) {
+	for settings, want := range map[string]string{
+		"":                                     "no way to tell who is calling",
+		"anonymous_role = 'publik'":            "did you mean public?",
+		"anonymous_role = 'lead'":              "needs the attribute region",
+		"role_map = { a = 'boss' }":            `no role "boss"`,
+		"issuer = 'https://login.example.com'": "set url",
+		"issuer = 'http://login.example.com'":  "must be an https address",
+		"allowed_origins = ['*']":              "is not an origin",
+		"trusted_proxies = ['10.0.0.7']":       "is not a network",
+	} {
+		if _, err := open(t, settings); err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "cairn.toml:") {
+			t.Errorf("%s: %v", settings, err)
+		}
+	}
+}
