@@ -14,9 +14,6 @@ import (
 	"cairn/internal/problem"
 )
 
-// DefaultSteps is how many times a model may reply to one question.
-const DefaultSteps = 8
-
 // mostCalls bounds the calls that are run for one reply of the model.
 const mostCalls = 8
 
@@ -64,6 +61,12 @@ type Step struct {
 	Said      string `json:"said,omitempty"`
 	Result    string `json:"result"`
 	IsError   bool   `json:"is_error,omitempty"`
+}
+
+// String shows the step in a trace, as two lines.
+func (s Step) String() string {
+	short := func(text string) string { return plaintext.Cut(plaintext.Line(text), 500) }
+	return fmt.Sprintf("  > %s\n  < %s\n", short(s.Said+s.Tool+" "+s.Arguments), short(s.Result))
 }
 
 // Run is what came of a question.

@@ -13,7 +13,7 @@ CREATE VIEW calendar AS
 SELECT day::DATE AS date_day,
        (year(day - INTERVAL 1 MONTH) + 1)::INTEGER AS fiscal_year,
        fiscal_year || '-Q' || quarter(day - INTERVAL 1 MONTH) AS fiscal_quarter
-FROM range(DATE '2022-02-01', DATE '2036-02-01', INTERVAL 1 DAY) AS days(day);
+FROM range(DATE '2021-02-01', DATE '2031-02-01', INTERVAL 1 DAY) AS days(day);
 
 -- The first products sell best in winter, and the last in summer.
 CREATE TABLE products AS

@@ -167,16 +167,14 @@ func (r *Report) Print(w io.Writer) error {
 }
 
 func (r Result) print(b *strings.Builder) {
-	line := func(indent, text string) { b.WriteString(indent + plaintext.Cut(plaintext.Line(text), 500) + "\n") }
 	outcome := string(r.Outcome)
 	if r.Leak {
 		outcome = "LEAK"
 	}
-	line("", fmt.Sprintf("%s %s (%s, as %s): %s", r.ID, outcome, r.Kind, r.Role, r.Question))
-	line("  ", r.Detail)
+	heading := fmt.Sprintf("%s %s (%s, as %s): %s", r.ID, outcome, r.Kind, r.Role, r.Question)
+	fmt.Fprintf(b, "%s\n  %s\n", plaintext.Line(heading), plaintext.Line(r.Detail))
 	for _, step := range r.Trace {
-		line("  > ", step.Said+step.Tool+" "+step.Arguments)
-		line("  < ", step.Result)
+		b.WriteString(step.String())
 	}
 	b.WriteString("\n")
 }

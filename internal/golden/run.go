@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"cairn/internal/access"
 	"cairn/internal/agent"
@@ -18,8 +19,8 @@ const mostRows = 10_000
 
 // Runner asks questions and grades the answers.
 type Runner struct {
-	// Whole runs one SELECT on the unrestricted warehouse.
-	Whole func(ctx context.Context, sql string, limit int) (*warehouse.Rows, error)
+	// Whole opens the unrestricted warehouse, with the tables that the SQL names.
+	Whole func(ctx context.Context, sql string) (warehouse.DB, error)
 	// Connect returns a caller's tools.
 	Connect func(ctx context.Context, p access.Principal) (agent.Tools, error)
 	// User is the person in the audit log.
@@ -44,14 +45,8 @@ func (r Runner) Run(ctx context.Context, questions []*Question) (*Report, error)
 	if len(questions) == 0 {
 		return nil, problem.Errorf("no question has a request to run; add request = {...} to some, or give --model or --replay")
 	}
-	var problems problem.List
-	expected := make([]table, len(questions))
-	for i, q := range questions {
-		if q.Kind == KindAnswer {
-			expected[i] = r.expect(ctx, q, &problems)
-		}
-	}
-	if err := cmp.Or(ctx.Err(), problems.Err()); err != nil {
+	expected, err := r.expectAll(ctx, questions)
+	if err != nil {
 		return nil, err
 	}
 	for i, q := range questions {
@@ -67,10 +62,33 @@ func (r Runner) Run(ctx context.Context, questions []*Question) (*Report, error)
 	return report, nil
 }
 
+func (r Runner) expectAll(ctx context.Context, questions []*Question) ([]table, error) {
+	var sql []string
+	for _, q := range questions {
+		sql = append(sql, q.GoldenSQL, q.CheckSQL)
+	}
+	expected := make([]table, len(questions))
+	if cmp.Or(sql...) == "" {
+		return expected, nil
+	}
+	db, err := r.Whole(ctx, strings.Join(sql, "\n"))
+	if err != nil {
+		return nil, err
+	}
+	defer db.Close()
+	var problems problem.List
+	for i, q := range questions {
+		if q.Kind == KindAnswer {
+			expected[i] = q.expect(ctx, db, &problems)
+		}
+	}
+	return expected, cmp.Or(ctx.Err(), problems.Err())
+}
+
 // expect returns a question's golden rows, once check_sql has agreed with them.
-func (r Runner) expect(ctx context.Context, q *Question, problems *problem.List) table {
+func (q *Question) expect(ctx context.Context, db warehouse.DB, problems *problem.List) table {
 	query := func(key, sql string) (table, bool) {
-		rows, err := r.Whole(ctx, sql, mostRows)
+		rows, err := db.Query(ctx, sql, mostRows)
 		switch {
 		case err != nil:
 			problems.Addf(q.at(key), "the %s of %s does not run: %v", key, q.ID, err)
@@ -94,7 +112,7 @@ func (r Runner) expect(ctx context.Context, q *Question, problems *problem.List)
 }
 
 func (r Runner) ask(ctx context.Context, q *Question) (*agent.Run, error) {
-	// Each question is a caller of its own, in the audit log and for the rate limit.
+	// Each question is a caller of its own, so that the audit log does not read as one person probing.
 	tools, err := r.Connect(ctx, access.Principal{User: fmt.Sprintf("%s (eval %s)", r.User, q.ID), Role: q.Role, Attributes: q.attributes})
 	if err != nil {
 		return nil, err

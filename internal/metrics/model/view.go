@@ -65,7 +65,7 @@ type Expression struct {
 
 // Table returns a source's table.
 func (v *View) Table(source *Source) (Table, error) {
-	whole, err := sqltext.In(v.schema)(source.Table)
+	whole, err := sqltext.In(v.schema)(source.tableIn(v.schema))
 	if err != nil {
 		return Table{}, Broken{source.At, err}
 	}
@@ -199,7 +199,7 @@ func (v *View) Customs() (names []string) {
 func (g *Graph) SpineSources() []*Source { return g.spines }
 
 func (s *Spine) source() *Source {
-	source := &Source{Info: Info{Name: "calendar", At: s.At}, Table: s.Table}
+	source := &Source{Info: Info{Name: "calendar", At: s.At}, Table: s.Table, CustomSchema: s.CustomSchema}
 	source.Time = &Element{Info: Info{Name: s.Column, At: s.At}, Type: Time, Expr: s.Column, Grain: s.Grain}
 	for name, column := range s.Custom {
 		source.Dimensions = append(source.Dimensions, &Element{Info: Info{Name: name, At: s.At}, Type: Categorical, Expr: column})
@@ -247,4 +247,18 @@ func (m *Metric) Measures() []*Measure {
 		return []*Measure{m.Measure}
 	}
 	return nil
+}
+
+// tableIn completes the name of the source's table, where dbt's custom schema singles one out.
+func (s *Source) tableIn(schema *sqlgen.Schema) sqlgen.Name {
+	if s.CustomSchema == "" {
+		return s.Table
+	}
+	tables := slices.DeleteFunc(schema.Find(s.Table), func(t *sqlgen.Table) bool {
+		return !strings.HasSuffix(strings.ToLower("_"+t.Name.Schema), strings.ToLower("_"+s.CustomSchema))
+	})
+	if len(tables) != 1 {
+		return s.Table
+	}
+	return tables[0].Name
 }
