@@ -19,6 +19,7 @@ require (
 
 require (
 	github.com/apache/arrow-go/v18 v18.5.2 // indirect
+	github.com/blevesearch/snowballstem v0.9.0 // indirect
 	github.com/coder/websocket v1.8.15 // indirect
 	github.com/duckdb/duckdb-go-bindings v0.20001.0 // indirect
 	github.com/go-jose/go-jose/v4 v4.1.8 // indirect
