@@ -1,0 +1,252 @@
+package table
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"cairn/internal/plaintext"
+	"cairn/internal/sqlgen"
+)
+
+// sample is a cell that a message can point at. The zero sample is none.
+type sample struct {
+	line int
+	text string
+}
+
+func (s sample) found() bool    { return s.text != "" }
+func (s sample) String() string { return fmt.Sprintf("%q", plaintext.Cut(s.text, 60)) }
+
+func (s *sample) keepFirst(cell sample) {
+	if !s.found() {
+		*s = sample{cell.line, strings.Clone(cell.text)}
+	}
+}
+
+// evidence is what a column's cells say of the convention that they follow.
+type evidence struct {
+	count int
+	// only holds a cell that fits one convention alone, and torn one that each reads differently.
+	only [2]sample
+	torn sample
+}
+
+// weigh reads a cell under each convention that is still in question, and has note record each reading.
+func weigh[T comparable](e *evidence, cell sample, parse func(string, convention) (T, bool), note func(T, convention)) bool {
+	var values [2]T
+	var fits [2]bool
+	for _, c := range [2]convention{0, 1} {
+		if c == 1 && fits[0] && e.only[0].found() {
+			break
+		}
+		if values[c], fits[c] = parse(cell.text, c); fits[c] {
+			note(values[c], c)
+		}
+	}
+	switch {
+	case !fits[0] && !fits[1]:
+		return false
+	case !fits[1]:
+		e.only[0].keepFirst(cell)
+	case !fits[0]:
+		e.only[1].keepFirst(cell)
+	case values[0] != values[1]:
+		e.torn.keepFirst(cell)
+	}
+	e.count++
+	return true
+}
+
+// size is the room that a column's numbers need.
+type size struct {
+	whole, scale int
+	// fractional is true once a fraction is other than the ".0" that programs add to whole numbers.
+	fractional bool
+	// precise is true once a number has more digits than floating point holds.
+	precise bool
+}
+
+// mostStrays is how many cells may be neither numbers nor dates before a column is plainly text.
+const mostStrays = 100
+
+// column is what every cell of a column has shown, and then what was settled from that.
+type column struct {
+	name string
+	// code and dated say what its name suggests; keepText and yearFirst what the settings demand.
+	code, dated, keepText, yearFirst bool
+
+	numbers, dates     evidence
+	sizes              [2]size
+	booleans, missing  int
+	strays             int
+	firstNumber, stray sample
+	firstDate          sample
+	// unit is that of the first number that has one, at withUnit; otherUnit is a cell with another.
+	unit                string
+	withUnit, otherUnit sample
+	bare                sample
+	// padded is true once digits are written as only codes are: 007, +4930123456.
+	padded bool
+	// lettered is true once a stray looks like a code: C536379.
+	lettered       bool
+	clocked, zoned bool
+	// dressed is true once a value, read under that convention, is not written as SQL writes it.
+	dressed [2]bool
+
+	kind       sqlgen.Kind
+	convention convention
+}
+
+func (f *file) newColumns() []*column {
+	var columns []*column
+	for i, name := range columnNames(f.header.Cells) {
+		words := Words(name)
+		c := &column{name: name, code: IsCode(name), yearFirst: f.reading.DateOrder == "ymd"}
+		c.dated = !c.code && len(words) > 0 && slices.Contains([]string{"date", "datum", "at", "on"}, words[len(words)-1])
+		c.keepText = slices.ContainsFunc(f.reading.TextColumns, func(text string) bool { return strings.EqualFold(ColumnName(text), name) })
+		if f.pointed[i] {
+			c.numbers.only[point] = sample{f.header.Line, "a number"}
+		}
+		columns = append(columns, c)
+	}
+	return columns
+}
+
+// isMissing reports whether a cell among numbers or dates says that there is no value.
+func isMissing(text string) bool {
+	switch strings.ToLower(text) {
+	case "", "-", "--", "\u2013", "\u2014", "n/a", "#n/a", "na", "n.a.", "nan", "nat", "null", "none", `\n`:
+		return true
+	}
+	return false
+}
+
+// observe takes in one cell.
+func (c *column) observe(line int, text string) {
+	if text == "" || c.strays > mostStrays {
+		return
+	}
+	cell := sample{line, text}
+	switch {
+	case c.dates.count > 0 || c.dated:
+		if c.observeDate(cell) || c.observeNumber(cell) {
+			return
+		}
+	case c.observeNumber(cell) || c.observeDate(cell):
+		return
+	}
+	switch {
+	case strings.EqualFold(text, "true") || strings.EqualFold(text, "false"):
+		c.booleans++
+	case isMissing(text):
+		c.missing++
+	default:
+		c.strays++
+		c.stray.keepFirst(cell)
+		c.lettered = c.lettered || strings.ContainsAny(text, "0123456789") && !strings.ContainsAny(text, " #")
+	}
+}
+
+func (c *column) observeNumber(cell sample) bool {
+	if isDigits(cell.text) { // the commonest cell, and the same under both conventions
+		c.numbers.count++
+		c.sizes[point].whole = max(c.sizes[point].whole, len(cell.text))
+		c.sizes[comma].whole = max(c.sizes[comma].whole, len(cell.text))
+		c.padded = c.padded || cell.text[0] == '0' && len(cell.text) > 1
+		c.firstNumber.keepFirst(cell)
+		c.bare.keepFirst(cell)
+		return true
+	}
+	return weigh(&c.numbers, cell, parseNumber, func(n number, mark convention) {
+		s := &c.sizes[mark]
+		s.whole, s.scale = max(s.whole, len(n.whole)), max(s.scale, len(n.fraction))
+		s.fractional = s.fractional || n.fraction != "" && n.fraction != "0"
+		s.precise = s.precise || len(n.whole)+len(n.fraction) > floatDigits && n.significant() > floatDigits
+		c.padded = c.padded || len(n.whole) > 1 && n.whole[0] == '0' || cell.text[0] == '+' && len(n.whole) >= 7 && n.fraction == ""
+		c.dressed[mark] = c.dressed[mark] || !n.plain
+		c.firstNumber.keepFirst(cell)
+		switch {
+		case n.unit == "":
+			c.bare.keepFirst(cell)
+		case c.unit == "":
+			c.unit = strings.Clone(n.unit)
+			c.withUnit.keepFirst(cell)
+		case n.unit != c.unit:
+			c.otherUnit.keepFirst(cell)
+		}
+	})
+}
+
+func (c *column) observeDate(cell sample) bool {
+	note := func(m moment, order convention) {
+		c.clocked, c.zoned = c.clocked || m.clock != "", c.zoned || m.zoned
+		c.dressed[order] = c.dressed[order] || !m.plain
+		c.firstDate.keepFirst(cell)
+	}
+	if m, ok := c.parseMoment(cell.text, dayFirst); ok && m.plain {
+		note(m, dayFirst)
+		c.dates.count++
+		return true
+	}
+	return weigh(&c.dates, cell, c.parseMoment, note)
+}
+
+func (c *column) parseMoment(text string, order convention) (moment, bool) {
+	spelled := text
+	if c.dated {
+		spelled = spelledOut(text)
+	}
+	if c.yearFirst {
+		order = yearFirst
+	}
+	m, ok := parseMoment(spelled, order)
+	m.plain = m.plain && spelled == text
+	return m, ok
+}
+
+// sqlType names the settled type.
+func (c *column) sqlType() string {
+	if s := c.sizes[c.convention]; c.kind == sqlgen.Decimal && s.whole+s.scale <= 18 {
+		return fmt.Sprintf("DECIMAL(18, %d)", s.scale)
+	} else if c.kind == sqlgen.Decimal {
+		return fmt.Sprintf("DECIMAL(38, %d)", s.scale)
+	}
+	return map[sqlgen.Kind]string{
+		sqlgen.Text: "VARCHAR", sqlgen.Boolean: "BOOLEAN", sqlgen.Integer: "BIGINT", sqlgen.Float: "DOUBLE",
+		sqlgen.Date: "DATE", sqlgen.Timestamp: "TIMESTAMP", sqlgen.Zoned: "TIMESTAMPTZ",
+	}[c.kind]
+}
+
+// castable reports whether SQL can cast every cell as it was written.
+func (c *column) castable() bool {
+	return c.kind == sqlgen.Text || !c.dressed[c.convention] && c.missing == 0 && (c.kind != sqlgen.Integer || c.sizes[c.convention].scale == 0)
+}
+
+// plain writes a cell as SQL does, or returns "" for a missing value.
+func (c *column) plain(text string) string {
+	switch {
+	case c.castable():
+		return text
+	case c.kind.IsNumber():
+		if n, ok := parseNumber(text, c.convention); ok {
+			if c.kind == sqlgen.Integer {
+				n.fraction = ""
+			}
+			return n.String()
+		}
+	case c.kind.IsTime():
+		if m, ok := c.parseMoment(text, c.convention); ok {
+			return m.String()
+		}
+	}
+	if isMissing(text) {
+		return ""
+	}
+	return text
+}
+
+func (c *column) empty() bool {
+	return cmp.Or(c.numbers.count, c.dates.count, c.booleans, c.missing, c.strays) == 0
+}

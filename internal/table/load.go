@@ -1,0 +1,86 @@
+package table
+
+import (
+	"bufio"
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"cairn/internal/sqlgen"
+)
+
+// Load creates a typed DuckDB table from a file, in a schema that exists. Its columns are named as ColumnName says.
+// A fault in the file is a problem.List; an error of DuckDB's, which may quote any row, is returned as it is.
+func Load(ctx context.Context, conn *sql.Conn, path string, into sqlgen.Name, o Options) error {
+	if extension(path) == ".parquet" {
+		return loadParquet(ctx, conn, path, into)
+	}
+	f, err := open(ctx, path, o)
+	if err != nil {
+		return err
+	}
+	columns, rows, err := f.survey(ctx)
+	if err != nil {
+		return err
+	}
+	if err := f.settle(columns); err != nil {
+		return err
+	}
+	var types, kept []string
+	for i, c := range columns {
+		f.untidy = f.untidy || !c.castable()
+		types = append(types, sqlgen.Literal(c.name)+": "+sqlgen.Literal(c.sqlType()))
+		if f.header.Cells[i] != "" || !c.empty() {
+			kept = append(kept, sqlgen.Ident(c.name))
+		}
+	}
+	separator := string(f.separator)
+	if f.untidy {
+		tidied, err := os.CreateTemp(o.TempDir, "cairn-*.csv")
+		if err != nil {
+			return err
+		}
+		defer os.Remove(tidied.Name())
+		if err := errors.Join(f.rewrite(ctx, columns, bufio.NewWriterSize(tidied, blockSize)), tidied.Close()); err != nil {
+			return err
+		}
+		path, separator = tidied.Name(), ","
+	}
+	result, err := conn.ExecContext(ctx, fmt.Sprintf(`CREATE TABLE %s AS SELECT %s FROM read_csv(%s, columns = {%s}, delim = %s,
+		header = true, quote = '"', escape = '"', auto_detect = false, hive_partitioning = false, max_line_size = %d, buffer_size = %d)`,
+		into.SQL(), strings.Join(kept, ", "), pathLiteral(path), strings.Join(types, ", "), sqlgen.Literal(separator), 3*longestRecord, 8*longestRecord))
+	if err != nil {
+		return err
+	}
+	if loaded, err := result.RowsAffected(); err != nil || loaded != rows {
+		return f.at(0).Errorf("had %d rows and then %d, so it changed while it was read; try again once it is saved", rows, loaded)
+	}
+	return nil
+}
+
+// rewrite writes the rows as a CSV file that can be read one way only.
+func (f *file) rewrite(ctx context.Context, columns []*column, w *bufio.Writer) error {
+	w.WriteString(strings.Repeat("name,", len(columns)-1) + "name\n")
+	var line []byte
+	err := f.rows(ctx, func(row Row) error {
+		line = line[:0]
+		for i, c := range columns {
+			line = append(append(append(line, '"'), strings.ReplaceAll(c.plain(row.Cells[i]), `"`, `""`)...), '"', ',')
+		}
+		line[len(line)-1] = '\n'
+		_, err := w.Write(line)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return w.Flush()
+}
+
+// pathLiteral writes a path for DuckDB, which would otherwise take it as a pattern.
+func pathLiteral(path string) string {
+	return sqlgen.Literal(strings.NewReplacer("[", "[[]", "*", "[*]", "?", "[?]").Replace(path))
+}

@@ -1,0 +1,178 @@
+package table
+
+import (
+	"math"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// The orders of a date's parts. A year in full that comes first needs no convention;
+// yearFirst is for 26/01/31, and is never guessed.
+const (
+	dayFirst convention = iota
+	monthFirst
+	yearFirst
+)
+
+// moment is a date, perhaps with a time of day and an offset.
+type moment struct {
+	year, month, day int
+	// clock is the time of day as SQL writes it, with its offset if zoned.
+	clock string
+	zoned bool
+	// plain is true when it was written as SQL writes it.
+	plain bool
+}
+
+func (m moment) String() string {
+	return strings.TrimSpace(time.Date(m.year, time.Month(m.month), m.day, 0, 0, 0, 0, time.UTC).Format(time.DateOnly) + " " + m.clock)
+}
+
+// parseMoment reads a date whose parts, where they could be taken either way, are in the given order.
+func parseMoment(text string, order convention) (m moment, ok bool) {
+	if len(text) < len("1/2/26") || len(text) > 60 {
+		return m, false
+	}
+	date, clock := text, ""
+	if colon := strings.IndexByte(text, ':'); colon >= 0 {
+		start := strings.LastIndexAny(text[:colon], " T")
+		if start < 0 {
+			return m, false
+		}
+		date, clock = strings.TrimRight(text[:start], ", "), text[start+1:]
+		if m.clock, m.zoned, ok = parseClock(clock); !ok {
+			return m, false
+		}
+	}
+	if !m.setDate(date, order) {
+		return m, false
+	}
+	m.plain = len(date) == 10 && date[4] == '-' && date[7] == '-' && m.clock == clock && len(text) <= 11+len(clock)
+	days := [...]int{0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31}
+	if m.year%4 == 0 && (m.year%100 != 0 || m.year%400 == 0) {
+		days[2]++
+	}
+	return m, m.year >= 1 && m.month >= 1 && m.month <= 12 && m.day >= 1 && m.day <= days[m.month]
+}
+
+func (m *moment) setDate(date string, order convention) bool {
+	var parts, gaps [3]string
+	rest := date
+	if name, after, ok := strings.Cut(date, ", "); ok && date[0] > '9' && !strings.Contains(name, " ") && monthNamed(name) == 0 {
+		rest = after // a weekday
+	}
+	for i := range parts {
+		end := 0
+		for end < len(rest) && !isDateGap(rest[end]) {
+			end++
+		}
+		next := end
+		for next < len(rest) && isDateGap(rest[next]) {
+			next++
+		}
+		parts[i], gaps[i], rest = rest[:end], rest[end:next], rest[next:]
+	}
+	a, b, c := parts[0], parts[1], parts[2]
+	var year, month, day string
+	switch {
+	case rest != "" || c == "" || gaps[2] != "":
+		return false
+	case !isDigits(a):
+		year, m.month, day = c, monthNamed(a), b
+	case !isDigits(b) && len(a) == 4:
+		year, m.month, day = a, monthNamed(b), c
+	case !isDigits(b):
+		year, m.month, day = c, monthNamed(b), a
+	case gaps[0] != gaps[1] || gaps[0] == " " || gaps[0][0] == ',':
+		return false
+	case len(a) == 4, len(c) <= 2 && order == yearFirst:
+		year, month, day = a, b, c
+	case order == yearFirst:
+		return false
+	case len(c) == 2 && gaps[0] != "/" && len(a)+len(b) < 4: // 1.2.10 is a version
+		return false
+	case order == monthFirst:
+		year, month, day = c, a, b
+	default:
+		year, month, day = c, b, a
+	}
+	if month != "" {
+		m.month = small(month, 2)
+	}
+	m.year, m.day = small(year, 4), small(day, 2)
+	if len(year) == 2 && m.year >= 0 {
+		m.year = 1950 + (m.year+50)%100
+	}
+	return len(year) == 2 || len(year) == 4
+}
+
+func isDateGap(b byte) bool { return b == '-' || b == '/' || b == '.' || b == ' ' || b == ',' }
+
+// small reads a number of at most so many digits, or returns -1.
+func small(text string, digits int) (n int) {
+	if len(text) > digits || !isDigits(text) {
+		return -1
+	}
+	for _, digit := range []byte(text) {
+		n = 10*n + int(digit-'0')
+	}
+	return n
+}
+
+// monthNamed reads an English month or its first letters, or returns 0.
+func monthNamed(text string) int {
+	for month := time.January; month <= time.December && len(text) >= 3; month++ {
+		if name := month.String(); len(text) <= len(name) && strings.EqualFold(text, name[:len(text)]) {
+			return int(month)
+		}
+	}
+	return 0
+}
+
+var clockSpelling = strings.NewReplacer(" ", "", "\u202f", "", "UTC", "Z", "GMT", "Z")
+
+// parseClock reads a time of day, and writes it as SQL does.
+func parseClock(text string) (clock string, zoned, ok bool) {
+	if len(text) >= 8 && text[2] == ':' && text[5] == ':' && uint(small(text[:2], 2)) < 24 && uint(small(text[3:5], 2)) < 60 && uint(small(text[6:8], 2)) < 60 {
+		rest := text[8:]
+		if len(rest) > 1 && rest[0] == '.' && isDigits(rest[1:2]) {
+			_, rest = leadingDigits(rest[1:])
+		}
+		if rest == "" || rest == "Z" {
+			return text, rest == "Z", true
+		}
+	}
+	text = clockSpelling.Replace(strings.ToUpper(text))
+	for _, zone := range []string{"", "Z07:00", "Z0700", "Z07"} {
+		for _, layout := range []string{"15:04:05", "15:04", "3:04:05PM", "3:04PM"} {
+			if t, err := time.Parse(layout+zone, text); err == nil && zone == "" {
+				return t.Format("15:04:05.999999"), false, true
+			} else if err == nil {
+				return t.Format("15:04:05.999999-07:00"), true, true
+			}
+		}
+	}
+	return "", false, false
+}
+
+// serialTime is the time that a spreadsheet means by a count of days.
+func serialTime(days float64) string {
+	whole, part := math.Modf(days)
+	t := time.Date(1899, 12, 30+int(whole), 0, 0, 0, 0, time.UTC).Add(time.Duration(part * float64(24*time.Hour)).Round(time.Millisecond))
+	return strings.TrimSuffix(t.Format("2006-01-02 15:04:05.999"), " 00:00:00")
+}
+
+// spelledOut rewrites a date that was saved as a number: 20260131, or a spreadsheet's 46053.
+func spelledOut(text string) string {
+	const year1970, year2100 = 25569, 73051
+	if len(text) == 8 && isDigits(text) {
+		return text[:4] + "-" + text[4:6] + "-" + text[6:]
+	}
+	if whole, rest := leadingDigits(text); len(whole) == 5 && (rest == "" || isDigits(rest[1:])) {
+		if days, err := strconv.ParseFloat(strings.Replace(text, ",", ".", 1), 64); err == nil && days >= year1970 && days < year2100 {
+			return serialTime(days)
+		}
+	}
+	return text
+}

@@ -1,0 +1,170 @@
+package table
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"cairn/internal/problem"
+	"cairn/internal/sqlgen"
+)
+
+// survey shows every cell to its column, and counts the rows.
+func (f *file) survey(ctx context.Context) (columns []*column, rows int64, err error) {
+	columns = f.newColumns()
+	err = f.rows(ctx, func(row Row) error {
+		rows++
+		observeRow(columns, row)
+		return nil
+	})
+	return columns, rows, err
+}
+
+func observeRow(columns []*column, row Row) {
+	for i, c := range columns {
+		c.observe(row.Line, row.Cells[i])
+	}
+}
+
+// settle gives each column its kind and convention.
+func (f *file) settle(columns []*column) error {
+	var problems problem.List
+	shown := conventionsOf(columns)
+	for _, c := range columns {
+		if len(problems) < mostProblems {
+			problems.Add(f.at(0), f.settleColumn(c, shown))
+		}
+	}
+	return problems.Err()
+}
+
+// conventions says which decimal marks and date orders a file's columns prove.
+type conventions struct{ marks, orders [2]bool }
+
+func conventionsOf(columns []*column) (shown conventions) {
+	for _, c := range columns {
+		for i := range 2 {
+			if !c.code && !c.keepText && !c.padded && c.strays == 0 {
+				shown.marks[i] = shown.marks[i] || c.numbers.only[i].found()
+				shown.orders[i] = shown.orders[i] || c.dates.only[i].found()
+			}
+		}
+	}
+	return shown
+}
+
+func (f *file) settleColumn(c *column, shown conventions) (err error) {
+	c.kind = sqlgen.Text
+	numbers, dates := c.numbers.count, c.dates.count
+	filled := numbers + dates + c.booleans + c.strays
+	fractional := c.sizes[point].fractional || c.sizes[comma].fractional
+	// A few odd cells among very many of one kind are slips. Reading all as text would hide them.
+	nearly := func(n int) bool { return c.strays <= mostStrays && (filled-n == 1 && n > 1 || 100*(filled-n) <= n) }
+	switch {
+	case c.keepText, filled == 0:
+	case c.booleans == filled:
+		c.kind = sqlgen.Boolean
+	case c.code && (c.dressed[0] || c.dressed[1] || fractional || numbers != filled && dates != filled):
+	case dates == filled:
+		c.kind = sqlgen.Date
+		if c.zoned {
+			c.kind = sqlgen.Zoned
+		} else if c.clocked {
+			c.kind = sqlgen.Timestamp
+		}
+		c.convention, err = f.dateOrder(c, shown)
+	case nearly(dates) && dates > numbers:
+		return f.odd(c, "date", c.stray, c.firstNumber)
+	case c.padded:
+	case numbers == filled:
+		c.convention, err = f.decimalMark(c, shown)
+		c.kind = c.sizes[c.convention].kind()
+	case nearly(numbers) && (fractional || c.unit != "" || !c.lettered):
+		return f.odd(c, "number", c.stray, c.firstDate)
+	}
+	return err
+}
+
+func (s size) kind() sqlgen.Kind {
+	const longestExactFraction = 12
+	switch {
+	case s.scale == 0 && s.whole > 18: // no quantity, but a card or a parcel
+		return sqlgen.Text
+	case !s.fractional && s.whole <= 18:
+		return sqlgen.Integer
+	case s.whole+s.scale > 38, s.scale > longestExactFraction && !s.precise:
+		return sqlgen.Float
+	}
+	return sqlgen.Decimal
+}
+
+// odd refuses the first of the cells that was found. With none, the odd cell is a boolean, and the column stays text.
+func (f *file) odd(c *column, kind string, cells ...sample) error {
+	for _, cell := range cells {
+		if cell.found() {
+			return f.at(cell.line).Errorf("%s in %s is not a %s, as the column's other values are; correct or empty it, or to read the column as text set %s",
+				cell, c.name, kind, setting("text_columns", c.name))
+		}
+	}
+	return nil
+}
+
+func (f *file) clash(c *column, what string, a, b sample) error {
+	if a.line < b.line {
+		a, b = b, a
+	}
+	return f.at(a.line).Errorf("%s in %s has another %s than %s on line %d; write them alike, or to read the column as text set %s",
+		a, c.name, what, b, b.line, setting("text_columns", c.name))
+}
+
+// choose takes the convention that the column proves, or else the one that is set, or else the one that the other columns prove.
+func (e *evidence) choose(set, shown [2]bool) (chosen convention, sure bool) {
+	for _, witness := range [][2]bool{{e.only[0].found(), e.only[1].found()}, set, shown} {
+		if witness == [2]bool{true, false} {
+			return 0, true
+		} else if witness == [2]bool{false, true} {
+			return 1, true
+		}
+	}
+	return 0, !e.torn.found()
+}
+
+func (f *file) decimalMark(c *column, shown conventions) (convention, error) {
+	e, set := &c.numbers, f.reading.DecimalMark
+	switch {
+	case e.only[point].found() && e.only[comma].found():
+		return point, f.clash(c, "decimal mark", e.only[point], e.only[comma])
+	case c.otherUnit.found():
+		return point, f.clash(c, "unit", c.withUnit, c.otherUnit)
+	case c.unit == "%" && c.bare.found() && strings.Trim(c.bare.text, "0.,") != "":
+		return point, f.clash(c, "unit", c.withUnit, c.bare)
+	}
+	mark, sure := e.choose([2]bool{set == ".", set == ","}, shown.marks)
+	// Those who write decimal commas do not separate their cells with commas.
+	if sure || f.separator == ',' && !c.dressed[point] && !shown.marks[comma] {
+		return mark, nil
+	}
+	asPoint, _ := parseNumber(e.torn.text, point)
+	asComma, _ := parseNumber(e.torn.text, comma)
+	return point, f.ambiguous(c, e.torn, "decimal_mark", [2]string{".", ","}, asPoint, asComma)
+}
+
+func (f *file) dateOrder(c *column, shown conventions) (convention, error) {
+	e, set := &c.dates, f.reading.DateOrder
+	if e.only[dayFirst].found() && e.only[monthFirst].found() {
+		return dayFirst, f.clash(c, "order of day and month", e.only[dayFirst], e.only[monthFirst])
+	}
+	order, sure := e.choose([2]bool{set == "dmy", set == "mdy"}, shown.orders)
+	// Dates with dots have the day first wherever they are in use.
+	if _, rest := leadingDigits(e.torn.text); sure || rest[0] == '.' {
+		return order, nil
+	}
+	asDay, _ := parseMoment(e.torn.text, dayFirst)
+	asMonth, _ := parseMoment(e.torn.text, monthFirst)
+	return dayFirst, f.ambiguous(c, e.torn, "date_order", [2]string{"dmy", "mdy"}, asDay, asMonth)
+}
+
+func (f *file) ambiguous(c *column, cell sample, key string, values [2]string, first, second fmt.Stringer) error {
+	return f.at(cell.line).Errorf("%s in %s is ambiguous, and no other value settles it; for %s set %s, and for %s set %s",
+		cell, c.name, first, setting(key, values[0]), second, setting(key, values[1]))
+}

@@ -1,0 +1,90 @@
+package table
+
+import (
+	"context"
+	"encoding/json"
+	"strings"
+	"sync"
+
+	"cairn/internal/problem"
+)
+
+// Sheet is a table as text. Every row has a cell for each header; all are trimmed, and otherwise as written.
+type Sheet struct {
+	Header     []string
+	HeaderLine int
+	Rows       []Row
+
+	file *file
+	// columns has seen every cell.
+	columns func() ([]*column, conventions)
+}
+
+// Read reads a CSV, TSV, xlsx, Parquet or JSON file into memory. JSON is an array of objects, or one on each line.
+// There and in Parquet a list's items are joined by "|"; in JSON a nested key is named as in "specs.Weight".
+func Read(ctx context.Context, path string, o Options) (*Sheet, error) {
+	f, err := open(ctx, path, o)
+	if err != nil {
+		return nil, err
+	}
+	s := &Sheet{Header: f.header.Cells, HeaderLine: f.header.Line, file: f}
+	if err := f.rows(ctx, func(row Row) error { s.Rows = append(s.Rows, row.clone()); return nil }); err != nil {
+		return nil, err
+	}
+	f.scan = nil // it may hold a second copy of the rows
+	s.columns = sync.OnceValues(func() ([]*column, conventions) {
+		columns := f.newColumns()
+		for _, row := range s.Rows {
+			observeRow(columns, row)
+		}
+		return columns, conventionsOf(columns)
+	})
+	return s, nil
+}
+
+// mostProblems bounds the cells that one column complains of.
+const mostProblems = 10
+
+// Numbers reads a column as exact numbers, one for each row, by the column's own convention: 4,20 and
+// $1,800.00 are 4.20 and 1800.00. A missing value is "". Any other text, or an ambiguous column, is a problem.
+func (s *Sheet) Numbers(index int) ([]json.Number, error) {
+	columns, shown := s.columns()
+	c := columns[index]
+	mark, err := s.file.decimalMark(c, shown)
+	if err != nil {
+		return nil, err
+	}
+	return convert(s, index, "a number; write one such as 12.50, or leave the cell empty", func(text string) (json.Number, bool) {
+		n, ok := parseNumber(text, mark)
+		return json.Number(n.String()), ok
+	})
+}
+
+// Booleans reads a column of true and false, yes and no, or 1 and 0, one for each row. A missing value is nil.
+func (s *Sheet) Booleans(index int) ([]*bool, error) {
+	return convert(s, index, "true or false; write one of those, yes or no, or 1 or 0", func(text string) (*bool, bool) {
+		switch strings.ToLower(text) {
+		case "true", "t", "yes", "y", "1", "1.0", "wahr", "ja", "vrai", "oui":
+			return new(true), true
+		case "false", "f", "no", "n", "0", "0.0", "falsch", "nein", "faux", "non":
+			return new(false), true
+		}
+		return nil, false
+	})
+}
+
+func convert[T any](s *Sheet, index int, want string, parse func(string) (T, bool)) ([]T, error) {
+	values := make([]T, len(s.Rows))
+	var problems problem.List
+	for i, row := range s.Rows {
+		cell := sample{row.Line, row.Cells[index]}
+		if value, ok := parse(cell.text); ok {
+			values[i] = value
+		} else if !isMissing(cell.text) {
+			if problems.Addf(s.file.at(row.Line), "%s in %s is not %s", cell, s.Header[index], want); len(problems) == mostProblems {
+				break
+			}
+		}
+	}
+	return values, problems.Err()
+}

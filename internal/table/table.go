@@ -1,0 +1,170 @@
+// Package table reads table files as people save them. It settles a file's separator, header and
+// column types from every row, and refuses what is ambiguous with the setting that resolves it.
+package table
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode"
+
+	"golang.org/x/text/unicode/norm"
+
+	"cairn/internal/config"
+	"cairn/internal/problem"
+)
+
+// Options say how to read a file.
+type Options struct {
+	Reading config.Reading
+	// TempDir is where Load writes a tidy copy of an untidy file; empty means the system's folder.
+	TempDir string
+}
+
+// Row is one record of a file. Line is where it starts: a line of text, or a row's number.
+type Row struct {
+	Line  int
+	Cells []string
+}
+
+// mostColumns is the limit of Excel too.
+const mostColumns = 16384
+
+// Supported reports whether Load reads this kind of file. Hidden files and Excel's lock files are no tables.
+func Supported(path string) bool {
+	name := filepath.Base(path)
+	return slices.Contains([]string{".parquet", ".csv", ".tsv", ".xlsx"}, extension(path)) &&
+		!strings.HasPrefix(name, ".") && !strings.HasPrefix(name, "~$")
+}
+
+func extension(path string) string { return strings.ToLower(filepath.Ext(path)) }
+
+// file is a table file of any format, as records of text.
+type file struct {
+	path    string
+	reading config.Reading
+	header  Row
+	// scan visits the records in order. A record's Cells are good until the visit returns.
+	scan func(visit func(Row) error) error
+	// separator is that of a text file.
+	separator byte
+	// framed is true where titles, totals and notes may surround the rows.
+	framed bool
+	// pointed holds the columns in which the format itself, not a person, wrote a decimal point.
+	pointed map[int]bool
+	// untidy is set by a scan that meets anything which DuckDB would read another way.
+	untidy bool
+	// unended is set by a scan whose last line has no line end.
+	unended bool
+}
+
+func open(ctx context.Context, path string, o Options) (*file, error) {
+	f := &file{path: path, reading: o.Reading, pointed: map[int]bool{}}
+	switch extension(path) {
+	case ".csv", ".tsv", ".txt":
+		return f, f.openText()
+	case ".xlsx":
+		return f, f.openWorkbook(ctx)
+	case ".json", ".jsonl", ".ndjson":
+		return f, f.openJSON()
+	case ".parquet":
+		return f, f.openParquet(ctx)
+	}
+	return nil, f.at(0).Errorf("is not a kind of table that Cairn reads; save it as .csv, .tsv, .xlsx or .parquet")
+}
+
+func (f *file) at(line int) problem.Place { return problem.Place{File: f.path, Line: line} }
+
+func (f *file) unreadable(err error) error {
+	return f.at(0).Errorf("cannot be read: %v; check its path and permissions", cmp.Or(errors.Unwrap(err), err))
+}
+
+// hold makes rows in memory the file's records.
+func (f *file) hold(rows []Row) {
+	f.untidy = true
+	f.scan = func(visit func(Row) error) error {
+		for _, row := range rows {
+			if err := visit(row); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
+// setting words a fix, for those who have a project and those who are making one.
+func setting(key, value string) string {
+	written := fmt.Sprintf("%q", value)
+	if key == "text_columns" {
+		written = "[" + written + "]"
+	}
+	if strings.ContainsAny(value, " '$&()") {
+		value = fmt.Sprintf("%q", value)
+	}
+	return fmt.Sprintf("%s = %s in %s (cairn init --%s %s)", key, written, config.FileName, strings.ReplaceAll(key, "_", "-"), value)
+}
+
+// tidy removes the padding around a cell, and composes its accents, so that equal text compares equal.
+func tidy(cell string) string {
+	return norm.NFC.String(strings.TrimFunc(cell, func(r rune) bool { return r == 0 || r == '\ufeff' || unicode.IsSpace(r) }))
+}
+
+// ColumnName is the name under which SQL finds a header: "Order Date" is order_date, and a header
+// that SQL can already spell stays as it is.
+func ColumnName(header string) string {
+	words := strings.FieldsFunc(strings.NewReplacer("%", " percent ", "#", " number ").Replace(header), func(r rune) bool {
+		return r != '_' && !unicode.In(r, unicode.Letter, unicode.Digit, unicode.Mark)
+	})
+	name := strings.Join(words, "_")
+	if name != header {
+		name = strings.ToLower(name)
+	}
+	if name != "" && name[0] >= '0' && name[0] <= '9' {
+		return "column_" + name
+	}
+	return name
+}
+
+// columnNames gives every header a name of its own.
+func columnNames(header []string) []string {
+	names, uses := make([]string, len(header)), map[string]int{}
+	for i, text := range header {
+		name := cmp.Or(ColumnName(text), fmt.Sprint("column_", i+1))
+		for {
+			key := strings.ToLower(name)
+			if uses[key]++; uses[key] == 1 {
+				break
+			}
+			name = fmt.Sprint(name, "_", uses[key])
+		}
+		names[i] = name
+	}
+	return names
+}
+
+// Words splits a name such as "Order ID", order_id or orderId into its lower-case words.
+func Words(name string) []string {
+	var spaced strings.Builder
+	var previous rune
+	for _, r := range name {
+		if unicode.IsUpper(r) && unicode.IsLower(previous) {
+			spaced.WriteByte(' ')
+		}
+		spaced.WriteRune(r)
+		previous = r
+	}
+	return strings.FieldsFunc(strings.ToLower(ColumnName(spaced.String())), func(r rune) bool { return r == '_' })
+}
+
+// IsCode reports whether a column's name says that it holds identifiers rather than quantities.
+func IsCode(name string) bool {
+	words := Words(name)
+	return len(words) > 0 && slices.Contains([]string{
+		"id", "key", "uuid", "code", "sku", "no", "nr", "number", "ref", "reference", "zip", "zipcode", "postcode", "plz",
+		"phone", "mobile", "fax", "ean", "upc", "gtin", "isbn", "iban", "barcode", "mpn", "version", "ip",
+	}, words[len(words)-1])
+}

@@ -1,0 +1,239 @@
+package table
+
+import (
+	"bufio"
+	"cmp"
+	"errors"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/htmlindex"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+const (
+	blockSize     = 256 << 10
+	longestRecord = 2 << 20
+)
+
+// openText settles the separator and the header of a CSV file.
+func (f *file) openText() error {
+	f.framed, f.scan = true, f.scanText
+	var best struct {
+		separator  byte
+		run, width int
+	}
+	for _, f.separator = range []byte(",;\t|") {
+		head, _ := f.head() // a wrong separator may trip over quotes
+		if len(head) > 0 && strings.EqualFold(strings.Join(head[0].Cells, string(f.separator)), "sep="+string(f.separator)) {
+			best.separator = f.separator
+			break
+		}
+		// The true separator splits the header as well as the rows, so its run is the longest.
+		run, width := longestRun(head), usualWidth(head)
+		if 3*run >= len(head) && run > 0 && cmp.Or(cmp.Compare(run, best.run), cmp.Compare(width, best.width)) > 0 {
+			best.separator, best.run, best.width = f.separator, run, width
+		}
+	}
+	f.separator = cmp.Or(best.separator, map[string]byte{".tsv": '\t'}[extension(f.path)], ',')
+	f.untidy = false
+	return f.findHeader()
+}
+
+// longestRun counts the most records in a row that have several cells.
+func longestRun(records []Row) (longest int) {
+	run := 0
+	for _, record := range records {
+		if run++; len(record.Cells) < 2 {
+			run = 0
+		}
+		longest = max(longest, run)
+	}
+	return longest
+}
+
+// decoded opens the file as UTF-8 text.
+func (f *file) decoded() (io.Reader, io.Closer, error) {
+	raw, err := os.Open(f.path)
+	if err != nil {
+		return nil, nil, f.unreadable(err)
+	}
+	var decoder transform.Transformer = transform.Nop
+	if encoding, err := htmlindex.Get(f.reading.Encoding); err == nil && encoding != unicode.UTF8 {
+		decoder, f.untidy = encoding.NewDecoder(), true
+	}
+	buffered := bufio.NewReaderSize(raw, blockSize)
+	if start, _ := buffered.Peek(2); !utf8.Valid(start) && string(start) != "\xef\xbb" {
+		f.untidy = true // DuckDB skips the byte order mark of UTF-8 alone
+	}
+	return transform.NewReader(buffered, unicode.BOMOverride(decoder)), raw, nil
+}
+
+// checkText refuses text that the file's encoding did not explain. The text starts on the given line.
+func (f *file) checkText(text string, line int) error {
+	declared := cmp.Or(f.reading.Encoding, "utf-8")
+	replaces := !strings.EqualFold(strings.ReplaceAll(declared, "-", ""), "utf8") // as decoders do with bad bytes
+	if utf8.ValidString(text) && (!replaces || !strings.ContainsRune(text, utf8.RuneError)) {
+		return nil
+	}
+	line += lineEnds(text[:strings.IndexRune(text, utf8.RuneError)])
+	return f.at(line).Errorf("is not %s text; save the file as UTF-8, or name its encoding: for Excel's CSV in western languages, set %s",
+		declared, setting("encoding", "windows-1252"))
+}
+
+func lineEnds(text string) int {
+	return strings.Count(text, "\n") + strings.Count(text, "\r") - strings.Count(text, "\r\n")
+}
+
+// scanText visits the records of a CSV file. Unlike encoding/csv it takes every kind of line end,
+// allows a quote inside a cell without allowing one that never closes, and allocates nothing per record.
+func (f *file) scanText(visit func(Row) error) error {
+	source, closer, err := f.decoded()
+	if err != nil {
+		return err
+	}
+	defer closer.Close()
+	s := &scanner{file: f, line: 1}
+	for b := range s.special {
+		s.special[b] = b < ' ' || b >= utf8.RuneSelf || b == '"' || b == int(f.separator)
+	}
+	block := make([]byte, blockSize)
+	for !s.atEnd {
+		n, err := io.ReadFull(source, block)
+		if s.atEnd = errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF); err != nil && !s.atEnd {
+			return f.unreadable(err)
+		}
+		s.text += string(block[:n])
+		for s.text != "" {
+			record, err := s.record()
+			if errors.Is(err, errShort) {
+				break
+			} else if err != nil {
+				return err
+			}
+			if err := visit(record); err != nil {
+				return err
+			}
+		}
+		if len(s.text) > longestRecord {
+			return f.at(s.line).Errorf("starts a row longer than the limit of %d MB; close its quote, or shorten it", longestRecord>>20)
+		}
+	}
+	return nil
+}
+
+var errShort = errors.New("the record goes on in the next block")
+
+// scanner cuts records off the front of text.
+type scanner struct {
+	file  *file
+	text  string
+	atEnd bool
+	line  int
+	cells []string
+	// special marks the bytes that end a cell or need a second look.
+	special [256]bool
+	// lineEnd is the first kind met.
+	lineEnd string
+}
+
+func (s *scanner) record() (Row, error) {
+	f, text := s.file, s.text
+	s.cells = s.cells[:0]
+	end, simple := 0, true
+	for {
+		start := end
+		for end < len(text) && !s.special[text[end]] {
+			end++
+		}
+		cell := text[start:end]
+		if !s.endsCell(end) || cell != "" && (cell[0] == ' ' || cell[len(cell)-1] == ' ') {
+			var err error
+			if cell, end, err = s.cell(start); err != nil {
+				return Row{}, err
+			}
+			simple = false
+		}
+		if s.cells = append(s.cells, cell); len(s.cells) > mostColumns {
+			return Row{}, f.at(s.line).Errorf("has more than the limit of %d columns; remove some", mostColumns)
+		}
+		if end == len(text) || text[end] != f.separator {
+			break
+		}
+		end++
+	}
+	if end+1 >= len(text) && !s.atEnd {
+		return Row{}, errShort
+	}
+	record := Row{s.line, s.cells}
+	if !simple {
+		if err := f.checkText(text[:end], s.line); err != nil {
+			return Row{}, err
+		}
+		s.line += lineEnds(text[:end])
+	}
+	lineEnd := text[end:min(end+1, len(text))]
+	if strings.HasPrefix(text[end:], "\r\n") {
+		lineEnd = "\r\n"
+	}
+	s.lineEnd = cmp.Or(s.lineEnd, lineEnd)
+	f.unended = lineEnd == ""
+	f.untidy = f.untidy || lineEnd == "\r" || lineEnd != s.lineEnd && lineEnd != ""
+	s.text, s.line = text[end+len(lineEnd):], s.line+1
+	return record, nil
+}
+
+func (s *scanner) endsCell(i int) bool {
+	return i == len(s.text) || s.text[i] == s.file.separator || s.text[i] == '\n' || s.text[i] == '\r'
+}
+
+// cell reads a cell that has quotes, padding or more than ASCII, and returns where it ends.
+func (s *scanner) cell(start int) (cell string, end int, err error) {
+	text, regular := s.text, false
+	if opening := s.afterSpaces(start); opening < len(text) && text[opening] == '"' {
+		closing := closingQuote(text, opening)
+		if closing < 0 && !s.atEnd {
+			return "", 0, errShort
+		}
+		end = s.afterSpaces(closing + 1)
+		switch {
+		case closing >= 0 && s.endsCell(end):
+			cell = strings.ReplaceAll(text[opening+1:closing], `""`, `"`)
+			regular = opening == start && end == closing+1
+			return s.tidied(cell, regular), end, nil
+		case closing < 0 || strings.ContainsAny(text[opening:closing], "\r\n"):
+			return "", 0, s.file.at(s.line + lineEnds(text[:opening])).Errorf(`has a quote that is never closed; close it, and write a quote inside a quoted cell as ""`)
+		}
+	}
+	for end = start; !s.endsCell(end); end++ {
+	}
+	cell = text[start:end]
+	return s.tidied(cell, !strings.Contains(cell, `"`)), end, nil
+}
+
+func (s *scanner) tidied(cell string, regular bool) string {
+	tidied := tidy(strings.ReplaceAll(cell, "\r\n", "\n"))
+	s.file.untidy = s.file.untidy || !regular || tidied != cell
+	return tidied
+}
+
+func (s *scanner) afterSpaces(i int) int { return len(s.text) - len(strings.TrimLeft(s.text[i:], " ")) }
+
+// closingQuote finds the first quote after the opening one that is not doubled, or returns -1.
+func closingQuote(text string, opening int) int {
+	for i := opening + 1; ; i += 2 {
+		ahead := strings.IndexByte(text[i:], '"')
+		if ahead < 0 {
+			return -1
+		}
+		if i += ahead; !strings.HasPrefix(text[i:], `""`) {
+			return i
+		}
+	}
+}
+
+func (r Row) clone() Row { return Row{r.Line, slices.Clone(r.Cells)} }
