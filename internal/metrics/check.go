@@ -26,8 +26,6 @@ type checker struct {
 	*session
 	ctx      context.Context
 	problems problem.List
-	// failed holds the sources whose own mistakes would be reported again by each of their metrics.
-	failed map[*model.Source]bool
 }
 
 // Check validates the model and the rules against the warehouse, all in one run. It returns every
@@ -47,7 +45,7 @@ func (s *Service) Check(ctx context.Context, rules *access.Rules, grants []*acce
 		return nil, nil, err
 	}
 	defer whole.db.Close()
-	c := &checker{session: whole, ctx: ctx, problems: m.Ambiguities(), failed: map[*model.Source]bool{}}
+	c := &checker{session: whole, ctx: ctx, problems: m.Ambiguities()}
 	for _, source := range slices.Concat(m.Sources, m.SpineSources()) {
 		c.checkSource(source)
 	}
@@ -107,20 +105,19 @@ func (c *checker) checkSource(source *model.Source) {
 			c.problems.Addf(field.Element.At, "%s is a time dimension, but its column holds %s; give it an expr that makes a date", field.Element.Name, field.Value.Column.Type)
 		}
 	}
-	if c.failed[source] = len(c.problems) > before; !c.failed[source] {
+	if len(c.problems) == before {
 		for _, hop := range c.Keys(source) {
 			c.add(hop.Matches[0].Right.Element.At, c.checkKey(c.ctx, plan.KeyOf(hop, c.planOptions())))
 		}
 	}
 }
 
-// checkMetric leaves a mistake in a source to be reported there alone.
 func (c *checker) checkMetric(m *model.Metric) {
 	if err := c.Status(m); err != nil {
 		c.add(m.At, err)
 		return
 	}
-	if m.Private || slices.ContainsFunc(m.Measures(), func(measure *model.Measure) bool { return c.failed[measure.Source] }) {
+	if m.Private { // it is checked through the metrics that read it
 		return
 	}
 	request := query.Request{Metrics: []string{m.Name}}
