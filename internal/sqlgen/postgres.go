@@ -17,4 +17,5 @@ var Postgres = &Dialect{
 	Discrete:    "percentile_disc(%[2]v) WITHIN GROUP (ORDER BY %[1]s)",
 	Approximate: "percentile_cont(%[2]v) WITHIN GROUP (ORDER BY %[1]s)",
 	Sort:        `%s COLLATE "C"`,
+	Unusual:     "(%s ~ '[^ -~]|.{200}')",
 }

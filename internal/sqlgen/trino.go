@@ -24,4 +24,5 @@ var Trino = &Dialect{
 	Discrete:    trinoSorted + "sorted[greatest(1, CAST(ceil(%[2]v * cardinality(sorted)) AS BIGINT))])[1]",
 	Approximate: "approx_percentile(CAST(%s AS DOUBLE), %v)",
 	Sort:        "%s",
+	Unusual:     "regexp_like(%s, '[^ -~]|.{200}')",
 }
