@@ -13,6 +13,7 @@ import (
 
 	"cairn/internal/problem"
 	"cairn/internal/sqlgen"
+	"cairn/internal/table"
 	"cairn/internal/warehouse"
 )
 
@@ -30,7 +31,7 @@ func (w *Warehouse) loadFiles(ctx context.Context, conn *sql.Conn, s *survey, wo
 		}
 		_, err := conn.ExecContext(ctx, createSchema(file.name))
 		if err == nil {
-			_, err = conn.ExecContext(ctx, createTable(file.name, "FROM read_parquet("+sqlgen.Literal(file.path)+")"))
+			err = table.Load(ctx, conn, file.path, file.name, table.Options{Reading: w.config.Warehouse.Reading, TempDir: work})
 		}
 		if err == nil {
 			loaded.Columns, err = describe(ctx, conn, file.name.SQL())

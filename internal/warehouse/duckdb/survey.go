@@ -14,6 +14,7 @@ import (
 	"cairn/internal/config"
 	"cairn/internal/problem"
 	"cairn/internal/sqlgen"
+	"cairn/internal/table"
 )
 
 // stamp changes whenever its file does. That of a missing file is zero.
@@ -86,7 +87,7 @@ func (s *survey) list(dir, schema string) error {
 			if err := s.list(path, name); err != nil {
 				return err
 			}
-		case info.Mode().IsRegular() && filepath.Ext(path) == ".parquet":
+		case info.Mode().IsRegular() && table.Supported(path):
 			s.files = append(s.files, tableFile{sqlgen.Name{Schema: cmp.Or(schema, "main"), Table: strings.TrimSuffix(name, filepath.Ext(name))}, path})
 		}
 	}
