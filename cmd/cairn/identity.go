@@ -17,14 +17,10 @@ type Identity struct {
 
 // principal takes each attribute from the flags or, where they are silent, from the environment.
 func (i Identity) principal() (access.Principal, error) {
-	p := access.Principal{User: person(), Role: i.Role, Attributes: map[string][]string{}}
-	for _, attribute := range i.Attr {
-		name, value, ok := strings.Cut(attribute, "=")
-		if !ok {
-			return p, usageError("--attr takes a name and a value, as in --attr region=EMEA")
-		}
-		name = strings.ToLower(name)
-		p.Attributes[name] = append(p.Attributes[name], value)
+	attributes, err := parseAttributes(i.Attr)
+	p := access.Principal{User: person(), Role: i.Role, Attributes: attributes}
+	if err != nil {
+		return p, err
 	}
 	for _, variable := range os.Environ() {
 		if rest, ok := strings.CutPrefix(variable, "CAIRN_ATTR_"); ok {
@@ -34,6 +30,19 @@ func (i Identity) principal() (access.Principal, error) {
 		}
 	}
 	return p, nil
+}
+
+func parseAttributes(flags []string) (map[string][]string, error) {
+	attributes := map[string][]string{}
+	for _, attribute := range flags {
+		name, value, ok := strings.Cut(attribute, "=")
+		if !ok {
+			return nil, usageError("--attr takes a name and a value, as in --attr region=EMEA")
+		}
+		name = strings.ToLower(name)
+		attributes[name] = append(attributes[name], value)
+	}
+	return attributes, nil
 }
 
 // person names the caller for the audit log.

@@ -47,6 +47,8 @@ type commands struct {
 	Call  callCommand  `cmd:"" help:"Call a tool as a host would."`
 	Ask   askCommand   `cmd:"" help:"Put a question to a language model that uses the tools."`
 	Eval  evalCommand  `cmd:"" help:"Score a model, or the verified requests, on golden questions."`
+	Audit auditCommand `cmd:"" help:"Summarise the audit log, and flag what looks wrong."`
+	Key   keyCommand   `cmd:"" help:"Make, list and revoke API keys for HTTP."`
 
 	Completion completionCommand `cmd:"" help:"Print a script that completes commands and flags in your shell."`
 }

@@ -3,28 +3,116 @@ package main
 import (
 	"context"
 	"log/slog"
+	"net/http"
 	"os"
+	"time"
 
+	"cairn/internal/audit"
+	"cairn/internal/auth"
+	"cairn/internal/config"
 	"cairn/internal/project"
+	"cairn/internal/server"
+	"cairn/internal/telemetry"
 )
 
 type serveCommand struct {
 	Identity
+	HTTP          string     `placeholder:"ADDR" help:"Serve Streamable HTTP at /mcp on this address, such as 127.0.0.1:8080. Each request's token gives its role."`
+	Audit         string     `enum:"file,stderr" default:"file" env:"CAIRN_AUDIT" help:"Where the audit log goes: the state folder's file, or stderr."`
+	Prometheus    string     `placeholder:"ADDR" help:"Serve Prometheus metrics at /metrics on this address."`
+	OTLP          string     `name:"otlp" placeholder:"URL" env:"OTEL_EXPORTER_OTLP_ENDPOINT" help:"Send traces to this OpenTelemetry collector, over HTTP."`
+	OlderProtocol bool       `help:"Serve only the revisions before 2026-07-28, for a host that mixes the two."`
+	LogLevel      slog.Level `default:"info" env:"CAIRN_LOG_LEVEL" placeholder:"LEVEL" help:"The least that is logged: debug, info, warn or error."`
+}
+
+func (*serveCommand) Help() string {
+	return `On stdio it answers one person, as --role. Over HTTP it answers many, identified as [http] in cairn.toml says. Logs are JSON, on stderr.
+
+Examples:
+
+    cairn serve --role regional_lead --attr region=EMEA
+    cairn serve --http 127.0.0.1:8080`
 }
 
 func (c *serveCommand) Run(ctx context.Context, g *Globals) error {
-	principal, err := c.principal()
-	if err != nil {
-		return err
+	log := slog.New(slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: c.LogLevel}))
+	var observers []func(*audit.Entry)
+	options := project.Options{Log: log, Observe: func(entry *audit.Entry) {
+		for _, observe := range observers {
+			observe(entry)
+		}
+	}}
+	if c.Audit == "stderr" {
+		options.AuditTo = os.Stderr
 	}
-	p, err := project.Open(g.Project, project.Options{Log: slog.New(slog.NewJSONHandler(os.Stderr, nil))})
+	p, err := project.Open(g.Project, options)
 	if err != nil {
 		return err
 	}
 	defer p.Close()
+	if c.OTLP != "" {
+		traces, err := telemetry.NewTraces(c.OTLP, os.Getenv("OTEL_EXPORTER_OTLP_HEADERS"), "cairn "+p.Config.Name, log)
+		if err != nil {
+			return err
+		}
+		defer traces.Close()
+		observers = append(observers, traces.Observe)
+	}
+	if c.Prometheus != "" {
+		metrics, err := c.servePrometheus(ctx, log)
+		if err != nil {
+			return err
+		}
+		observers = append(observers, metrics.Observe)
+	}
+	if c.HTTP != "" {
+		return c.serveHTTP(ctx, p)
+	}
+	return c.serveStdio(ctx, p)
+}
+
+func (c *serveCommand) serveStdio(ctx context.Context, p *project.Project) error {
+	principal, err := c.principal()
+	if err != nil {
+		return err
+	}
 	if _, err := p.Grant(principal); err != nil {
 		return err
 	}
 	go p.Prepare(ctx, principal)
-	return p.Server(false).ServeStdio(ctx, principal, os.Stdin, os.Stdout)
+	return p.Server(c.OlderProtocol).ServeStdio(ctx, principal, os.Stdin, os.Stdout)
+}
+
+func (c *serveCommand) serveHTTP(ctx context.Context, p *project.Project) error {
+	authenticator, err := auth.New(p.Config, p.Rules, p.Log)
+	if err != nil {
+		return err
+	}
+	listener, err := server.Listen(c.HTTP, p.Config.HTTP)
+	if err != nil {
+		return err
+	}
+	if c.Role != "" || c.Attr != nil {
+		p.Log.Warn("--role and --attr are ignored over HTTP, where each request's token gives them")
+	}
+	p.Log.Info("serving MCP", "address", listener.Addr().String(), "path", server.Path, "tls", p.Config.HTTP.TLSCert != "")
+	handler := p.Server(c.OlderProtocol).Handler(p.Config.HTTP, authenticator)
+	return server.ServeHTTP(ctx, listener, handler, time.Duration(p.Config.Limits.Seconds)*time.Second, p.Log)
+}
+
+// servePrometheus uses an address of its own, so that callers of MCP need not be able to reach it.
+func (c *serveCommand) servePrometheus(ctx context.Context, log *slog.Logger) (*telemetry.Metrics, error) {
+	listener, err := server.Listen(c.Prometheus, config.HTTP{})
+	if err != nil {
+		return nil, err
+	}
+	log.Info("serving Prometheus metrics", "address", listener.Addr().String())
+	metrics, mux := new(telemetry.Metrics), http.NewServeMux()
+	mux.Handle("GET /metrics", metrics)
+	go func() {
+		if err := server.ServeHTTP(ctx, listener, mux, 0, log); err != nil {
+			log.Error("Prometheus metrics are no longer served", "error", err)
+		}
+	}()
+	return metrics, nil
 }

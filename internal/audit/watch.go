@@ -75,8 +75,8 @@ func crowded(latest *[]time.Time, now time.Time, n int, window time.Duration) bo
 }
 
 func (w *watch) seeClient(e *Entry) {
-	name, _, _ := strings.Cut(e.Client, "/") // an upgrade is not another client
-	if e.User == "" || name == "" {
+	name, _, _ := strings.Cut(e.Client, "/")                                                // an upgrade is not another client
+	if e.User == "" || name == "" || strings.HasPrefix(name, "cairn ") && e.Address == "" { // Cairn's own commands do not count
 		return
 	}
 	maps.DeleteFunc(w.clients, func(_ string, seen time.Time) bool { return e.Time.Sub(seen) > clientWindow })

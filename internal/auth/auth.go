@@ -49,7 +49,7 @@ type Authenticator struct {
 // New checks that callers can be identified. rules is asked on every request, for the current ones.
 // The issuer is not contacted until it is needed, so the server starts while it is away.
 func New(c *config.Config, rules func() (*access.Rules, error), log *slog.Logger) (*Authenticator, error) {
-	a := &Authenticator{settings: c.HTTP, rules: rules, keys: &keyring{path: c.HTTP.APIKeys, log: log}}
+	a := &Authenticator{settings: c.HTTP, rules: rules, keys: newKeyring(c.HTTP.APIKeys, log)}
 	if c.HTTP.Issuer != "" {
 		a.issuer = newIssuer(c.HTTP.Issuer, c.HTTP.Audience, log)
 	}

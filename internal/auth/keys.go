@@ -11,7 +11,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -20,6 +19,7 @@ import (
 	"cairn/internal/access"
 	"cairn/internal/problem"
 	"cairn/internal/tomlfile"
+	"cairn/internal/watch"
 )
 
 // keyPrefix tells an API key from a token, for us and for secret scanners.
@@ -136,19 +136,31 @@ func editKeys(path string, edit func([]Key) []Key) error {
 
 // keyring follows a key file, so that a revoked key fails at its next request.
 type keyring struct {
-	path string
-	log  *slog.Logger
+	watch.Value[map[string]Key] // by hash
+}
 
-	mu     sync.Mutex
-	read   fs.FileInfo
-	byHash map[string]Key // nil while the file is broken
+func newKeyring(path string, log *slog.Logger) *keyring {
+	r := new(keyring)
+	r.Paths = func() []string { return []string{path} }
+	r.Load = func() (map[string]Key, error) {
+		keys, err := ReadKeys(path)
+		if err != nil {
+			log.Error("cannot load the API keys", "error", err)
+		}
+		byHash := map[string]Key{}
+		for _, key := range keys {
+			byHash[key.SHA256] = key
+		}
+		return byHash, err
+	}
+	return r
 }
 
 func (r *keyring) verify(secret string) (identity, *Refusal) {
-	keys := r.current()
+	keys, err := r.Get()
 	key, ok := keys[hash(secret)]
 	switch {
-	case keys == nil:
+	case err != nil:
 		return identity{}, unavailable("the file of API keys cannot be loaded; keys are refused until it is mended")
 	case !ok:
 		return identity{}, badToken("the API key is unknown or revoked")
@@ -156,24 +168,4 @@ func (r *keyring) verify(secret string) (identity, *Refusal) {
 		return identity{Principal: access.Principal{User: key.Person}}, badToken("the API key has expired")
 	}
 	return key.identity(), nil
-}
-
-func (r *keyring) current() map[string]Key {
-	info, err := os.Stat(r.path)
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if err == nil && r.read != nil && os.SameFile(info, r.read) && info.ModTime().Equal(r.read.ModTime()) && info.Size() == r.read.Size() {
-		return r.byHash
-	}
-	r.read, r.byHash = info, nil
-	keys, err := ReadKeys(r.path)
-	if err != nil {
-		r.log.Error("cannot load the API keys", "error", err)
-		return nil
-	}
-	r.byHash = map[string]Key{}
-	for _, key := range keys {
-		r.byHash[key.SHA256] = key
-	}
-	return r.byHash
 }
