@@ -68,7 +68,7 @@ func openProject(t testing.TB, archive *txtar.Archive) *project.Project {
 	if err != nil {
 		t.Fatal(err)
 	}
-	p, err := project.Open(dir, project.Options{Unlimited: true, Log: slog.New(slog.NewTextHandler(t.Output(), nil))})
+	p, err := project.Open(dir, project.Options{Unlimited: true, Log: slog.New(slog.NewTextHandler(os.Stderr, nil))})
 	if err != nil {
 		t.Fatal(err)
 	}

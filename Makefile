@@ -1,0 +1,33 @@
+# golangci-lint is installed under .cache unless it is on the PATH.
+LINT := $(or $(shell command -v golangci-lint),.cache/bin/golangci-lint)
+SHARED := ../shared/acceptance
+
+.PHONY: cairn test lint acceptance test-clients test-chart test-postgres test-trino soak fuzz bench dist
+
+cairn:
+	go build -o cairn ./cmd/cairn
+
+test:
+	go test ./...
+
+lint: $(LINT)
+	test -z "$$(gofmt -l $$(git ls-files '*.go') | tee /dev/stderr)"
+	go vet ./...
+	$(LINT) run ./...
+
+.cache/bin/golangci-lint:
+	GOBIN=$(CURDIR)/.cache/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
+
+acceptance: cairn
+	scripts/acceptance ./cairn $(SHARED)
+
+test-postgres:
+	scripts/test-postgres
+
+test-trino:
+	scripts/test-trino
+
+# Each parser for FUZZTIME.
+FUZZTIME := 10m
+fuzz:
+	scripts/fuzz $(FUZZTIME)
