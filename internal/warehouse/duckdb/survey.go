@@ -82,7 +82,7 @@ func (s *survey) list(dir, schema string) error {
 		name, path := entry.Name(), filepath.Join(dir, entry.Name())
 		info, err := os.Stat(path)
 		switch {
-		case err != nil, strings.HasPrefix(name, "."), strings.HasPrefix(name, "~$"): // Excel's lock files begin so
+		case err != nil, strings.HasPrefix(name, "."):
 		case info.IsDir() && schema == "":
 			if err := s.list(path, name); err != nil {
 				return err
