@@ -24,5 +24,5 @@ run_tests() {
   if [ -x ../shared/acceptance/check-metricflow ]; then
     export CAIRN_TEST_ACCEPTANCE=$PWD/../shared/acceptance
   fi
-  go test -count=1 -timeout 60m -v ./internal/warehouse/servertest
+  go test -count=1 -timeout 60m -p 1 -v ./internal/warehouse/servertest ./internal/metrics
 }

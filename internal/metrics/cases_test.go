@@ -16,6 +16,7 @@ import (
 	"cairn/internal/metrics"
 	"cairn/internal/project"
 	"cairn/internal/tool"
+	"cairn/internal/warehouse/servertest"
 )
 
 // TestCases runs the files in testdata. Each is a small project, and a list of calls with their
@@ -68,6 +69,7 @@ func openProject(t testing.TB, archive *txtar.Archive) *project.Project {
 	if err != nil {
 		t.Fatal(err)
 	}
+	servertest.Move(t, dir)
 	p, err := project.Open(dir, project.Options{Unlimited: true, Log: slog.New(slog.NewTextHandler(os.Stderr, nil))})
 	if err != nil {
 		t.Fatal(err)

@@ -275,7 +275,7 @@ func (s *session) writeTables(p *page) {
 		for _, column := range table.Columns {
 			columns = append(columns, column.Name)
 		}
-		if !p.line("  %s: %s", s.db.Relation(table.Name), plaintext.Line(strings.Join(columns, ", "))) {
+		if !p.line("  %s: %s", table.Name.SQL(), plaintext.Line(strings.Join(columns, ", "))) {
 			p.WriteString("Not every table is shown.\n")
 			return
 		}

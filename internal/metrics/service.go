@@ -96,7 +96,9 @@ func (s *Service) Source(ctx context.Context, rules *access.Rules, granted bool)
 }
 
 func (s *Service) source(ctx context.Context, m *loaded, rules *access.Rules, granted bool) (warehouse.Source, error) {
-	return s.warehouse.Current(ctx, slices.Concat(m.tables, rules.InUse(granted || s.config.Metrics.SQL)))
+	// A server's login is checked against all that it is granted, whatever the model reads.
+	granted = granted || s.config.Metrics.SQL || s.config.Warehouse.IsServer()
+	return s.warehouse.Current(ctx, slices.Concat(m.tables, rules.InUse(granted)))
 }
 
 // begin opens the role's view and database. Close the database when the call ends.
@@ -194,7 +196,7 @@ func Today(zone *time.Location) (time.Time, error) {
 }
 
 // IsLive reports whether the data can change under one database. A copy's never does.
-func (s *session) IsLive() bool { return s.config.Warehouse.Engine != "duckdb" }
+func (s *session) IsLive() bool { return s.config.Warehouse.IsServer() }
 
 // Remember keeps a value for this view of this database alone, so it can neither cross grants nor outlive data or rules.
 func (s *session) Remember(ctx context.Context, key string, exact bool, compute func(context.Context) (any, int, error)) (any, error) {

@@ -42,7 +42,9 @@ func (p *Project) Check(ctx context.Context) (*Report, error) {
 		var seen []metrics.Sight
 		report.Metrics, seen, err = current.metrics.Check(ctx, rules, grants)
 		problems.Add(problem.Place{}, err)
-		copy(sights, seen)
+		if copy(sights, seen); err == nil && p.Config.Warehouse.IsServer() {
+			problems.Add(problem.Place{}, p.checkLogins(ctx))
+		}
 	}
 	for i, grant := range grants {
 		role := RoleReport{Grant: grant, Sight: sights[i]}

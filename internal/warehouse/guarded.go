@@ -16,6 +16,9 @@ const (
 // ErrNotOneSelect refuses SQL that a caller wrote.
 var ErrNotOneSelect error = problem.List{{Message: "only one SELECT statement is allowed; send a single query that reads"}}
 
+// ErrNoTables refuses a query of a scope that holds nothing.
+var ErrNoTables error = problem.List{{Message: "this role reads no tables; ask for a role that does"}}
+
 // CheckGuardedText refuses a caller's SQL that no engine should be asked to parse.
 func CheckGuardedText(sql string) error {
 	switch {

@@ -25,18 +25,3 @@ func Scoped(table *access.Table) *sqlgen.Select {
 
 // Enum is the type of a server's enumerated column. A scope holds it as text, which lists no labels.
 const Enum = "enum"
-
-// WholeScope holds every table in use, unrestricted.
-func WholeScope(schema *sqlgen.Schema) *access.Scope {
-	whole := &access.Scope{Whole: true}
-	for _, source := range schema.Tables {
-		table := &access.Table{Name: source.Name}
-		for _, column := range source.Columns {
-			table.Columns = append(table.Columns, access.Column{Column: column})
-		}
-		if len(table.Columns) > 0 {
-			whole.Tables = append(whole.Tables, table)
-		}
-	}
-	return whole
-}

@@ -19,6 +19,9 @@ import (
 )
 
 func (d *database) Guarded(ctx context.Context, sql string, limit int) (*warehouse.Rows, error) {
+	if len(d.scope.Tables) == 0 {
+		return nil, warehouse.ErrNoTables
+	}
 	if err := warehouse.CheckGuardedText(sql); err != nil {
 		return nil, err
 	}

@@ -36,7 +36,7 @@ func (s *snapshot) goodAt(now time.Time) bool {
 }
 
 func (s *snapshot) Whole(ctx context.Context) (warehouse.DB, error) {
-	return s.Open(ctx, warehouse.WholeScope(s.schema))
+	return s.Open(ctx, access.Everything(s.schema))
 }
 
 func (s *snapshot) Open(ctx context.Context, scope *access.Scope) (warehouse.DB, error) {

@@ -23,8 +23,6 @@ type database struct {
 	id        string
 }
 
-var errNoTables error = problem.List{{Message: "this role reads no tables; ask for a role that does"}}
-
 func (d *database) ID() string { return d.id }
 func (d *database) Close()     {}
 
@@ -37,7 +35,7 @@ func (d *database) Relation(table sqlgen.Name) string {
 
 func (d *database) Query(ctx context.Context, sql string, limit int) (*warehouse.Rows, error) {
 	if d.login == nil {
-		return nil, errNoTables
+		return nil, warehouse.ErrNoTables
 	}
 	rows, err := d.read(ctx, sql, limit, 0)
 	if failure, _ := d.warehouse.engine.Classify(err); failure == MaybeHidden && !d.scope.Whole {
@@ -51,7 +49,7 @@ func (d *database) Query(ctx context.Context, sql string, limit int) (*warehouse
 
 func (d *database) Guarded(ctx context.Context, sql string, limit int) (*warehouse.Rows, error) {
 	if d.login == nil {
-		return nil, errNoTables
+		return nil, warehouse.ErrNoTables
 	}
 	query, err := scanSelect(sql)
 	if err != nil {

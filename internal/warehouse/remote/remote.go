@@ -145,7 +145,7 @@ func (s *source) Whole(context.Context) (warehouse.DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &database{s.warehouse, own, warehouse.WholeScope(s.schema), "whole " + s.version}, nil
+	return &database{s.warehouse, own, access.Everything(s.schema), "whole " + s.version}, nil
 }
 
 func (s *source) Open(ctx context.Context, scope *access.Scope) (warehouse.DB, error) {

@@ -1,5 +1,5 @@
 // Package servertest tests the engines against real servers, which scripts/test-postgres and
-// scripts/test-trino start. Without one its tests are skipped.
+// scripts/test-trino start, and lets other packages' tests run there too. Without one its tests are skipped.
 package servertest
 
 import (
@@ -46,7 +46,7 @@ func newServer(t testing.TB, only ...string) *server {
 		})
 		must(t, err)
 		s.admin = sql.OpenDB(connector)
-		s.apply("{}")
+		s.apply()
 	} else {
 		t.Setenv(postgres.SecretVariable, strings.Repeat("s3cret", 6))
 		name := fmt.Sprint("shop", time.Now().UnixNano())
@@ -85,15 +85,25 @@ func (s *server) texts(query string) [][]string {
 	return texts
 }
 
-// apply does with the output of cairn grants what the manual says.
-func (s *server) apply(grants string) {
+// apply does what the manual says with the output of cairn grants, for any number of projects.
+func (s *server) apply(grants ...string) {
 	s.Helper()
 	if engine == "postgres" {
-		psql(s, s.url, grants)
+		psql(s, s.url, strings.Join(grants, "\n"))
 		return
 	}
-	var rules map[string][]map[string]any
-	must(s, json.Unmarshal([]byte(grants), &rules))
+	rules, closing := map[string][]map[string]any{}, map[string][]map[string]any{}
+	for _, text := range grants {
+		var own map[string][]map[string]any
+		must(s, json.Unmarshal([]byte(text), &own))
+		for section, list := range own {
+			last := len(list) - 1
+			rules[section], closing[section] = append(rules[section], list[:last]...), append(closing[section], list[last])
+		}
+	}
+	for section, list := range closing {
+		rules[section] = append(rules[section], list...)
+	}
 	for section, rights := range map[string]map[string]any{
 		"catalogs": {"allow": "all"}, "schemas": {"owner": true}, "queries": {"allow": []string{"execute", "view"}},
 		"tables": {"privileges": []string{"SELECT", "INSERT", "OWNERSHIP"}},

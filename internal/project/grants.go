@@ -1,0 +1,81 @@
+package project
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"cairn/internal/access"
+	"cairn/internal/problem"
+	"cairn/internal/warehouse"
+)
+
+// Grants writes what makes a database server enforce roles.toml.
+func (p *Project) Grants(ctx context.Context) (string, error) {
+	if !p.Config.Warehouse.IsServer() {
+		return "", p.Config.File.At("warehouse").Errorf("DuckDB needs no grants, as each role reads a file of its own; this command is for postgres and trino")
+	}
+	source, scopes, err := p.knownScopes(ctx)
+	if err != nil {
+		return "", err
+	}
+	return source.(warehouse.Granter).Grants(scopes)
+}
+
+// checkLogins verifies the login of every known grant on a database server.
+func (p *Project) checkLogins(ctx context.Context) error {
+	source, scopes, err := p.knownScopes(ctx)
+	var problems problem.List
+	problems.Add(problem.Place{}, err)
+	for _, scope := range scopes {
+		db, err := source.Open(ctx, scope)
+		if problems.Add(problem.Place{}, err); err == nil {
+			db.Close()
+		}
+	}
+	return problems.Err()
+}
+
+// knownScopes lists the grants that roles.toml gives in full: each role with no attributes, and each person.
+func (p *Project) knownScopes(ctx context.Context) (warehouse.Source, []*access.Scope, error) {
+	rules, err := p.rules.Get()
+	if err != nil {
+		return nil, nil, err
+	}
+	service, err := p.Metrics()
+	if err != nil {
+		return nil, nil, err
+	}
+	source, err := service.Source(ctx, rules, true)
+	if err != nil {
+		return nil, nil, err
+	}
+	var principals []access.Principal
+	for _, name := range slices.Sorted(maps.Keys(rules.People)) {
+		principals = append(principals, rules.People[name])
+	}
+	for _, role := range rules.Roles() {
+		if _, needs := rules.Describe(role); len(needs) == 0 {
+			principals = append(principals, access.Principal{Role: role})
+		} else if !slices.ContainsFunc(principals, func(person access.Principal) bool { return person.Role == role }) {
+			p.Log.Warn("the role "+role+" has no login, as nobody under [people] in "+access.FileName+" has it", "needs", needs)
+		}
+	}
+	var scopes []*access.Scope
+	seen := map[string]bool{}
+	for _, principal := range principals {
+		grant, err := rules.Grant(principal)
+		if err != nil {
+			return nil, nil, err
+		}
+		if seen[grant.Key] {
+			continue
+		}
+		scope, err := grant.Scope(source.Schema())
+		if err != nil {
+			return nil, nil, err
+		}
+		seen[grant.Key], scopes = true, append(scopes, scope)
+	}
+	return source, scopes, nil
+}

@@ -1,0 +1,50 @@
+package servertest
+
+import (
+	"log/slog"
+	"os"
+	"path/filepath"
+	"regexp"
+	"testing"
+
+	"cairn/internal/config"
+	"cairn/internal/project"
+	"cairn/internal/sqlgen"
+	"cairn/internal/warehouse/duckdb"
+)
+
+// Move points a project that is on DuckDB at the server under test, with its data loaded and its
+// grants applied. Without a server it does nothing.
+func Move(t testing.TB, dir string) {
+	if engine != "" {
+		s := newServer(t)
+		s.loadProject(dir)
+		s.apply(s.point(dir))
+	}
+}
+
+func (s *server) loadProject(dir string) {
+	c, err := config.Load(dir)
+	must(s, err)
+	state := s.TempDir()
+	w := duckdb.New(c, state, slog.Default())
+	defer w.Close()
+	_, err = w.Current(s.Context(), []sqlgen.Name{{Table: "*"}})
+	must(s, err)
+	snapshots, _ := filepath.Glob(filepath.Join(state, "copies", "*", "whole.duckdb"))
+	s.load("ATTACH " + sqlgen.Literal(snapshots[0]) + " AS snapshot (READ_ONLY); COPY FROM DATABASE snapshot TO memory")
+}
+
+// point changes a project's [warehouse], and nothing else. It returns the output of cairn grants.
+func (s *server) point(dir string) string {
+	path := filepath.Join(dir, config.FileName)
+	text, err := os.ReadFile(path)
+	must(s, err)
+	must(s, os.WriteFile(path, regexp.MustCompile(`(?m)^(files|path) *=.*\n`).ReplaceAllLiteral(text, []byte(s.section())), 0o600))
+	p, err := project.Open(dir, project.Options{Log: slog.New(slog.DiscardHandler)})
+	must(s, err)
+	defer p.Close()
+	grants, err := p.Grants(s.Context())
+	must(s, err)
+	return grants
+}
