@@ -48,6 +48,9 @@ func (s *Service) Query(ctx context.Context, grant *access.Grant, request Reques
 
 // within does one call's work in a session. With a key, the reply is remembered under it.
 func (s *Service) within(ctx context.Context, grant *access.Grant, key string, work func(context.Context, *session) (*Reply, error)) (*Reply, error) {
+	s.calls.Add(1)
+	s.running.Add(1)
+	defer s.running.Add(-1)
 	session, err := s.begin(ctx, grant)
 	if err != nil {
 		return nil, err
@@ -95,11 +98,7 @@ func (s *session) answer(ctx context.Context, request Request, mostRows, mostByt
 		return nil, err
 	}
 	if !request.Explain {
-		sql := s.fastest(q, p)
-		if mostRows > 0 && q.Limit == 0 { // lets the engine keep only the leading rows as it sorts
-			sql += fmt.Sprintf("\nLIMIT %d", mostRows+1)
-		}
-		rows, err := s.db.Query(ctx, sql, mostRows)
+		rows, err := s.read(ctx, q, p, mostRows)
 		if err != nil {
 			return nil, err
 		}
@@ -109,18 +108,21 @@ func (s *session) answer(ctx context.Context, request Request, mostRows, mostByt
 	return reply, reply.fit(subject(q), mostBytes)
 }
 
-// fastest returns the SQL to run: the plan's own, or the same query on the warehouse's summaries.
-func (s *session) fastest(q *query.Query, p plan.Plan) string {
-	summarizer, ok := s.db.(warehouse.Summarizer)
-	if !ok {
-		return p.SQL
+// read runs a plan or, once the warehouse has summaries for it, the same query on those.
+func (s *session) read(ctx context.Context, q *query.Query, p plan.Plan, mostRows int) (*warehouse.Rows, error) {
+	if summarizer, ok := s.db.(warehouse.Summarizer); ok {
+		options := s.planOptions()
+		options.Summary = summarizer.Summary
+		if summarized, err := plan.Build(q, options); err == nil && summarized.Summaries > 0 && summarized.Missing == 0 {
+			if p = summarized; p.Small {
+				return summarizer.QuerySummaries(ctx, p.SQL, mostRows)
+			}
+		}
 	}
-	options := s.planOptions()
-	options.Summary = summarizer.Summary
-	if summarized, err := plan.Build(q, options); err == nil && summarized.Summaries > 0 && summarized.Missing == 0 {
-		return summarized.SQL
+	if mostRows > 0 && q.Limit == 0 && len(q.Groups) > 0 { // lets the engine keep only the leading rows as it sorts
+		p.SQL += fmt.Sprintf("\nLIMIT %d", mostRows+1)
 	}
-	return p.SQL
+	return s.db.Query(ctx, p.SQL, mostRows)
 }
 
 // cells turns a result into an answer's rows, with the mark of the minimum group size in what it hides.

@@ -39,6 +39,8 @@ type Service struct {
 	model     watch.Value[*loaded]
 	cache     *memo.Cache
 	serials   atomic.Int64
+	// calls counts the calls that have started, and running those that have not ended.
+	calls, running atomic.Int64
 }
 
 // loaded is one reading of the model's files.
@@ -173,15 +175,6 @@ func (s *Service) unavailable(err error) error {
 	return problem.Errorf("the project's data or rules cannot be used as they are, so nothing is answered; its owner can see the cause and the fix with cairn check")
 }
 
-// Prepare builds what a grant's first call would have to wait for.
-func (s *Service) Prepare(ctx context.Context, grant *access.Grant) error {
-	session, err := s.begin(ctx, grant)
-	if err == nil {
-		session.db.Close()
-	}
-	return err
-}
-
 // Today is the date in a zone, or the one that CAIRN_TODAY gives.
 func Today(zone *time.Location) (time.Time, error) {
 	if text := os.Getenv("CAIRN_TODAY"); text != "" {
@@ -239,8 +232,15 @@ func (s *session) plan(ctx context.Context, q *query.Query) (plan.Plan, error) {
 
 func (s *session) checkKey(ctx context.Context, key plan.Key) error {
 	repeats, err := s.Remember(ctx, key.SQL, false, func(ctx context.Context) (any, int, error) {
-		rows, err := s.db.Query(ctx, key.SQL, 1)
-		return err == nil && len(rows.Values) > 0, 0, err
+		for _, sql := range []string{key.Doubt, key.SQL} {
+			if sql == "" {
+				continue
+			}
+			if rows, err := s.db.Query(ctx, sql, 1); err != nil || len(rows.Values) == 0 {
+				return false, 0, err
+			}
+		}
+		return true, 0, nil
 	})
 	if err == nil && repeats.(bool) {
 		return problem.Errorf("%s", key.Problem)

@@ -166,7 +166,7 @@ func (p *Project) Metrics() (*metrics.Service, error) {
 func (p *Project) Prepare(ctx context.Context, principal access.Principal) {
 	service, err := p.Metrics()
 	if grant, refusal := p.Grant(principal); err == nil && refusal == nil {
-		_ = service.Prepare(ctx, grant)
+		service.Prepare(ctx, grant)
 	}
 }
 

@@ -26,6 +26,8 @@ type Dialect struct {
 	Sort string
 	// Unusual is true for text that has a character outside printable ASCII, or more than 200 characters.
 	Unusual string
+	// MayRepeat is an aggregate over integers that is true when a value repeats, and seldom otherwise.
+	MayRepeat string
 }
 
 // DuckDB is the dialect of the embedded engine.
@@ -45,5 +47,6 @@ var DuckDB = &Dialect{
 	Discrete:    "quantile_disc(%s, %v)",
 	Approximate: "approx_quantile(%s, %v)",
 	Sort:        "%s",
+	MayRepeat:   "bit_count(bitstring_agg(CAST(%s & 16777215 AS INTEGER), 0, 16777215)) < COUNT(%[1]s)",
 	Unusual:     "regexp_matches(%s, '[^ -~]|.{200}')",
 }

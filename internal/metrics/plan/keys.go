@@ -13,6 +13,8 @@ import (
 type Key struct {
 	// SQL returns a row when the key repeats, and Problem then says so.
 	SQL, Problem string
+	// Doubt, if set, is a far cheaper test to run first: when it returns no row, neither would SQL.
+	Doubt string
 }
 
 func (s *statement) requireKey(hop model.Hop) {
@@ -35,7 +37,10 @@ func KeyOf(hop model.Hop, o Options) Key {
 		}
 		key, names = append(key, column), append(names, fmt.Sprintf("%s (%s)", match.Right.Element.Name, match.Right.Element.Expr))
 	}
-	fault := "repeats"
+	fault, doubt := "repeats", ""
+	if s.Dialect.MayRepeat != "" && len(key) == 1 && hop.Matches[0].Right.Value.Column.Kind() == sqlgen.Integer {
+		doubt = (&sqlgen.Select{From: sc.Relation, Having: fmt.Sprintf(s.Dialect.MayRepeat, key[0])}).String()
+	}
 	if hop.ValidFrom != nil && hop.ValidTo != nil {
 		from, to := s.window(sc, hop)
 		fault, check.Limit = "has validity windows that overlap", 0
@@ -52,5 +57,5 @@ func KeyOf(hop model.Hop, o Options) Key {
 		check.GroupBy, check.Having = len(key), "COUNT(*) > 1"
 	}
 	return Key{check.String(), fmt.Sprintf("the key %s %s in %s, so joining to it would count rows twice; the table needs one row for each key, "+
-		"and until then only requests that do not read %s can be answered", strings.Join(names, ", "), fault, hop.Table().Name, hop.Table().Source.Name)}
+		"and until then only requests that do not read %s can be answered", strings.Join(names, ", "), fault, hop.Table().Name, hop.Table().Source.Name), doubt}
 }

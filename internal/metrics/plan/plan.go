@@ -33,6 +33,8 @@ type Plan struct {
 	Keys []Key
 	// Summaries counts the facts that are read from a summary, and Missing those that could be but have none.
 	Summaries, Missing int
+	// Small is true when every fact is read from a summary, and joined to no spine.
+	Small bool
 }
 
 // statement is the plan under construction.
@@ -56,6 +58,9 @@ func Build(q *query.Query, o Options) (Plan, error) {
 	s := &statement{Options: o, names: map[string]bool{}, shared: map[string]string{}}
 	last := planner{s, q}.output()
 	s.SQL = sqlgen.Statement{Steps: s.steps, Select: last.Select}.String()
+	s.Small = !slices.ContainsFunc(q.Facts, func(f *query.Fact) bool {
+		return f.Measure == nil || !s.canStore(f) || f.Window != nil || slices.ContainsFunc(f.Shifts, func(s *query.Shift) bool { return s.Custom != nil || s.ReadsSpine() })
+	})
 	return s.Plan, s.problems.Err()
 }
 

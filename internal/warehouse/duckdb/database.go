@@ -73,13 +73,28 @@ func (d *database) Query(ctx context.Context, sql string, limit int) (*warehouse
 	return d.read(ctx, sql, limit, 0)
 }
 
+func (d *database) QuerySummaries(ctx context.Context, sql string, limit int) (*warehouse.Rows, error) {
+	rows, err := d.instance().small.query(ctx, sql)
+	if err == nil {
+		var result *warehouse.Rows
+		if result, err = d.reader(0).Read(rows, limit); err == nil {
+			return result, nil
+		}
+	}
+	d.warehouse.log.Debug("a query on summaries needs the whole engine", "sql", sql, "error", err)
+	return d.Query(ctx, sql, limit)
+}
+
+func (d *database) reader(maxBytes int) warehouse.Reader {
+	return warehouse.Reader{Zone: d.warehouse.config.Metrics.Location, Convert: convert, MaxBytes: maxBytes}
+}
+
 func (d *database) read(ctx context.Context, sql string, limit, maxBytes int) (result *warehouse.Rows, err error) {
-	reader := warehouse.Reader{Zone: d.warehouse.config.Metrics.Location, Convert: convert, MaxBytes: maxBytes}
 	run := func(in *instance) error {
 		return d.warehouse.pool.run(ctx, in, func() error {
 			rows, err := in.reader.QueryContext(ctx, sql)
 			if err == nil {
-				result, err = reader.Read(rows, limit)
+				result, err = d.reader(maxBytes).Read(rows, limit)
 			}
 			return err
 		})

@@ -52,14 +52,18 @@ func attach(path, catalog, mode string) string {
 
 // selectConnector makes connections that run one SELECT at a time and nothing else. Even on a
 // locked, read-only database the driver would run several statements, and CREATE TEMP among them.
-type selectConnector struct{ driver.Connector }
+type selectConnector struct {
+	driver.Connector
+	// setUp runs on each new connection.
+	setUp string
+}
 
 func (c selectConnector) Connect(ctx context.Context) (driver.Conn, error) {
 	conn, err := c.Connector.Connect(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if _, err := conn.(*engine.Conn).ExecContext(ctx, "USE "+readCatalog, nil); err != nil {
+	if _, err := conn.(*engine.Conn).ExecContext(ctx, "USE "+readCatalog+";"+c.setUp, nil); err != nil {
 		return nil, errors.Join(err, conn.Close())
 	}
 	return selectConn{conn}, nil

@@ -19,8 +19,8 @@ import (
 	"cairn/internal/config"
 )
 
-// lockDown leaves an instance no way to another file, and no setting to change but its memory.
-const lockDown = `SET enable_external_access = false; SET allowed_configs = ['memory_limit']; SET lock_configuration = true`
+// lockDown leaves an instance no way to another file, and no setting to change but its memory and its optimizer.
+const lockDown = `SET enable_external_access = false; SET allowed_configs = ['memory_limit', 'enable_optimizer']; SET lock_configuration = true`
 
 // smallestShare is the least memory in which an instance is worth keeping open.
 const smallestShare = 16 << 20
@@ -30,6 +30,7 @@ type instance struct {
 	id, path string
 	// reader runs SELECTs, and admin runs Cairn's own upkeep.
 	reader, admin *sql.DB
+	small         smallQueries
 	// retired is true once the instance has left the pool.
 	retired atomic.Bool
 
@@ -94,8 +95,10 @@ func (p *pool) open(id, path string) error {
 	if _, err := admin.Exec(attach(path, readCatalog, "READ_ONLY") + lockDown); err != nil {
 		return errors.Join(errDamaged, err, admin.Close())
 	}
-	in := &instance{id: id, path: path, admin: admin, reader: sql.OpenDB(selectConnector{connector}), memory: p.half, lastUsed: time.Now()}
+	in := &instance{id: id, path: path, admin: admin, reader: sql.OpenDB(selectConnector{Connector: connector}), memory: p.half, lastUsed: time.Now()}
+	in.small = smallQueries{db: sql.OpenDB(selectConnector{connector, "SET SESSION enable_optimizer = false"}), prepared: map[string]*sql.Stmt{}}
 	in.reader.SetMaxIdleConns(p.config.Limits.ConcurrentQueries)
+	in.small.db.SetMaxIdleConns(p.config.Limits.ConcurrentQueries)
 
 	p.mu.Lock()
 	others := slices.SortedFunc(maps.Values(p.instances), func(a, b *instance) int { return a.lastUsed.Compare(b.lastUsed) })
@@ -169,5 +172,6 @@ func (p *pool) run(ctx context.Context, in *instance, query func() error) error 
 
 func (in *instance) close() {
 	in.reader.Close()
+	in.small.db.Close()
 	in.admin.Close()
 }
