@@ -144,7 +144,7 @@ func attributeValue(name, text string, kind sqlgen.Kind) (value any, err error) 
 func (g *Grant) pins(condition sqltext.Expr, table *sqlgen.Table) map[string][]string {
 	pinned := map[string][]string{}
 	for _, part := range condition.Conjuncts() {
-		part = unqualified(part)
+		part = unqualified(part, sqltext.TableUse{Table: table})
 		if len(part) == 3 && part.IsName(2) {
 			part = sqltext.Expr{part[2], part[1], part[0]}
 		}
@@ -182,18 +182,20 @@ func (g *Grant) loses(use sqltext.TableUse) bool {
 	}
 	return slices.ContainsFunc(condition.Conjuncts(), func(needed sqltext.Expr) bool {
 		return !slices.ContainsFunc(use.Where.Conjuncts(), func(said sqltext.Expr) bool {
-			return slices.EqualFunc(unqualified(needed), unqualified(said), func(a, b sqltext.Token) bool {
-				return a.Name() == b.Name() && (a.Kind == sqltext.String) == (b.Kind == sqltext.String)
+			return slices.EqualFunc(unqualified(needed, sqltext.TableUse{Table: use.Table}), unqualified(said, use), func(a, b sqltext.Token) bool {
+				return a.Name() == b.Name() && max(a.Kind, sqltext.Quoted) == max(b.Kind, sqltext.Quoted)
 			})
 		})
 	})
 }
 
-// unqualified drops what stands before each dot.
-func unqualified(e sqltext.Expr) (out sqltext.Expr) {
-	for i, token := range e {
-		if !e.Is(i, ".") && !e.Is(i+1, ".") {
-			out = append(out, token)
+// unqualified drops a table's name, and its schema, from in front of its columns.
+func unqualified(e sqltext.Expr, table sqltext.TableUse) (out sqltext.Expr) {
+	for i := 0; i < len(e); i++ {
+		if e.Is(i+1, ".") && (table.IsCalled(e[i].Name()) || e.Is(i+3, ".") && table.IsCalled(e[i+2].Name())) {
+			i++
+		} else {
+			out = append(out, e[i])
 		}
 	}
 	return out

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -114,16 +115,18 @@ func Load(path string) (*Rules, error) {
 
 func (l *loader) readMask(sql string) {
 	mask, err := sqltext.Scan(sql)
-	for i := range mask {
-		if mask.IsName(i) || mask.OpensQuery(i) {
-			err = problem.Errorf("it reads %s", mask[i].Text)
-		}
-	}
-	if err != nil {
+	if err != nil || !isConstant(mask) {
 		l.problems.Addf(l.file.At("mask"), `mask is not a SQL value; put text in single quotes, as in mask = "'(masked)'"`)
 		return
 	}
 	l.mask = mask.Enclosed()
+}
+
+// isConstant reports whether an expression reads no column, table or attribute.
+func isConstant(e sqltext.Expr) bool {
+	reading, err := e.Read(&sqlgen.Table{Columns: make([]sqlgen.Column, 1)}, sqltext.In(sqlgen.NewSchema(nil)))
+	return err == nil && len(reading.Columns)+len(reading.Unknown) == 0 && !e.Is(0, "*") &&
+		!slices.ContainsFunc(e, func(t sqltext.Token) bool { return t.Kind >= sqltext.Parameter })
 }
 
 // readRule notes a table that the rule at key names.
@@ -169,10 +172,11 @@ func (l *loader) readFilter(name string, entries map[string]any) *rowFilter {
 		var err error
 		r.condition, err = sqltext.Scan(sql)
 		l.problems.Add(r.at, err)
-		isSame := func(other rule) bool { return other.table.Matches(r.table) }
+		isSame := func(other rule) bool { return r.table.Matches(other.table) }
 		if slices.ContainsFunc(filter.conditions, isSame) || slices.ContainsFunc(filter.unfiltered, isSame) {
 			l.problems.Addf(r.at, "row filter %s names %s twice; give it one condition, or list it as unfiltered", name, table)
 		}
+		l.problems.Add(r.at, slip(r.condition))
 		for _, token := range r.condition {
 			if token.Kind == sqltext.Parameter && !slices.Contains(filter.attributes, token.Name()) {
 				filter.attributes = append(filter.attributes, token.Name())
@@ -181,6 +185,26 @@ func (l *loader) readFilter(name string, entries map[string]any) *rowFilter {
 		filter.conditions = append(filter.conditions, r)
 	}
 	return filter
+}
+
+var quotedAttribute = regexp.MustCompile(`^':[\pL_]\w*'$`)
+
+// slip finds what is valid SQL, but cannot be what a condition's author meant.
+func slip(e sqltext.Expr) error {
+	standsAlone := func(i, beside int) bool {
+		return e.IsName(i) && (beside < 0 || beside == len(e) || e.Is(beside, "(", ")", "and", "or", "where", "on"))
+	}
+	for i, token := range e {
+		switch {
+		case quotedAttribute.MatchString(token.Text):
+			return problem.Errorf("%s is text, not the caller's attribute; write %s without quotes", token.Text, token.Name())
+		case token.Kind == sqltext.Template:
+			return problem.Errorf("a condition is plain SQL, and %s is a template; name the column, and write an attribute as :region", token.Text)
+		case e.Is(i, "=") && standsAlone(i-1, i-2) && standsAlone(i+1, i+2) && e[i-1].Name() == e[i+1].Name():
+			return problem.Errorf("%s = %[1]s keeps every row; write :%[1]s for the caller's attribute", e[i-1].Name())
+		}
+	}
+	return nil
 }
 
 func (l *loader) readRole(name string, entry roleEntry, shared []rule) *role {

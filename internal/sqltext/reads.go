@@ -85,6 +85,8 @@ func (r *reader) block(from, to int, scopes [][]TableUse) {
 			end := min(e.Skip(i), to)
 			r.query(i+1, max(i+1, end-1), scopes)
 			i = max(i, end-1)
+		case e.Is(i, "select") && !e.Is(i-1, "."):
+			r.problems.Addf(problem.Place{}, "a SELECT has no brackets of its own; write it as (SELECT ...)")
 		case table >= 0:
 			if i = inner[table].To - 1; inner[table].Alias != "" {
 				i++
@@ -111,6 +113,9 @@ func (r *reader) query(from, to int, scopes [][]TableUse) {
 		end := from + e[from:to].find("union", "intersect", "except")
 		tables := r.tables(from, end)
 		r.Tables = append(r.Tables, tables...)
+		if first := from + e[from:end].find("select"); first < end {
+			from = first + 1
+		}
 		r.block(from, end, append(slices.Clip(scopes), tables))
 		from = end + 1
 	}
@@ -174,7 +179,7 @@ func (r *reader) name(i int, scopes [][]TableUse) {
 	for depth, scope := range slices.Backward(scopes) {
 		found := false
 		for _, use := range scope {
-			at := slices.IndexFunc(parts, use.isCalled) + 1
+			at := slices.IndexFunc(parts, use.IsCalled) + 1
 			column, ok := use.Table.Column(parts[min(at, len(parts)-1)])
 			if at == 0 || at == len(parts) {
 				column, ok = use.Table.Column(parts[0])
@@ -201,7 +206,8 @@ func (r *reader) name(i int, scopes [][]TableUse) {
 	r.Unknown = append(r.Unknown, i)
 }
 
-func (t TableUse) isCalled(name string) bool {
+// IsCalled reports whether name, in front of a column, means this table.
+func (t TableUse) IsCalled(name string) bool {
 	return name == t.Alias || t.Alias == "" && t.Table.Name.Matches(sqlgen.Name{Table: name})
 }
 

@@ -5,6 +5,7 @@ package sqltext
 import (
 	"regexp"
 	"strings"
+	"unicode/utf8"
 
 	"cairn/internal/problem"
 )
@@ -52,21 +53,22 @@ func Scan(sql string) (Expr, error) {
 	}
 	var expr Expr
 	var open []byte
-	for spaced := false; sql != ""; {
+	for spaced, cases := false, 0; sql != ""; {
 		if n := blank(sql); n > 0 {
 			sql, spaced = sql[n:], true
 			continue
 		}
 		kind, n := next(sql)
+		if kind == Parameter && expr.endsOperand(spaced) { // {'key':name} and list[1:name] read a column
+			kind, n = Symbol, 1
+		}
 		switch c := sql[0]; {
 		case n <= 0:
 			return nil, problem.Errorf("the SQL that starts %.20q is never closed; close it", sql)
 		case c == ';' || c == '$' || c == 0:
 			return nil, problem.Errorf("%q has no place in an expression; write one SQL expression, with text in single quotes", c)
 		case c == '(' || c == '[':
-			if open = append(open, c); len(open) > deepestNesting {
-				return nil, problem.Errorf("the SQL nests deeper than the limit of %d; simplify it", deepestNesting)
-			}
+			open = append(open, c)
 		case c == ')' || c == ']':
 			if len(open) == 0 || (open[len(open)-1] == '(') != (c == ')') {
 				return nil, problem.Errorf("the SQL has a %q that closes nothing; balance its brackets", c)
@@ -75,6 +77,9 @@ func Scan(sql string) (Expr, error) {
 		}
 		expr = append(expr, Token{kind, sql[:n], spaced && len(expr) > 0})
 		sql, spaced = sql[n:], false
+		if cases = max(0, cases+expr.caseDepth(len(expr)-1)); len(open)+cases > deepestNesting {
+			return nil, problem.Errorf("the SQL nests deeper than the limit of %d; simplify it", deepestNesting)
+		}
 	}
 	if len(open) > 0 {
 		return nil, problem.Errorf("the SQL has a %q that is never closed; balance its brackets", open[0])
@@ -85,13 +90,27 @@ func Scan(sql string) (Expr, error) {
 	return expr, nil
 }
 
+// endsOperand reports whether the last token ends a value, so that no parameter can follow it.
+func (e Expr) endsOperand(spaced bool) bool {
+	last := len(e) - 1
+	return e.has(last, Quoted, String, Number) || e.Is(last, ")", "]") || e.has(last, Word) && !spaced
+}
+
+// wideSpace measures a character outside ASCII that DuckDB reads as a space.
+func wideSpace(sql string) int {
+	if r, n := utf8.DecodeRuneInString(sql); r >= '\u2000' && r <= '\u200f' || strings.ContainsRune("\u00a0\u202f\u205f\u2060\u3000\ufeff", r) {
+		return n
+	}
+	return 0
+}
+
 // blank measures the white space or comment at the start of sql.
 func blank(sql string) int {
 	switch {
 	case strings.IndexByte(" \t\r\n\f\v", sql[0]) >= 0:
 		return 1
-	case strings.HasPrefix(sql, "\u00a0"):
-		return len("\u00a0")
+	case sql[0] >= utf8.RuneSelf:
+		return wideSpace(sql)
 	case strings.HasPrefix(sql, "--"):
 		if end := strings.IndexAny(sql, "\r\n"); end >= 0 {
 			return end
@@ -126,7 +145,7 @@ func next(sql string) (Kind, int) {
 		}
 	}
 	for _, pair := range pairs {
-		if strings.HasPrefix(sql, pair) {
+		if strings.HasPrefix(sql, pair) && !strings.HasPrefix(sql[1:], "/*") {
 			return Symbol, 2
 		}
 	}
@@ -143,7 +162,7 @@ func through(sql, end string) int {
 func wordLength(sql string) int {
 	for i := range len(sql) {
 		c := sql[i]
-		letter := c|0x20 >= 'a' && c|0x20 <= 'z' || c == '_' || c >= 0x80 && !strings.HasPrefix(sql[i:], "\u00a0")
+		letter := c|0x20 >= 'a' && c|0x20 <= 'z' || c == '_' || c >= utf8.RuneSelf && wideSpace(sql[i:]) == 0
 		if !letter && (i == 0 || c != '$' && (c < '0' || c > '9')) {
 			return i
 		}

@@ -7,10 +7,10 @@ import (
 )
 
 // keywords are never columns unless they are quoted.
-var keywords = strings.Fields(`all and any array as asc asymmetric at between both by case collate cross current_date
-	current_time current_timestamp desc distinct else end escape except exists false filter for from full glob group having
+var keywords = strings.Fields(`all and any array as asc asymmetric between both case collate cross current_date
+	current_time current_timestamp desc distinct else end except false for from full glob group having
 	ilike in inner intersect is isnull join leading left like limit localtime localtimestamp natural not notnull null
-	on or order outer over right select similar some symmetric then to trailing true union using when where`)
+	on or order outer right select similar some symmetric then to trailing true union using when where`)
 
 // Is reports whether token i is one of these keywords or symbols.
 func (e Expr) Is(i int, texts ...string) bool {
@@ -36,20 +36,42 @@ func (e Expr) IsName(i int) bool {
 		!e.has(i+1, String, Parameter) && // DATE '2026-01-01', TIME ZONE 'UTC'
 		!e.has(i-1, String, Number, Parameter) && // INTERVAL 3 DAY
 		(!e.Is(i-1, ")") || !e.Is(i, "day", "days", "month", "months", "year", "years", "week", "hour", "minute", "second")) &&
-		!e.Is(i-2, "extract") && (!e.Is(i-1, "double") || !e.Is(i, "precision")) &&
-		(!e.Is(i, "time") || !e.Is(i+1, "zone")) && (!e.Is(i, "zone") || !e.Is(i-1, "time"))
+		(!e.Is(i-2, "extract") || !e.Is(i+1, "from")) &&
+		!e.isPhrase(i, "at", "time") && !e.isPhrase(i, "time", "zone") && !e.isPhrase(i, "double", "precision") &&
+		!e.isPhrase(i, "order", "by") && !e.isPhrase(i, "group", "by") && !e.isPhrase(i, "partition", "by")
+}
+
+// isPhrase reports whether token i is one of two words that stand together.
+func (e Expr) isPhrase(i int, first, second string) bool {
+	return e.Is(i, first) && e.Is(i+1, second) || e.Is(i-1, first) && e.Is(i, second)
+}
+
+// caseDepth is 1 where token i opens a CASE, -1 where it closes one, and otherwise 0.
+func (e Expr) caseDepth(i int) int {
+	switch {
+	case e.Is(i-1, ".", "as"): // any word can name a field
+	case e.Is(i, "case"):
+		return 1
+	case e.Is(i, "end"):
+		return -1
+	}
+	return 0
 }
 
 // Skip returns the index after token i, or after the whole bracket or CASE that it opens.
-func (e Expr) Skip(i int) int {
-	for depth := 0; i < len(e); i++ {
+func (e Expr) Skip(start int) int {
+	for i, brackets, cases := start, 0, 0; i < len(e); i++ {
 		switch {
-		case e.Is(i, "(", "[", "case"):
-			depth++
-		case e.Is(i, ")", "]", "end"):
-			depth--
+		case e.Is(i, "(", "["):
+			brackets++
+		case e.Is(i, ")", "]"):
+			brackets--
+		case brackets == 0:
+			cases += e.caseDepth(i)
 		}
-		if depth <= 0 {
+		if brackets < 0 { // a CASE that is never closed ends with its bracket
+			return max(i, start+1)
+		} else if brackets == 0 && cases <= 0 {
 			return i + 1
 		}
 	}
@@ -72,15 +94,25 @@ func (e Expr) OpensQuery(i int) bool {
 }
 
 // Conjuncts splits the expression into the conditions that must all hold.
-func (e Expr) Conjuncts() []Expr {
+func (e Expr) Conjuncts() (parts []Expr) {
 	if e.Is(0, "(") && e.Skip(0) == len(e) && !e.OpensQuery(1) {
 		return e[1 : len(e)-1].Conjuncts()
 	}
-	and := e.find("and")
-	if and == len(e) || e.find("or", "between") < len(e) {
+	if e.find("and") == len(e) || e.find("or") < len(e) {
 		return []Expr{e}
 	}
-	return append(e[:and].Conjuncts(), e[and+1:].Conjuncts()...)
+	for from := 0; from < len(e); {
+		end := from + e[from:].find("and", "between")
+		if !e.Is(end, "between") {
+			parts = append(parts, e[from:end].Conjuncts()...)
+		} else { // the first AND is its own
+			end = min(len(e), end+e[end:].find("and")+1)
+			end += e[end:].find("and")
+			parts = append(parts, e[from:end])
+		}
+		from = end + 1
+	}
+	return parts
 }
 
 // Enclosed is the expression's text, in brackets unless it is a single operand.
@@ -107,11 +139,11 @@ func (e Expr) operand(i int) int {
 	if e.Is(i, "not") {
 		return i + 1
 	}
-	for i = e.Skip(i); e.Is(i, "(", "[", ".", "::", "filter", "over", "precision"); {
-		if e.Is(i, ".", "::") {
+	for more := true; more && !e.Is(i, ")", "]"); {
+		i = e.Skip(i)
+		if more = e.Is(i, "(", "[", ".", "::", "filter", "over", "precision"); e.Is(i, ".", "::") {
 			i++
 		}
-		i = e.Skip(i)
 	}
 	return i
 }
@@ -122,18 +154,23 @@ func (e Expr) Divide(divisor string) Expr {
 	opening, _ := Scan(before + "x" + after)
 	middle := slices.IndexFunc(opening, func(t Token) bool { return t.Text == "x" })
 	opening[0].Spaced = true
+	return e.divide(opening, middle)
+}
+
+// divide puts each divisor in place of the middle token of opening.
+func (e Expr) divide(opening Expr, middle int) Expr {
 	out := make(Expr, 0, len(e))
 	for i := 0; i < len(e); i++ {
-		if out = append(out, e[i]); !e.Is(i, "/") || i+1 == len(e) {
+		if out = append(out, e[i]); !e.Is(i, "/") || i+1 == len(e) || e.Is(i+1, ")", "]") {
 			continue
 		}
 		end := e.operand(i + 1)
 		for e.Is(end, "^", "**") { // these bind more tightly than "/"
 			end = e.operand(end + 1)
 		}
-		right := e[i+1 : end].Divide(divisor)
+		right := e[i+1:end].divide(opening, middle)
 		right[0].Spaced = opening[middle].Spaced
-		out = slices.Concat(out, opening[:middle], right, opening[middle+1:])
+		out = append(out, slices.Concat(opening[:middle], right, opening[middle+1:])...)
 		i = end - 1
 	}
 	return out
