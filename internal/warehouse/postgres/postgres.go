@@ -130,6 +130,7 @@ func (e *engine) settings(login string) (*pgx.ConnConfig, error) {
 	maps.Copy(settings.RuntimeParams, map[string]string{
 		"application_name": "cairn", "default_transaction_read_only": "on", "standard_conforming_strings": "on",
 		"client_encoding": "UTF8", "TimeZone": e.config.Metrics.TimeZone, "DateStyle": "ISO",
+		"jit": "off", // a barrier hides statistics, so joins are overestimated and compiled at a loss
 	})
 	settings.ConnectTimeout = cmp.Or(settings.ConnectTimeout, 10*time.Second)
 	// One round trip, and one statement: queries seldom repeat, so there is nothing to prepare.

@@ -11,7 +11,11 @@ import (
 )
 
 // inexpressible lists, for each engine, the cases of MetricFlow's suite that it cannot answer, and why.
-var inexpressible = map[string]map[string]string{}
+var inexpressible = map[string]map[string]string{
+	"postgres": {
+		"measure_aggregations/approximate_continuous_percentile_agg": "the reference is DuckDB's estimate, and PostgreSQL gives the exact percentile",
+	},
+}
 
 // TestMetricFlowSuite runs MetricFlow's integration cases, where CAIRN_TEST_ACCEPTANCE names a folder that has them.
 func TestMetricFlowSuite(t *testing.T) {
