@@ -127,11 +127,21 @@ var totalWords = []string{"total", "totals", "grand total", "subtotal", "sum", "
 // A partial label, such as "EMEA Total", could also be a name.
 func (r Row) totals() (whole, partial bool) {
 	label, rest := r.first()
-	if label == "" || label[0] <= '9' || slices.ContainsFunc(rest, func(cell string) bool { return cell != "" && (cell[0] >= 'A' && cell[0] <= 'z' || !isNumber(cell)) }) {
+	if label == "" || label[0] <= '9' || len(label) > 100 {
 		return false, false
 	}
-	label = strings.ToLower(strings.TrimRight(label, ": "))
-	return slices.Contains(totalWords, label), strings.HasPrefix(label, "total ") || strings.HasSuffix(label, " total")
+	label = strings.TrimRight(label, ": ")
+	whole = slices.ContainsFunc(totalWords, func(word string) bool { return len(word) == len(label) && strings.EqualFold(word, label) })
+	n := len("total ")
+	partial = len(label) > n && (strings.EqualFold(label[:n], "total ") || strings.EqualFold(label[len(label)-n:], " total"))
+	if (whole || partial) && (Row{Cells: rest}).onlyNumbers() {
+		return whole, partial && !whole
+	}
+	return false, false
+}
+
+func (r Row) onlyNumbers() bool {
+	return !slices.ContainsFunc(r.Cells, func(cell string) bool { return !isMissing(cell) && !isNumber(cell) })
 }
 
 // rows visits the table's rows, each with a cell for every column.
@@ -167,6 +177,10 @@ type body struct {
 	totalIsName bool
 	// short counts the rows that lack cells, and lastShort is the line of the latest.
 	short, lastShort int
+	// unlabelled counts the rows whose first cell is empty.
+	unlabelled     int
+	lastUnlabelled Row
+	kept           int
 }
 
 func (b *body) add(record Row) error {
@@ -181,7 +195,8 @@ func (b *body) add(record Row) error {
 	}
 	whole, partial := record.totals()
 	filled := record.filled()
-	isNote := filled == 1 && width > 1 && (b.apart || len(b.foot) > 0 || len(record.Cells) == 1 && f.separator != 0) && !isValue(label)
+	isNote := filled == 1 && width > 1 && (b.apart && width > 2 || len(b.foot) > 0 || len(record.Cells) == 1 && f.separator != 0) && !isValue(label)
+	b.totalIsName = b.totalIsName || whole && slices.ContainsFunc(b.foot, func(row Row) bool { return row.filled() == width && row.Cells[0] == label })
 	isTotal := filled > 1 && (whole && (filled < width || !b.totalIsName) || partial && filled < width && (b.apart || b.subtotal > 0))
 	b.apart = false
 	if (isNote || isTotal) && len(b.foot) < longestFoot {
@@ -199,6 +214,9 @@ func (b *body) add(record Row) error {
 }
 
 func (b *body) keep(row Row, likeTotal bool) error {
+	if row.Cells[0] == "" {
+		b.unlabelled, b.lastUnlabelled = b.unlabelled+1, row.clone()
+	}
 	switch {
 	case !likeTotal:
 	case row.filled() == len(b.file.header.Cells):
@@ -223,6 +241,7 @@ func (b *body) emit(row Row) error {
 		copy(cells, row.Cells)
 		row.Cells, f.untidy = cells, true
 	}
+	b.kept++
 	return b.visit(row)
 }
 
@@ -231,6 +250,9 @@ func (b *body) finish() error {
 	f.untidy = f.untidy || len(b.foot) > 0
 	if b.subtotal > 0 && slices.ContainsFunc(b.foot, func(row Row) bool { return row.filled() > 1 }) {
 		return f.at(b.subtotal).Errorf("looks like a subtotal, which would be counted twice; remove the rows of totals")
+	}
+	if last := b.lastUnlabelled; b.unlabelled == 1 && b.kept > 2 && last.Line == b.last && last.onlyNumbers() {
+		return f.at(b.last).Errorf(`looks like a total with no label; write "Total" in its first cell, or if it is a row like the others, its value`)
 	}
 	if f.unended && b.short == 1 && b.lastShort == b.last && len(b.foot) == 0 {
 		return f.at(b.last).Errorf("ends in the middle of a row, as a file that was cut short does; export it again, or complete the row")

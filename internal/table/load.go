@@ -22,7 +22,7 @@ func Load(ctx context.Context, conn *sql.Conn, path string, into sqlgen.Name, o 
 	if err != nil {
 		return err
 	}
-	columns, rows, err := f.survey(ctx)
+	columns, rows, err := f.survey(func(visit func(Row) error) error { return f.rows(ctx, visit) })
 	if err != nil {
 		return err
 	}

@@ -1,29 +1,52 @@
 package table
 
 import (
-	"context"
 	"fmt"
 	"strings"
+	"sync"
 
 	"cairn/internal/problem"
 	"cairn/internal/sqlgen"
 )
 
-// survey shows every cell to its column, and counts the rows.
-func (f *file) survey(ctx context.Context) (columns []*column, rows int64, err error) {
+// survey shows every cell of the rows that each visits to its column, and counts the rows.
+// The columns take one batch side by side while the next is being read.
+func (f *file) survey(each func(visit func(Row) error) error) (columns []*column, rows int64, err error) {
+	const batchBytes = 1 << 20
 	columns = f.newColumns()
-	err = f.rows(ctx, func(row Row) error {
+	var observing sync.WaitGroup
+	var filling, full struct {
+		lines []int
+		cells []string
+	}
+	size := 0
+	hand := func() {
+		observing.Wait()
+		full, filling = filling, full
+		filling.lines, filling.cells, size = filling.lines[:0], filling.cells[:0], 0
+		lines, cells := full.lines, full.cells
+		for i, c := range columns {
+			observing.Go(func() {
+				for row, line := range lines {
+					c.observe(line, cells[row*len(columns)+i])
+				}
+			})
+		}
+	}
+	err = each(func(row Row) error {
 		rows++
-		observeRow(columns, row)
+		filling.lines, filling.cells = append(filling.lines, row.Line), append(filling.cells, row.Cells...)
+		for _, cell := range row.Cells {
+			size += 16 + len(cell)
+		}
+		if size > batchBytes {
+			hand()
+		}
 		return nil
 	})
+	hand()
+	observing.Wait()
 	return columns, rows, err
-}
-
-func observeRow(columns []*column, row Row) {
-	for i, c := range columns {
-		c.observe(row.Line, row.Cells[i])
-	}
 }
 
 // settle gives each column its kind and convention.

@@ -31,12 +31,9 @@ func Read(ctx context.Context, path string, o Options) (*Sheet, error) {
 	if err := f.rows(ctx, func(row Row) error { s.Rows = append(s.Rows, row.clone()); return nil }); err != nil {
 		return nil, err
 	}
-	f.scan = nil // it may hold a second copy of the rows
+	f.hold(s.Rows) // in place of any other copy
 	s.columns = sync.OnceValues(func() ([]*column, conventions) {
-		columns := f.newColumns()
-		for _, row := range s.Rows {
-			observeRow(columns, row)
-		}
+		columns, _, _ := f.survey(f.scan) // rows in memory cannot fail
 		return columns, conventionsOf(columns)
 	})
 	return s, nil
