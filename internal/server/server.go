@@ -108,11 +108,13 @@ func (s *Server) build(bound *caller) *mcp.Server {
 			},
 		}, handle)
 	}
-	// A call to an unknown tool belongs in the audit log too.
 	sdk.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
 		return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
 			if call, ok := request.(*mcp.CallToolRequest); ok && !s.serves(call.Params.Name) {
-				return handle(ctx, call)
+				return handle(ctx, call) // so that it too reaches the audit log
+			}
+			if strings.HasPrefix(method, "prompts/") {
+				return nil, &jsonrpc.Error{Code: jsonrpc.CodeMethodNotFound, Message: "this server has no prompts"}
 			}
 			return next(ctx, method, request)
 		}

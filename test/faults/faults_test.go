@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"math/rand/v2"
 	"os"
+	"os/signal"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -143,11 +144,14 @@ func kills(t *testing.T, binary string) {
 
 // A limit on the size of the server's files stands in for the disk, since mounting one takes root.
 func fullDisk(t *testing.T, binary string) {
+	signal.Ignore(syscall.SIGXFSZ) // the server inherits this; a real disk sends no signal
 	p := harness.Sales(t, binary, 10, "")
 	server := p.Stdio(3)
 	query := func(arguments string) string {
 		reply, err := server.Query(arguments)
-		harness.Must(t, err)
+		if err != nil {
+			t.Fatal(err, server.Wait())
+		}
 		return reply
 	}
 	leave := func(bytes uint64) {
