@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -36,7 +37,8 @@ func (p Provider) Reply(ctx context.Context, prompt Prompt) (Message, error) {
 	if p.BaseURL == "" && p.Key == "" {
 		return Message{}, problem.Errorf("no model provider is set; set OPENAI_API_KEY, or for a local model OPENAI_BASE_URL, such as http://localhost:11434/v1")
 	}
-	options := []option.RequestOption{option.WithEnvironmentProduction(), option.WithMaxRetries(retries), option.WithMiddleware(limitReply)}
+	var last exchange
+	options := []option.RequestOption{option.WithEnvironmentProduction(), option.WithMaxRetries(retries), option.WithMiddleware(last.watch)}
 	if p.BaseURL != "" {
 		options = append(options, option.WithBaseURL(p.BaseURL))
 	}
@@ -48,7 +50,7 @@ func (p Provider) Reply(ctx context.Context, prompt Prompt) (Message, error) {
 	service := openai.NewChatCompletionService(options...)
 	completion, err := service.New(ctx, p.request(prompt))
 	if err != nil {
-		return Message{}, p.explain(err)
+		return Message{}, p.explain(err, last)
 	}
 	if completion == nil || len(completion.Choices) == 0 {
 		return Message{}, problem.Errorf("the provider's reply holds no message; check that OPENAI_BASE_URL is an OpenAI-compatible API")
@@ -61,12 +63,24 @@ func (p Provider) Reply(ctx context.Context, prompt Prompt) (Message, error) {
 	return message, nil
 }
 
-func limitReply(r *http.Request, next option.MiddlewareNext) (*http.Response, error) {
+// exchange keeps the latest response, since the SDK loses an error that is not in OpenAI's own shape.
+type exchange struct {
+	status int
+	body   []byte
+}
+
+func (e *exchange) watch(r *http.Request, next option.MiddlewareNext) (*http.Response, error) {
 	response, err := next(r)
-	if err == nil {
-		response.Body = http.MaxBytesReader(nil, response.Body, largestReply)
+	if err != nil {
+		return nil, err
 	}
-	return response, err
+	defer response.Body.Close()
+	e.status = response.StatusCode
+	if e.body, err = io.ReadAll(http.MaxBytesReader(nil, response.Body, largestReply)); err != nil {
+		return nil, err
+	}
+	response.Body = io.NopCloser(bytes.NewReader(e.body))
+	return response, nil
 }
 
 func (p Provider) request(prompt Prompt) openai.ChatCompletionNewParams {
@@ -103,14 +117,13 @@ func chatMessage(m Message) openai.ChatCompletionMessageParamUnion {
 }
 
 // explain words a failure for the person. Providers quote keys in their errors, so ours is removed.
-func (p Provider) explain(err error) error {
+func (p Provider) explain(err error, last exchange) error {
 	safe := func(text string) string {
 		if p.Key != "" {
 			text = strings.ReplaceAll(text, p.Key, "(the key)")
 		}
-		return plaintext.Value(strings.TrimSpace(text))
+		return plaintext.Value(plaintext.Line(text))
 	}
-	refusal, refused := errors.AsType[*openai.Error](err)
 	switch unreached, isNetwork := errors.AsType[*url.Error](err); {
 	case errors.Is(err, context.Canceled):
 		return err
@@ -118,11 +131,11 @@ func (p Provider) explain(err error) error {
 		return problem.Errorf("the model %s did not reply within %s; raise --timeout, or use a faster model", p.Model, p.Timeout)
 	case isNetwork:
 		return problem.Errorf("cannot reach the model provider: %s; check OPENAI_BASE_URL, and that the server is running", safe(unreached.Err.Error()))
-	case !refused:
+	case last.status < http.StatusBadRequest:
 		return problem.Errorf("cannot read the provider's reply: %s; check that OPENAI_BASE_URL is an OpenAI-compatible API", safe(err.Error()))
 	}
 	fix := "check the provider's log, and that the model can call tools"
-	switch refusal.StatusCode {
+	switch last.status {
 	case http.StatusUnauthorized, http.StatusForbidden:
 		fix = "set OPENAI_API_KEY to a key that may use this model"
 	case http.StatusNotFound:
@@ -130,6 +143,5 @@ func (p Provider) explain(err error) error {
 	case http.StatusTooManyRequests:
 		fix = "its rate limit or quota is used up, so wait and try again"
 	}
-	body, _ := io.ReadAll(refusal.Response.Body)
-	return problem.Errorf("the model provider replied %s: %s; %s", refusal.Response.Status, safe(cmp.Or(refusal.Message, string(body))), fix)
+	return problem.Errorf("the model provider replied %d %s: %s; %s", last.status, http.StatusText(last.status), safe(string(last.body)), fix)
 }

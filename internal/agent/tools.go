@@ -6,13 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"cairn/internal/access"
+	"cairn/internal/config"
 	"cairn/internal/problem"
 	"cairn/internal/tool"
 )
@@ -76,10 +76,10 @@ func InMemory(ctx context.Context, server *mcp.Server) (Tools, error) {
 // Remote reaches a Cairn over Streamable HTTP. The token, which may be empty, decides the role.
 func Remote(ctx context.Context, endpoint, token string) (Tools, error) {
 	u, err := url.Parse(endpoint)
-	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
-		return nil, problem.Errorf("%q is not a server's URL; write it as https://HOST/mcp", endpoint)
+	if err != nil || u.Host == "" || u.User != nil || u.Scheme != "http" && u.Scheme != "https" {
+		return nil, problem.Errorf("that is not a server's URL; write it as https://HOST/mcp")
 	}
-	if address, _ := netip.ParseAddr(u.Hostname()); token != "" && u.Scheme == "http" && !address.IsLoopback() && u.Hostname() != "localhost" {
+	if token != "" && !config.IsProtected(endpoint) {
 		return nil, problem.Errorf("the token would cross the network unencrypted; use an https URL")
 	}
 	client := &http.Client{
@@ -89,7 +89,7 @@ func Remote(ctx context.Context, endpoint, token string) (Tools, error) {
 	}
 	tools, err := connect(ctx, &mcp.StreamableClientTransport{Endpoint: endpoint, HTTPClient: client, DisableStandaloneSSE: true})
 	if err != nil {
-		return nil, problem.Errorf("cannot connect to %s: %v; check the URL, and the token in CAIRN_TOKEN", u.Redacted(), err)
+		return nil, problem.Errorf("cannot connect to %s: %v; check the URL, and the token in CAIRN_TOKEN", endpoint, err)
 	}
 	return tools, nil
 }

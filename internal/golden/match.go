@@ -1,6 +1,7 @@
 package golden
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -9,12 +10,13 @@ import (
 	"cairn/internal/problem"
 )
 
-// A number matches when it is within half a cent of the golden one or, for a golden number below 1,
-// within half of a rate's fourth decimal place. The error of floating point is allowed on top.
+// Unless a question says otherwise, a number may be off by what rounding explains: half a cent, half
+// of a rate's fourth decimal place, or the cents that a long sum of rounded amounts gathers.
 const (
-	defaultAbsolute      = 0.005
-	defaultAbsoluteSmall = 0.00005
-	floatingError        = 1e-12
+	halfCent      = 0.005
+	halfRateDigit = 0.00005
+	roundingDrift = 1e-5
+	floatingError = 1e-12
 )
 
 // mostTries bounds the search among columns that are alike, which is factorial at worst.
@@ -126,17 +128,18 @@ func (q *Question) near(want, got cell) bool {
 	if want.kind != numberCell || got.kind != numberCell {
 		return want == got
 	}
-	size, absolute, relative := math.Abs(want.number), defaultAbsolute, 0.0
+	size, slack := math.Abs(want.number), 0.0
 	switch {
-	case q.Absolute != nil:
-		absolute = *q.Absolute
+	case q.Absolute != nil || q.Relative != nil:
+		slack = max(*cmp.Or(q.Absolute, &slack), *cmp.Or(q.Relative, &slack)*size)
+	case want.number == math.Trunc(want.number) && got.number == math.Trunc(got.number):
+		return want == got // counts are never rounded
 	case size < 1:
-		absolute = defaultAbsoluteSmall
+		slack = halfRateDigit
+	default:
+		slack = max(halfCent, roundingDrift*size)
 	}
-	if q.Relative != nil {
-		relative = *q.Relative
-	}
-	return math.Abs(want.number-got.number) <= max(absolute, relative*size)+floatingError*size
+	return math.Abs(want.number-got.number) <= slack+floatingError*size
 }
 
 func sample(c column) string {
