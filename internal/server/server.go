@@ -101,7 +101,12 @@ func (s *Server) build(bound *caller) *mcp.Server {
 		return s.callFromSDK(ctx, bound, request)
 	}
 	for _, t := range s.registry.Tools() {
+		var meta mcp.Meta
+		if t.Name == s.registry.Prefixed(chartTool) {
+			meta = offerChart(sdk)
+		}
 		sdk.AddTool(&mcp.Tool{
+			Meta: meta,
 			Name: t.Name, Title: t.Title, Description: t.Description, InputSchema: t.InputSchema(), OutputSchema: t.OutputSchema(),
 			Annotations: &mcp.ToolAnnotations{
 				Title: t.Title, ReadOnlyHint: true, IdempotentHint: true, DestructiveHint: new(false), OpenWorldHint: new(false),

@@ -1,0 +1,18 @@
+// A host, as small as one can be, around the official AppBridge.
+import { AppBridge, PostMessageTransport } from "@modelcontextprotocol/ext-apps/app-bridge";
+
+/** Shows a view in a sandboxed frame, and hands it a call. @type {(call: {html: string, input: object, result: object, theme: string}) => Promise<void>} */
+window.show = async ({ html, input, result, theme }) => {
+  const frame = document.body.appendChild(document.createElement("iframe"));
+  frame.title = "Chart";
+  frame.sandbox = "allow-scripts";
+  frame.style = "display: block; width: 100%; border: 0";
+  const bridge = (window.bridge = new AppBridge(null, { name: "test-host", version: "1" }, {}, { hostContext: { theme, locale: "en-US" } }));
+  bridge.onsizechange = ({ height }) => (frame.style.height = `${height}px`);
+  const initialized = new Promise((resolve) => (bridge.oninitialized = resolve));
+  await bridge.connect(new PostMessageTransport(frame.contentWindow, frame.contentWindow));
+  frame.srcdoc = html;
+  await initialized;
+  await bridge.sendToolInput({ arguments: input });
+  await bridge.sendToolResult(result);
+};
