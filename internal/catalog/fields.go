@@ -1,0 +1,198 @@
+package catalog
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"cairn/internal/catalog/products"
+	"cairn/internal/catalog/search"
+	"cairn/internal/plaintext"
+	"cairn/internal/problem"
+)
+
+// fields indexes a view's cells for filters, ordering and facets.
+type fields struct {
+	columns []*column
+	// values holds the values of every column in turn. A value's id is its place here, so within
+	// a column ids are in the order of the values.
+	values []value
+	// held[starts[o]:starts[o+1]] are the ids of the values that the offer o holds, in order.
+	held, starts []int32
+	// faceted is the first id that belongs to no facet.
+	faceted  int32
+	counters sync.Pool
+}
+
+type column struct {
+	// name is the one that callers use: that of a spec lacks "spec:", unless a native field has it too.
+	name, field string
+	values      []value
+	first       int32
+	// numeric columns hold mostly numbers, all in one unit. With several units, a range would mislead.
+	numeric bool
+	units   []string
+}
+
+type value struct {
+	text     string
+	number   float64
+	isNumber bool
+	offers   []int32
+}
+
+func newFields(v *view, decimalMark string) *fields {
+	f := &fields{columns: gatherColumns(v), starts: make([]int32, len(v.offers)+1)}
+	for _, c := range f.columns {
+		c.readNumbers(decimalMark)
+		slices.SortFunc(c.values, compareValues)
+		c.first = int32(len(f.values))
+		if f.values = append(f.values, c.values...); c.hasFacet() {
+			f.faceted = int32(len(f.values))
+		}
+	}
+	for _, c := range f.columns {
+		c.values = f.values[c.first:][:len(c.values)]
+	}
+	for _, value := range f.values {
+		for _, offer := range value.offers {
+			f.starts[offer+1]++
+		}
+	}
+	for offer := range v.offers {
+		f.starts[offer+1] += f.starts[offer]
+	}
+	f.held = make([]int32, f.starts[len(v.offers)])
+	next := slices.Clone(f.starts)
+	for id, value := range f.values {
+		for _, offer := range value.offers {
+			f.held[next[offer]] = int32(id)
+			next[offer]++
+		}
+	}
+	f.counters.New = func() any { return &counter{counts: make([]count, f.faceted), touched: newBitset(int(f.faceted))} }
+	return f
+}
+
+// gatherColumns returns the native columns and the specs that some offer has, those with facets first.
+func gatherColumns(v *view) []*column {
+	type gathering struct {
+		*column
+		places map[string]int
+	}
+	byField := map[string]gathering{}
+	open := func(field string) gathering {
+		g, ok := byField[field]
+		if !ok {
+			g = gathering{&column{name: field, field: field}, map[string]int{}}
+			if name := strings.TrimPrefix(field, products.Spec); !slices.Contains(products.Fields, strings.ToLower(name)) {
+				g.name = name
+			}
+			byField[field] = g
+		}
+		return g
+	}
+	add := func(field, text string, offer int) {
+		g, key := open(field), text
+		if field == products.Protocols {
+			key = search.Squash(text)
+		}
+		place, ok := g.places[key]
+		if !ok {
+			place = len(g.values)
+			g.places[key], g.values = place, append(g.values, value{text: text})
+		}
+		g.values[place].offers = append(g.values[place].offers, int32(offer))
+	}
+	for _, field := range products.Fields {
+		open(field)
+	}
+	for i, o := range v.offers {
+		add(products.SKU, o.sku, i)
+		if p := &v.products[o.product]; p.hasVariants {
+			add(products.SKU, p.sku, i)
+		}
+		for _, cell := range o.cells {
+			for item := range strings.SplitSeq(cell.Text, products.Separator) {
+				add(cell.Field, item, i)
+				for cell.Field == products.Category && strings.Contains(item, subcategory) {
+					item = item[:strings.LastIndex(item, subcategory)]
+					add(cell.Field, item, i)
+				}
+			}
+		}
+	}
+	var faceted, plain []*column
+	for _, field := range slices.Sorted(maps.Keys(byField)) {
+		if c := byField[field].column; c.hasFacet() {
+			faceted = append(faceted, c)
+		} else {
+			plain = append(plain, c)
+		}
+	}
+	return append(faceted, plain...)
+}
+
+// subcategory joins a category to the one within it. A product is in each category on that path.
+const subcategory = " > "
+
+func (c *column) hasFacet() bool {
+	return c.field != products.SKU && c.field != products.Name && c.field != products.Description
+}
+
+func (c *column) isFlag() bool { return c.field == products.InStock || c.field == products.Bridge }
+
+// compareValues puts numbers in order, and then text in any letter case.
+func compareValues(a, b value) int {
+	switch {
+	case a.isNumber && b.isNumber:
+		return cmp.Or(cmp.Compare(a.number, b.number), strings.Compare(a.text, b.text))
+	case a.isNumber:
+		return -1
+	case b.isNumber:
+		return 1
+	}
+	return cmp.Or(compareText(a.text, b.text), strings.Compare(a.text, b.text))
+}
+
+// compareText ignores the case of ASCII letters, with no copy of either text.
+func compareText(a, b string) int {
+	lower := func(c byte) byte {
+		if c >= 'A' && c <= 'Z' {
+			return c + 'a' - 'A'
+		}
+		return c
+	}
+	for i := range min(len(a), len(b)) {
+		if order := cmp.Compare(lower(a[i]), lower(b[i])); order != 0 {
+			return order
+		}
+	}
+	return cmp.Compare(len(a), len(b))
+}
+
+func (f *fields) heldBy(offer int32) []int32 { return f.held[f.starts[offer]:f.starts[offer+1]] }
+
+// column returns the column with a name. Case and punctuation are forgiven when one column matches.
+func (f *fields) column(name string) (*column, error) {
+	if i := slices.IndexFunc(f.columns, func(c *column) bool { return c.name == name || c.field == name }); i >= 0 {
+		return f.columns[i], nil
+	}
+	var names []string
+	var alike []*column
+	squashed := search.Squash(name)
+	for _, c := range f.columns {
+		if search.Squash(c.name) == squashed || search.Squash(c.field) == squashed {
+			alike = append(alike, c)
+		}
+		if len(c.values) > 0 {
+			names = append(names, c.name)
+		}
+	}
+	if len(alike) == 1 {
+		return alike[0], nil
+	}
+	return nil, problem.Errorf("no product has a field or spec named %q; %s", plaintext.Value(name), problem.Suggest(name, names))
+}
