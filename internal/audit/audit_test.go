@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -183,4 +184,18 @@ func FuzzReview(f *testing.F) {
 			t.Errorf("%d skipped, %v", skipped, err)
 		}
 	})
+}
+
+func BenchmarkWrite(b *testing.B) {
+	e := Entry{Time: time.Now(), User: "ana", Outcome: Answered, Arguments: []byte(`{"metrics":["revenue"]}`), SQL: strings.Repeat("SELECT \"a\"\n", 30)}
+	for name, log := range map[string]*Log{"file": Open(b.TempDir(), "shop"), "encoding only": To(io.Discard, "shop")} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				if err := log.Write(&e); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
+		log.Close()
+	}
 }

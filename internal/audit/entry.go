@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"cairn/internal/plaintext"
 )
@@ -69,16 +70,16 @@ func (e *Entry) KnownTool() string {
 // ClaimsRole reports whether an argument's name is an attempt to choose a role.
 func ClaimsRole(argument string) bool { return strings.EqualFold(argument, "role") }
 
-// appendLine writes the entry as one line of JSON, shortened if need be.
-func (e Entry) appendLine(line *bytes.Buffer) error {
+// encode replaces the buffer with the entry as one line of JSON, shortened if need be.
+func (e Entry) encode(line *bytes.Buffer) error {
 	e.Version, e.Time = Version, e.Time.UTC()
 	encoder := json.NewEncoder(line)
 	encoder.SetEscapeHTML(false)
-	start := line.Len()
-	if err := encoder.Encode(&e); err == nil && line.Len()-start <= longestLine {
+	line.Reset()
+	if err := encoder.Encode(&e); err == nil && line.Len() <= longestLine && utf8.Valid(e.Arguments) {
 		return nil
 	}
-	line.Truncate(start)
+	line.Reset()
 	return encoder.Encode(e.shortened())
 }
 
@@ -90,7 +91,7 @@ func (e Entry) shortened() Entry {
 	}
 	e.Reason, e.SQL = plaintext.Cut(e.Reason, 500), plaintext.Cut(e.SQL, 3000)
 	e.Ignored = e.Ignored[:min(len(e.Ignored), 5)]
-	if len(e.Arguments) > 2000 || !json.Valid(e.Arguments) {
+	if len(e.Arguments) > 2000 || !json.Valid(e.Arguments) || !utf8.Valid(e.Arguments) {
 		e.Arguments, _ = json.Marshal(plaintext.Cut(string(e.Arguments), 2000)) // a string always encodes
 	}
 	if attributes, _ := json.Marshal(e.Attributes); len(attributes) > 4000 {

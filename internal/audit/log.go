@@ -42,8 +42,7 @@ func (l *Log) Write(e *Entry) error {
 
 func (l *Log) write(e Entry) error {
 	e.Project = l.project
-	l.line.Reset()
-	if err := e.appendLine(&l.line); err != nil {
+	if err := e.encode(&l.line); err != nil {
 		return err
 	}
 	_, err := l.out.Write(l.line.Bytes())
