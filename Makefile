@@ -21,6 +21,13 @@ lint: $(LINT)
 acceptance: cairn
 	scripts/acceptance ./cairn $(SHARED)
 
+test-clients:
+	test/clients/run
+
+# CAIRN_SOAK may also be the soak's length, such as 5m.
+soak:
+	CAIRN_SOAK=$${CAIRN_SOAK:-1} go test -count=1 -timeout 60m -v ./test/faults
+
 test-postgres:
 	scripts/test-postgres
 
