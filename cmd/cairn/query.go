@@ -8,6 +8,8 @@ import (
 	"os"
 	"strings"
 
+	"github.com/alecthomas/kong"
+
 	"cairn/internal/access"
 	"cairn/internal/filter"
 	"cairn/internal/metrics"
@@ -23,11 +25,21 @@ type queryCommand struct {
 	Where      []string `json:"where,omitempty" sep:"none" placeholder:"SQL" help:"One expression of MetricFlow's templated SQL. The role needs guarded_sql."`
 	StartTime  string   `json:"start_time,omitempty" placeholder:"TIME" help:"The first time to include, widened to a whole period."`
 	EndTime    string   `json:"end_time,omitempty" placeholder:"TIME" help:"The last time to include, widened to a whole period."`
-	Order      []string `json:"order_by,omitempty" aliases:"order-by" placeholder:"NAME" help:"The columns to sort by; -name descends."`
+	Order      sortKeys `json:"order_by,omitempty" aliases:"order-by" placeholder:"NAME" help:"The columns to sort by; -name descends."`
 	Limit      int      `json:"limit,omitempty" placeholder:"N" help:"The most rows to print."`
 	SavedQuery string   `json:"saved_query,omitempty" placeholder:"NAME" help:"Start from one of the project's saved queries."`
 	Explain    bool     `json:"explain,omitempty" help:"Print the SQL, and do not run it."`
 	Format     string   `json:"-" enum:"table,csv,json" default:"table" help:"One of table, csv and json."`
+}
+
+// sortKeys is a list whose items may start with a minus, which kong's own lists take for flags.
+type sortKeys []string
+
+func (k *sortKeys) Decode(ctx *kong.DecodeContext) error {
+	var list string
+	err := ctx.Scan.PopValueInto("columns", &list)
+	*k = append(*k, strings.Split(list, ",")...)
+	return err
 }
 
 func (*queryCommand) Help() string {

@@ -38,6 +38,8 @@ type Table struct {
 	// Recheck is the condition, when it gives the same rows on the scope's own tables. Otherwise it
 	// is nil, and the condition is left to the database.
 	Recheck *sqltext.Reading `json:"-"`
+	// SortBy, if set, is the column whose order makes time filters cheap. It is only a hint.
+	SortBy string `json:"-"`
 	// Pinned holds the only values that the condition lets a column have.
 	Pinned map[string][]string `json:"-"`
 }

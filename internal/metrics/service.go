@@ -122,7 +122,9 @@ func (s *Service) begin(ctx context.Context, grant *access.Grant) (*session, err
 		if err != nil {
 			return nil, 0, err
 		}
-		return s.newView(m, source.Schema(), scope, grant), 20_000 + 200*len(m.Metrics), nil
+		v := s.newView(m, source.Schema(), scope, grant)
+		v.sortByTime()
+		return v, 20_000 + 200*len(m.Metrics), nil
 	})
 	if err != nil {
 		return nil, err
@@ -163,6 +165,18 @@ func (s *Service) newView(m *loaded, schema *sqlgen.Schema, scope *access.Scope,
 		Dialect: s.warehouse.Dialect(), WeekStart: s.config.Metrics.FirstWeekday, LoadedAt: s.config.Warehouse.LoadedAtColumns(),
 		MinimumGroupSize: grant.MinimumGroupSize, Person: s.config.Privacy.Entity, GuardedSQL: grant.GuardedSQL, RowFilter: grant.RowFilter(),
 	}), scope, s.serials.Add(1)}
+}
+
+// sortByTime asks for each table's rows in the order of its dates, so that a scan can skip most of them.
+func (v *view) sortByTime() {
+	for _, source := range v.Sources {
+		if source.Time == nil {
+			continue
+		}
+		if date, err := v.Own(source, source.Time); err == nil {
+			date.Value.Table.SortBy = date.Value.Column.Name
+		}
+	}
 }
 
 // unavailable logs a problem that only the operator may read, since it can quote data or name

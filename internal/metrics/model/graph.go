@@ -20,6 +20,8 @@ const (
 type Graph struct {
 	*Model
 	metrics map[string]*Metric
+	// called lists the public metrics that have a label or a synonym, in lower case.
+	called map[string][]*Metric
 	// keyed lists the sources that an entity identifies, and holders those that have an element of a name.
 	keyed, holders map[string][]*Source
 	spines         []*Source
@@ -28,9 +30,14 @@ type Graph struct {
 
 // NewGraph indexes a model.
 func NewGraph(m *Model) *Graph {
-	g := &Graph{Model: m, metrics: map[string]*Metric{}, keyed: map[string][]*Source{}, holders: map[string][]*Source{}}
+	g := &Graph{Model: m, metrics: map[string]*Metric{}, called: map[string][]*Metric{}, keyed: map[string][]*Source{}, holders: map[string][]*Source{}}
 	for _, metric := range m.Metrics {
 		g.metrics[metric.Name] = metric
+		for _, name := range append([]string{metric.Label}, metric.Synonyms...) {
+			if name = spoken(name); name != "" && !metric.Private && !slices.Contains(g.called[name], metric) {
+				g.called[name] = append(g.called[name], metric)
+			}
+		}
 	}
 	for _, spine := range m.Spines {
 		g.spines = append(g.spines, spine.source())
@@ -50,6 +57,16 @@ func NewGraph(m *Model) *Graph {
 
 // Metric returns the metric of this name, or nil.
 func (g *Graph) Metric(name string) *Metric { return g.metrics[name] }
+
+// MetricsCalled returns the public metric of this name, or else those with it as a label or a synonym.
+func (g *Graph) MetricsCalled(name string) []*Metric {
+	if m := g.metrics[name]; m != nil && !m.Private {
+		return []*Metric{m}
+	}
+	return g.called[spoken(name)]
+}
+
+func spoken(name string) string { return strings.ToLower(strings.ReplaceAll(name, "_", " ")) }
 
 // Elements lists the source's dimensions, then its entities.
 func (s *Source) Elements() []*Element { return slices.Concat(s.Dimensions, s.Entities) }

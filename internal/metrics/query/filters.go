@@ -56,7 +56,7 @@ func (b *binder) bindFilter(name string, value any) error {
 		return b.bindThreshold(&b.Query.Metrics[i], condition)
 	}
 	targets, err := b.targets(name, condition)
-	if base, _ := b.splitComparison(name); (err != nil || len(targets) == 0) && len(b.metricsCalled(base)) > 0 {
+	if base, _ := b.splitComparison(name); (err != nil || len(targets) == 0) && len(b.MetricsCalled(base)) > 0 {
 		if err := b.hides(name); err != nil {
 			return err
 		}

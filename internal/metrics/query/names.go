@@ -17,7 +17,7 @@ const mostSuggested = 500
 // FindMetric looks a metric up by its name, or else by its label or a synonym.
 // The error is Forbidden, model.Broken or a problem.
 func (r *Resolver) FindMetric(name string) (*model.Metric, error) {
-	matches := r.metricsCalled(normal(name))
+	matches := r.MetricsCalled(normal(name))
 	visible := slices.DeleteFunc(slices.Clone(matches), func(m *model.Metric) bool { return r.Status(m) != nil })
 	switch {
 	case len(visible) == 1:
@@ -33,25 +33,13 @@ func (r *Resolver) FindMetric(name string) (*model.Metric, error) {
 	if i := strings.LastIndex(name, "__"); i > 0 && slices.Contains(candidates, name[:i]) {
 		return nil, problem.Errorf("unknown metric %s; a metric may end in __%s", shown(name), strings.Join(Comparisons, ", __"))
 	}
+	misspelled := problem.Nearest(name, candidates, 1) != nil
 	for _, m := range r.Visible() {
-		if problem.Nearest(name, candidates, 1) == nil && problem.Nearest(name, append([]string{m.Label}, m.Synonyms...), 1) != nil {
+		if !misspelled && problem.Nearest(name, append([]string{m.Label}, m.Synonyms...), 1) != nil {
 			return nil, problem.Errorf("unknown metric %s; did you mean %s?", shown(name), m.Name)
 		}
 	}
 	return nil, problem.Errorf("unknown metric %s; %s", shown(name), problem.Suggest(name, candidates))
-}
-
-func (r *Resolver) metricsCalled(name string) (matches []*model.Metric) {
-	if m := r.Metric(name); m != nil && !m.Private {
-		return []*model.Metric{m}
-	}
-	spaced := strings.ReplaceAll(name, "_", " ")
-	for _, m := range r.Metrics {
-		if !m.Private && name != "" && (m.IsAlsoCalled(name) || m.IsAlsoCalled(spaced) || strings.EqualFold(m.Label, name)) {
-			matches = append(matches, m)
-		}
-	}
-	return matches
 }
 
 func metricNames(metrics []*model.Metric) (names []string) {
@@ -161,7 +149,7 @@ func (b *binder) find(name string) int {
 	}
 	base, comparison := b.splitComparison(name)
 	for i, o := range b.Query.Metrics {
-		if o.Comparison == comparison && slices.Contains(b.metricsCalled(base), o.Metric) {
+		if o.Comparison == comparison && slices.Contains(b.MetricsCalled(base), o.Metric) {
 			return len(b.Groups) + i
 		}
 	}
@@ -211,7 +199,7 @@ func (b *binder) bindOrder(names []string) {
 func (b *binder) hides(name string) error {
 	base, _ := b.splitComparison(name)
 	_, err := b.columns(name)
-	if len(b.metricsCalled(base)) > 0 {
+	if len(b.MetricsCalled(base)) > 0 {
 		_, err = b.FindMetric(base)
 	}
 	if _, forbidden := errors.AsType[Forbidden](err); forbidden {

@@ -111,7 +111,9 @@ func (s *snapshot) cut(ctx context.Context, scope *access.Scope, path string) er
 // scoped selects what a scope holds of a table.
 func scoped(table *access.Table) string {
 	query := warehouse.Scoped(table)
-	if strings.Contains(strings.ToLower(table.Condition), "from") {
+	if table.SortBy != "" {
+		query.OrderBy = []string{sqlgen.Ident(table.SortBy), "rowid"}
+	} else if strings.Contains(strings.ToLower(table.Condition), "from") {
 		// A subquery runs as a join, whose order of rows would depend on the rows that are left out.
 		query.OrderBy = []string{"rowid"}
 	}
