@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"encoding/json"
 	"os"
 	"os/user"
 	"strings"
@@ -12,7 +13,7 @@ import (
 // Identity are the flags that say who is calling, on stdio and the command line.
 type Identity struct {
 	Role string   `env:"CAIRN_ROLE" help:"The role to answer as; with none, the role public."`
-	Attr []string `sep:"none" placeholder:"NAME=VALUE" help:"An attribute of the caller, such as region=EMEA; repeat it for several values ($CAIRN_ATTR_NAME)."`
+	Attr []string `sep:"none" placeholder:"NAME=VALUE" help:"An attribute of the caller, such as region=EMEA; repeat it for several values ($CAIRN_ATTR_NAME, which may be a JSON list)."`
 }
 
 // principal takes each attribute from the flags or, where they are silent, from the environment.
@@ -25,7 +26,11 @@ func (i Identity) principal() (access.Principal, error) {
 	for _, variable := range os.Environ() {
 		if rest, ok := strings.CutPrefix(variable, "CAIRN_ATTR_"); ok {
 			if name, value, _ := strings.Cut(rest, "="); p.Attributes[strings.ToLower(name)] == nil {
-				p.Attributes[strings.ToLower(name)] = []string{value}
+				var values []string
+				if json.Unmarshal([]byte(value), &values) != nil { // several values are a JSON list, since one may hold a comma
+					values = []string{value}
+				}
+				p.Attributes[strings.ToLower(name)] = values
 			}
 		}
 	}

@@ -104,18 +104,27 @@ func printTable(w io.Writer, a *metrics.Answer) {
 			grid[0][i] += " (" + info.Currency + ")"
 		}
 	}
+	decimals := make([]int, len(a.Columns))
+	for _, values := range a.Rows {
+		for i, value := range values {
+			exact, _ := value.(json.Number)
+			if _, fraction, ok := strings.Cut(string(exact), "."); ok {
+				decimals[i] = max(decimals[i], len(fraction), 2)
+			}
+		}
+	}
 	for _, values := range a.Rows {
 		row := make([]string, len(values))
 		for i, value := range values {
-			row[i] = readable(value, a.ColumnInfo[a.Columns[i]])
+			row[i] = readable(value, a.ColumnInfo[a.Columns[i]], decimals[i])
 		}
 		grid = append(grid, row)
 	}
 	printGrid(w, grid, right)
 }
 
-// readable writes a metric's number as its format asks. Exact numbers keep every digit before the point.
-func readable(value any, info metrics.ColumnInfo) string {
+// readable writes a metric's number as its format asks or, when it is exact and has none, with its column's decimals.
+func readable(value any, info metrics.ColumnInfo, decimals int) string {
 	if value == nil {
 		return "-"
 	}
@@ -137,6 +146,8 @@ func readable(value any, info metrics.ColumnInfo) string {
 		text = number.FloatString(2)
 	case inexact:
 		text = strconv.FormatFloat(value.(float64), 'g', 4, 64)
+	default:
+		text = number.FloatString(decimals)
 	}
 	return thousands(text)
 }

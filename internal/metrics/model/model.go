@@ -178,6 +178,9 @@ type Window struct {
 	PeriodAgg string
 }
 
+// IsAllTime reports whether the window reaches back to the first row.
+func (w *Window) IsAllTime() bool { return w.Span.Count == 0 && w.ToDate == 0 }
+
 // Funnel is what a conversion metric adds to its base measure.
 type Funnel struct {
 	Converted *Measure

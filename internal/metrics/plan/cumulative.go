@@ -3,6 +3,7 @@ package plan
 import (
 	"slices"
 
+	"cairn/internal/metrics/model"
 	"cairn/internal/metrics/query"
 	"cairn/internal/sqlgen"
 )
@@ -62,4 +63,25 @@ func (p planner) cumulative(node *query.Node) value {
 		return p.fillPeriods(node.Fact, v)
 	}
 	return v
+}
+
+// countsArrivals reports whether a distinct count over all time can be a running sum of the values
+// that each day sees for the first time. That spares pairing every day with every earlier row.
+// The stage must then keep nothing apart but the date and the request's own groups.
+func countsArrivals(f *query.Fact) bool {
+	return f.Measure.Agg == model.CountDistinct && f.Window != nil && f.Window.IsAllTime() && canStage(f) &&
+		!slices.ContainsFunc(f.Groups, func(c query.Column) bool { return c.IsTime() && !c.Axis }) &&
+		!slices.ContainsFunc(f.Filters, func(filter query.Filter) bool { return filter.ReadsTime() && !filter.ReadsOnlyTime() })
+}
+
+// byArrival turns a stage whose first column is the date, and whose last is the value, into the
+// count of the values that are new on each date.
+func (s *stage) byArrival(sel *sqlgen.Select) *sqlgen.Select {
+	counted := &sqlgen.Select{From: &sqlgen.Relation{Select: sel, Alias: "first_seen"}, GroupBy: sel.GroupBy}
+	for _, column := range sel.Columns {
+		counted.Columns = append(counted.Columns, sqlgen.Output{Expr: sqlgen.Ident(column.Name), Name: column.Name})
+	}
+	counted.Columns[sel.GroupBy].Expr = "COUNT(" + sqlgen.Ident(s.arrivals) + ")"
+	sel.Columns = append(sel.Columns[1:], sqlgen.Output{Expr: "MIN(" + sel.Columns[0].Expr + ")", Name: sel.Columns[0].Name})
+	return counted
 }

@@ -163,6 +163,9 @@ func (b *block) measure(node *query.Node, rows *block, condition string) string 
 		return again + "(" + b.stage.sum(node.Name, sql) + ")"
 	}
 	switch {
+	case countsArrivals(node.Fact):
+		b.stage.arrivals = add(&b.stage.sums, node.Name+"_value", each)
+		return "SUM(" + sqlgen.Ident(b.stage.relation.Alias) + "." + sqlgen.Ident(b.stage.arrivals) + ")"
 	case m.Agg == model.CountDistinct && b.stage != nil:
 		return p.reduce(m, b.stage.group(node.Name+"_value", each), "")
 	case m.Agg == model.CountDistinct, m.Agg == model.Percentile:

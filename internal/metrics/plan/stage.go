@@ -17,6 +17,8 @@ type stage struct {
 	rows     *block
 	relation *sqlgen.Relation
 	stored   bool
+	// arrivals names the column whose values are counted on the day that they are first seen, if any.
+	arrivals string
 	// groups and sums are the stage's columns. They are kept apart until it is closed.
 	groups, sums sqlgen.Select
 }
@@ -31,7 +33,7 @@ func canStage(f *query.Fact) bool {
 
 // canStore reports whether a stage would read only tables, and no other step of the plan.
 func (s *statement) canStore(f *query.Fact) bool {
-	return s.Summary != nil && canStage(f) && !slices.ContainsFunc(f.Filters, func(filter query.Filter) bool {
+	return s.Summary != nil && canStage(f) && !countsArrivals(f) && !slices.ContainsFunc(f.Filters, func(filter query.Filter) bool {
 		return slices.ContainsFunc(filter.Operands, func(o query.Operand) bool { return o.Metric != nil || o.Related != nil })
 	})
 }
@@ -72,6 +74,9 @@ func (s *stage) sum(name, aggregate string) string {
 func (p planner) close(s *stage) {
 	sel := s.rows.sel
 	sel.Columns, sel.GroupBy = slices.Concat(s.groups.Columns, s.sums.Columns), len(s.groups.Columns)
+	if s.arrivals != "" {
+		sel = s.byArrival(sel)
+	}
 	if s.stored {
 		slices.SortFunc(sel.Columns[:sel.GroupBy], func(a, b sqlgen.Output) int { return cmp.Compare(a.Name, b.Name) })
 		if summary, ok := p.Summary(sel.String()); ok {

@@ -66,7 +66,7 @@ func (b *binder) noteCoverage(o Output, f *Fact, covered calendar.Range) error {
 	asked := b.dates.Hull()
 	first, final = first.Within(asked), final.Within(asked)
 	switch {
-	case f.Window != nil && isAllTime(f.Window): // a running total starts with the data
+	case f.Window != nil && f.Window.IsAllTime(): // a running total starts with the data
 	case first.HasStart() && first.From.Before(covered.From) && b.dates.Holds(covered.From):
 		b.note("The data of %s starts on %s, so %s is covered only in part.", o.Metric.Name, ValueText(covered.From), first)
 	case asked.HasStart() && asked.From.Before(covered.From):

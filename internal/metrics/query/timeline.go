@@ -50,7 +50,7 @@ func (s *Shift) ReadsSpine() bool {
 func (b *binder) settleWindow(f *Fact) error {
 	switch {
 	case f.Window == nil, len(f.TimeGroups()) > 0, f.Dates.HasEnd():
-	case isAllTime(f.Window) && len(f.Shifts) == 0:
+	case f.Window.IsAllTime() && len(f.Shifts) == 0:
 		// The running total as of the last day is the plain total, whenever the range starts.
 		f.Window, f.Dates = nil, calendar.Always
 		f.Filters = slices.DeleteFunc(f.Filters, func(filter Filter) bool {

@@ -140,7 +140,7 @@ func (e *expansion) call(f *Fact, text string, isDefinition bool) (operand Opera
 		if err != nil {
 			return operand, err
 		}
-		if !entity.Element.IsEntity() || len(fact.Shifts) > 0 || fact.Window != nil && !isAllTime(fact.Window) {
+		if !entity.Element.IsEntity() || len(fact.Shifts) > 0 || fact.Window != nil && !fact.Window.IsAllTime() {
 			return operand, problem.Errorf("Metric('%s') is taken for each value of an entity, over all time; group it by an entity, and use a metric with no window or offset", metric.Name)
 		}
 		entity.As = links[len(links)-1]
@@ -150,8 +150,6 @@ func (e *expansion) call(f *Fact, text string, isDefinition bool) (operand Opera
 	operand.Metric = &Query{Groups: inner.facts[0].Groups, Metrics: []Output{{Name: metric.Name, Metric: metric, Node: node}}}
 	return operand, nil
 }
-
-func isAllTime(w *model.Window) bool { return w.Span.Count == 0 && w.ToDate == 0 }
 
 // bindWhere applies templated SQL of the request's, or of a saved query's, to every fact.
 func (b *binder) bindWhere(sql string, isDefinition bool) error {
