@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"cairn/internal/audit"
-	"cairn/internal/auth"
 	"cairn/internal/config"
 	"cairn/internal/project"
 	"cairn/internal/server"
@@ -84,7 +83,7 @@ func (c *serveCommand) serveStdio(ctx context.Context, p *project.Project) error
 }
 
 func (c *serveCommand) serveHTTP(ctx context.Context, p *project.Project) error {
-	authenticator, err := auth.New(p.Config, p.Rules, p.Log)
+	handler, err := p.Handler(c.OlderProtocol)
 	if err != nil {
 		return err
 	}
@@ -96,7 +95,6 @@ func (c *serveCommand) serveHTTP(ctx context.Context, p *project.Project) error 
 		p.Log.Warn("--role and --attr are ignored over HTTP, where each request's token gives them")
 	}
 	p.Log.Info("serving MCP", "address", listener.Addr().String(), "path", server.Path, "tls", p.Config.HTTP.TLSCert != "")
-	handler := p.Server(c.OlderProtocol).Handler(p.Config.HTTP, authenticator)
 	return server.ServeHTTP(ctx, listener, handler, time.Duration(p.Config.Limits.Seconds)*time.Second, p.Log)
 }
 

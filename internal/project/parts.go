@@ -43,7 +43,7 @@ func (p *Project) loadParts() (*parts, error) {
 		next.tools = next.metrics.Tools()
 	}
 	if old := p.open; old != nil {
-		p.Log.Info(config.FileName + " was read anew; a change to the list of tools, to [http] or to the rate limits needs a restart")
+		p.Log.Info(config.FileName + " was read anew; a change to the list of tools, to TLS or to the rate limits needs a restart")
 		time.AfterFunc(2*time.Duration(p.Config.Limits.Seconds)*time.Second, func() { _ = old.close() }) // its calls have ended by then
 	}
 	p.open = next

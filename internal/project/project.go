@@ -45,7 +45,7 @@ type Options struct {
 
 // Project is an open project folder. Edits to its files take effect on the next call.
 type Project struct {
-	// Config is cairn.toml as it was at the start. The list of tools, [http] and [limits] keep to it.
+	// Config is cairn.toml as it was at the start. The list of tools, TLS and [limits] keep to it.
 	Config   *config.Config
 	Registry *tool.Registry
 	Log      *slog.Logger

@@ -21,7 +21,9 @@ import (
 
 const (
 	// Path is where MCP is served.
-	Path           = "/mcp"
+	Path = "/mcp"
+	// HealthPath answers while the process runs.
+	HealthPath     = "/healthz"
 	metadataPath   = "/.well-known/oauth-protected-resource"
 	revisionHeader = "Mcp-Protocol-Version"
 )
@@ -46,7 +48,7 @@ func (s *Server) Handler(settings config.HTTP, authenticator *auth.Authenticator
 	})
 	mux := http.NewServeMux()
 	mux.Handle(Path, e.gate.guard(e.serveMCP))
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	mux.HandleFunc("GET "+HealthPath, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", e.serveReadiness)
 	if resource, err := url.Parse(settings.URL); err == nil && settings.Issuer != "" {
 		e.metadataURL = resource.Scheme + "://" + resource.Host + metadataPath + strings.TrimSuffix(resource.EscapedPath(), "/")

@@ -237,6 +237,14 @@ func brokenEdits(t *testing.T, binary string) {
 	expect(t, server.Query(token, harness.Revenue), `"reason":"forbidden`)
 	p.Write("roles.toml", harness.Roles)
 	expect(t, server.Query(token, harness.Revenue), p.Want(0, 1))
+
+	p.Write("models/sales.yaml", harness.Model)
+	p.Configure("[http]")
+	expect(t, server.Query(token, harness.Revenue), "503 ")
+	p.Configure(harness.Trusting(issuer) + "scopes = ['read']")
+	expect(t, server.Query(token, harness.Revenue), "403 ")
+	p.Configure(harness.Trusting(issuer))
+	expect(t, server.Query(token, harness.Revenue), p.Want(0, 1))
 }
 
 func keysAndAudit(t *testing.T, binary string) {

@@ -55,14 +55,19 @@ type Project struct {
 	rows               int
 }
 
-// Sales returns a project with that many sales in each region. settings end its cairn.toml, after a key of [limits].
+// Sales returns a project with that many sales in each region.
 func Sales(t testing.TB, binary string, rows int, settings string) *Project {
 	p := &Project{Binary: binary, Dir: t.TempDir(), State: t.TempDir(), t: t, rows: rows}
-	p.Write("cairn.toml", "[warehouse]\nfiles = 'data'\n[metrics]\nmodels = 'models'\n[limits]\ncalls_per_minute = 0\n"+settings)
+	p.Configure(settings)
 	p.Write("roles.toml", Roles)
 	p.Write("models/sales.yaml", Model)
 	p.Load(0)
 	return p
+}
+
+// Configure writes cairn.toml, with the settings at its end.
+func (p *Project) Configure(settings string) {
+	p.Write("cairn.toml", "[warehouse]\nfiles = 'data'\n[metrics]\nmodels = 'models'\n[limits]\ncalls_per_minute = 0\n"+settings)
 }
 
 // For returns the same project, reporting to another test.
