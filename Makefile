@@ -28,6 +28,12 @@ test-clients:
 soak:
 	CAIRN_SOAK=$${CAIRN_SOAK:-1} go test -count=1 -timeout 60m -v ./test/faults
 
+test-chart:
+	test/chart/run
+
+dist:
+	scripts/dist
+
 test-postgres:
 	scripts/test-postgres
 

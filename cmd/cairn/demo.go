@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"cairn/internal/access"
 	"cairn/internal/demo"
@@ -84,15 +83,7 @@ func (c *demoCommand) printNextSteps() error {
 	if err != nil {
 		return err
 	}
-	program, err := os.Executable()
-	if err != nil || strings.Contains(program, "go-build") { // go run deletes its binary
-		program = "cairn"
-		fmt.Println("\nTo put cairn on your PATH: go install ./cmd/cairn")
-	}
-	server, err := json.Marshal(struct {
-		Command string   `json:"command"`
-		Args    []string `json:"args"`
-	}{program, []string{"serve", "--project", dir, "--role", "analyst"}})
+	server, err := json.Marshal(launch{Command: program(), Args: []string{"serve", "--project", dir, "--role", "analyst"}})
 	if err != nil {
 		return err
 	}
@@ -100,6 +91,7 @@ func (c *demoCommand) printNextSteps() error {
 	fmt.Printf(`
 %s
   cairn check
+  cairn connect claude-desktop --role analyst
   cairn query --role analyst --metrics net_revenue,net_revenue__growth_yoy --group-by order__country --filter metric_time=2026
   cairn call search_products '{"query": "tent"}'
   cairn eval

@@ -40,16 +40,18 @@ type Globals struct {
 type commands struct {
 	Globals
 
-	Demo   demoCommand   `cmd:"" help:"Write an example shop, and show one question answered for several roles."`
-	Check  checkCommand  `cmd:"" help:"Validate the project against its data, and show what each role sees."`
-	Serve  serveCommand  `cmd:"" help:"Serve MCP on stdio, or over HTTP."`
-	Query  queryCommand  `cmd:"" help:"Ask for metrics, with MetricFlow's flags."`
-	Call   callCommand   `cmd:"" help:"Call a tool as a host would."`
-	Ask    askCommand    `cmd:"" help:"Put a question to a language model that uses the tools."`
-	Eval   evalCommand   `cmd:"" help:"Score a model, or the verified requests, on golden questions."`
-	Grants grantsCommand `cmd:"" help:"Print what makes PostgreSQL or Trino enforce roles.toml."`
-	Audit  auditCommand  `cmd:"" help:"Summarise the audit log, and flag what looks wrong."`
-	Key    keyCommand    `cmd:"" help:"Make, list and revoke API keys for HTTP."`
+	Demo    demoCommand    `cmd:"" help:"Write an example shop, and show one question answered for several roles."`
+	Init    initCommand    `cmd:"" help:"Write a project for your own files, database, dbt project or product export."`
+	Connect connectCommand `cmd:"" help:"Print the configuration that connects an assistant to the project."`
+	Check   checkCommand   `cmd:"" help:"Validate the project against its data, and show what each role sees."`
+	Serve   serveCommand   `cmd:"" help:"Serve MCP on stdio, or over HTTP."`
+	Query   queryCommand   `cmd:"" help:"Ask for metrics, with MetricFlow's flags."`
+	Call    callCommand    `cmd:"" help:"Call a tool as a host would."`
+	Ask     askCommand     `cmd:"" help:"Put a question to a language model that uses the tools."`
+	Eval    evalCommand    `cmd:"" help:"Score a model, or the verified requests, on golden questions."`
+	Grants  grantsCommand  `cmd:"" help:"Print what makes PostgreSQL or Trino enforce roles.toml."`
+	Audit   auditCommand   `cmd:"" help:"Summarise the audit log, and flag what looks wrong."`
+	Key     keyCommand     `cmd:"" help:"Make, list and revoke API keys for HTTP."`
 
 	Completion completionCommand `cmd:"" help:"Print a script that completes commands and flags in your shell."`
 }

@@ -35,7 +35,7 @@ func (p *Project) loadParts() (*parts, error) {
 	}
 	next := &parts{text: text}
 	if c.HasMetrics() {
-		next.warehouse = openWarehouse(c, p.stateDir, p.Log)
+		next.warehouse = OpenWarehouse(c, p.stateDir, p.Log)
 		if next.metrics, err = metrics.Open(c, next.warehouse, p.Log); err != nil {
 			_ = next.close() // nothing was opened yet
 			return nil, err
@@ -50,7 +50,8 @@ func (p *Project) loadParts() (*parts, error) {
 	return next, nil
 }
 
-func openWarehouse(c *config.Config, stateDir string, log *slog.Logger) warehouse.Warehouse {
+// OpenWarehouse returns the engine that a configuration names.
+func OpenWarehouse(c *config.Config, stateDir string, log *slog.Logger) warehouse.Warehouse {
 	switch c.Warehouse.Engine {
 	case "postgres":
 		return postgres.New(c, log)

@@ -1,6 +1,7 @@
 package table
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
@@ -49,8 +50,8 @@ func loadParquet(ctx context.Context, conn *sql.Conn, path string, into sqlgen.N
 	return err
 }
 
-// openParquet reads a Parquet file as text. A list's items are joined by "|".
-func (f *file) openParquet(ctx context.Context) error {
+// withDuckDB lends a connection to an empty database.
+func withDuckDB(ctx context.Context, use func(*sql.Conn) error) error {
 	db, err := sql.Open("duckdb", ":memory:?autoload_known_extensions=false&autoinstall_known_extensions=false")
 	if err != nil {
 		return err
@@ -61,47 +62,52 @@ func (f *file) openParquet(ctx context.Context) error {
 		return err
 	}
 	defer conn.Close()
-	from, header, types, err := describeParquet(ctx, conn, f.path)
-	if err != nil {
-		return err
-	}
-	texts := make([]string, len(header))
-	for i, typeName := range types {
-		value := fmt.Sprint("#", i+1)
-		if strings.HasSuffix(typeName, "]") {
-			value = "array_to_string(" + value + ", '|')"
-		}
-		texts[i] = "coalesce(CAST(" + value + " AS VARCHAR), '')"
-		f.header.Cells, f.pointed[i] = append(f.header.Cells, tidy(header[i])), sqlgen.KindOf(typeName).IsNumber()
-	}
-	records, err := queryText(ctx, conn, "SELECT "+strings.Join(texts, ", ")+" FROM "+from, len(texts))
-	if err != nil && ctx.Err() == nil {
-		return f.at(0).Errorf("is damaged; export it again")
-	}
-	f.hold(records)
-	return err
+	return use(conn)
 }
 
-func queryText(ctx context.Context, conn *sql.Conn, query string, width int) ([]Row, error) {
+// openParquet reads a Parquet file as text. A list's items are joined by "|".
+func (f *file) openParquet(ctx context.Context) error {
+	return withDuckDB(ctx, func(conn *sql.Conn) error {
+		from, header, types, err := describeParquet(ctx, conn, f.path)
+		texts := make([]string, len(header))
+		for i, typeName := range types {
+			value := fmt.Sprint("#", i+1)
+			if strings.HasSuffix(typeName, "]") {
+				value = "array_to_string(" + value + ", '|')"
+			}
+			texts[i] = "coalesce(CAST(" + value + " AS VARCHAR), '')"
+			f.header.Cells, f.pointed[i] = append(f.header.Cells, tidy(header[i])), sqlgen.KindOf(typeName).IsNumber()
+		}
+		f.scan = func(visit func(Row) error) error {
+			return withDuckDB(ctx, func(conn *sql.Conn) error {
+				return f.scanQuery(ctx, conn, "SELECT "+strings.Join(texts, ", ")+" FROM "+from, visit)
+			})
+		}
+		return err
+	})
+}
+
+func (f *file) scanQuery(ctx context.Context, conn *sql.Conn, query string, visit func(Row) error) error {
 	rows, err := conn.QueryContext(ctx, query)
 	if err != nil {
-		return nil, err
+		return cmp.Or(ctx.Err(), f.at(0).Errorf("is damaged; export it again"))
 	}
 	defer rows.Close()
-	var records []Row
-	targets := make([]any, width)
-	for rows.Next() {
-		cells := make([]string, width)
-		for i := range cells {
-			targets[i] = &cells[i]
-		}
-		if err := rows.Scan(targets...); err != nil {
-			return nil, err
-		}
-		for i, cell := range cells {
-			cells[i] = tidy(cell)
-		}
-		records = append(records, Row{len(records) + 1, cells})
+	row, targets := Row{Cells: make([]string, len(f.header.Cells))}, make([]any, len(f.header.Cells))
+	for i := range targets {
+		targets[i] = &row.Cells[i]
 	}
-	return records, rows.Err()
+	for rows.Next() {
+		if err := rows.Scan(targets...); err != nil {
+			return err
+		}
+		for i, cell := range row.Cells {
+			row.Cells[i] = tidy(cell)
+		}
+		row.Line++
+		if err := visit(row); err != nil {
+			return err
+		}
+	}
+	return rows.Err()
 }

@@ -85,3 +85,12 @@ func convert[T any](s *Sheet, index int, want string, parse func(string) (T, boo
 	}
 	return values, problems.Err()
 }
+
+// Header reads a file's column names, and of a text or Parquet file no more.
+func Header(ctx context.Context, path string, o Options) ([]string, error) {
+	f, err := open(ctx, path, o)
+	if err != nil {
+		return nil, err
+	}
+	return f.header.Cells, nil
+}

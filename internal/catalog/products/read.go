@@ -24,13 +24,11 @@ func Read(ctx context.Context, c *config.Config, now time.Time) (*File, error) {
 		return nil, err
 	}
 	r := &reader{config: c, sheet: sheet, now: now, used: make([]bool, len(sheet.Header)), file: &File{DecimalMark: c.Catalog.DecimalMark}}
-	for _, header := range sheet.Header {
-		r.headers = append(r.headers, strings.ToLower(plaintext.Line(header)))
-	}
+	r.headers = lowered(sheet.Header)
 	switch {
-	case r.has("url handle") || r.has("handle") && r.has("variant sku", "variant price", "option1 name", "body (html)"):
+	case r.isShopify():
 		r.readShopify()
-	case r.has("regular price", "visibility in catalog", "in stock?") && r.has("name") && r.has("published", "type", "id"):
+	case r.isWooCommerce():
 		r.readWooCommerce()
 	default:
 		r.readNative()
@@ -46,6 +44,27 @@ func Read(ctx context.Context, c *config.Config, now time.Time) (*File, error) {
 		r.problems.Addf(problem.Place{File: c.Catalog.Products}, "has %d more problems; mend those above, and check again", more)
 	}
 	return r.file, r.problems.Err()
+}
+
+// IsExport reports whether a header is that of a Shopify or WooCommerce export.
+func IsExport(header []string) bool {
+	r := &reader{headers: lowered(header)}
+	return r.isShopify() || r.isWooCommerce()
+}
+
+func (r *reader) isShopify() bool {
+	return r.has("url handle") || r.has("handle") && r.has("variant sku", "variant price", "option1 name", "body (html)")
+}
+
+func (r *reader) isWooCommerce() bool {
+	return r.has("regular price", "visibility in catalog", "in stock?") && r.has("name") && r.has("published", "type", "id")
+}
+
+func lowered(header []string) (headers []string) {
+	for _, text := range header {
+		headers = append(headers, strings.ToLower(plaintext.Line(text)))
+	}
+	return headers
 }
 
 // reader hands out a sheet's columns. One that no importer asks for is never served.

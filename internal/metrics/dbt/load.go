@@ -47,6 +47,9 @@ type loader struct {
 	reading []string
 }
 
+// NoModels is the problem with a project that is sound but has no semantic layer yet.
+const NoModels = "holds no semantic model; define one, or set models to the folder that has them"
+
 // Load reads a folder of YAML, a dbt project, or one YAML or manifest file. It leaves out the dbt
 // models, semantic models, metrics and saved queries that exclude names, and whatever reads them.
 // The error lists every problem. Tables, SQL and filter templates are left for the caller to check.
@@ -88,7 +91,7 @@ func (l *loader) load(path string, documents []*node) (*model.Model, error) {
 		}
 	}
 	if len(m.Sources) == 0 && l.problems == nil {
-		l.problems.Addf(at, "holds no semantic model; define one, or set models to the folder that has them")
+		l.problems.Addf(at, NoModels)
 	}
 	slices.SortStableFunc(l.problems, func(a, b problem.Problem) int {
 		return cmp.Or(cmp.Compare(a.Place.File, b.Place.File), cmp.Compare(a.Place.Line, b.Place.Line))

@@ -1,0 +1,228 @@
+package scaffold
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"cairn/internal/catalog/products"
+	"cairn/internal/metrics/dbt"
+	"cairn/internal/metrics/model"
+	"cairn/internal/problem"
+	"cairn/internal/sqlgen"
+	"cairn/internal/table"
+)
+
+// sources is what the arguments turned out to be. Its paths are absolute.
+type sources struct {
+	// At most one of these three is the warehouse.
+	files, database, url string
+	// wanted narrows the warehouse to some tables.
+	wanted []sqlgen.Name
+	// models is where the semantic model is, or will be; existing is that model, if there is one already.
+	models   string
+	existing *model.Model
+	products string
+}
+
+// gather sorts the arguments by what they are.
+func (d *draft) gather(ctx context.Context) error {
+	found := map[string][]string{}
+	if d.options.Catalog != "" {
+		path, err := filepath.Abs(d.options.Catalog)
+		if err != nil {
+			return err
+		}
+		found["catalog"] = []string{path}
+	}
+	for _, source := range d.options.Sources {
+		kind, place, err := d.classify(ctx, source)
+		if err != nil {
+			return err
+		}
+		if !slices.Contains(found[kind], place) {
+			found[kind] = append(found[kind], place)
+		}
+	}
+	only := func(kind string) string { return append(found[kind], "")[0] }
+	d.files, d.database, d.url, d.models, d.products = only("folder"), only("database"), only("url"), only("models"), only("catalog")
+	switch warehouses := len(found["folder"]) + len(found["database"]) + len(found["url"]) + min(1, len(found["table"])); {
+	case warehouses > 1:
+		return problem.Errorf("a project has one warehouse; name table files, or one folder, or one DuckDB file, or one URL")
+	case len(found["models"]) > 1 || len(found["catalog"]) > 1:
+		return problem.Errorf("a project has one dbt project and one product file at most; make a project for each")
+	case warehouses == 0 && d.models == "":
+		return nil
+	case warehouses == 0:
+		if err := d.findDatabase(); err != nil {
+			return err
+		}
+	case found["table"] != nil:
+		if err := d.placeFiles(found["table"]); err != nil {
+			return err
+		}
+	}
+	return d.readModels()
+}
+
+func (d *draft) classify(ctx context.Context, source string) (kind, place string, err error) {
+	if strings.Contains(source, "://") {
+		return classifyURL(source)
+	}
+	path, err := filepath.Abs(source)
+	if err != nil {
+		return "", "", err
+	}
+	at, name := problem.Place{File: source}, strings.ToLower(filepath.Base(path))
+	info, err := os.Stat(path)
+	switch extension := filepath.Ext(name); {
+	case err != nil:
+		return "", "", at.Errorf("cannot be found; name a table file, a folder, a DuckDB file, a dbt project or a PostgreSQL URL")
+	case name == "dbt_project.yml":
+		return "models", filepath.Dir(path), nil
+	case name == "semantic_manifest.json", info.IsDir() && holdsModels(path):
+		return "models", path, nil
+	case info.IsDir():
+		return "folder", path, nil
+	case slices.Contains([]string{".json", ".jsonl", ".ndjson"}, extension):
+		return "catalog", path, nil
+	case table.Supported(path):
+		header, err := table.Header(ctx, path, table.Options{Reading: d.options.Reading})
+		if d.options.Catalog == "" && isCatalog(header, len(d.options.Sources) == 1) {
+			return "catalog", path, nil
+		}
+		return "table", path, err
+	case info.Mode().IsRegular() && isDuckDB(path):
+		return "database", path, nil
+	}
+	return "", "", at.Errorf("is not a kind of source that Cairn reads; save it as .csv, .tsv, .xlsx or .parquet")
+}
+
+// classifyURL keeps a password out of the project, and out of messages.
+func classifyURL(source string) (kind, place string, err error) {
+	address, err := url.Parse(source)
+	if err != nil || address.Scheme != "postgres" && address.Scheme != "postgresql" {
+		return "", "", problem.Errorf("the URL is not PostgreSQL's; write it as postgres://user@host/database, or download the file and name that")
+	}
+	if _, secret := address.User.Password(); secret || address.Query().Has("password") {
+		return "", "", problem.Errorf("the URL holds a password, which all who read the project would see; remove it, and set PGPASSWORD or use ~/.pgpass")
+	}
+	return "url", source, nil
+}
+
+func holdsModels(dir string) bool {
+	entries, _ := os.ReadDir(dir) // the warehouse reports a folder that it cannot list
+	has := func(is func(name string) bool) bool {
+		return slices.ContainsFunc(entries, func(e os.DirEntry) bool { return is(e.Name()) })
+	}
+	return has(func(name string) bool { return name == "dbt_project.yml" }) ||
+		!has(table.Supported) && has(func(name string) bool { return filepath.Ext(name) == ".yml" || filepath.Ext(name) == ".yaml" })
+}
+
+func isDuckDB(path string) bool {
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	var start [12]byte // a checksum, then the mark
+	_, err = io.ReadFull(file, start[:])
+	return err == nil && string(start[8:]) == "DUCK"
+}
+
+// isCatalog reports whether a header is a product file's. A catalog is open to the public, so a
+// plain table of products that comes with other tables is taken for one of them.
+func isCatalog(header []string, alone bool) bool {
+	has := func(words ...string) bool {
+		return slices.ContainsFunc(header, func(name string) bool {
+			return slices.ContainsFunc(table.Words(name), func(word string) bool { return slices.Contains(words, word) })
+		})
+	}
+	named := func(want string) bool {
+		return slices.ContainsFunc(header, func(name string) bool { return strings.EqualFold(name, want) })
+	}
+	return products.IsExport(header) || named(products.SKU) && named(products.Name) &&
+		(has("visibility", "protocols", "spec") || alone && !has("date", "order", "customer", "invoice", "sold"))
+}
+
+// findDatabase looks for the file that dbt-duckdb has built.
+func (d *draft) findDatabase() error {
+	dir := d.models
+	if filepath.Ext(dir) == ".json" {
+		dir = filepath.Dir(filepath.Dir(dir))
+	}
+	top, _ := fs.Glob(os.DirFS(dir), "*.duckdb") // the patterns are well formed
+	deeper, _ := fs.Glob(os.DirFS(dir), "*/*.duckdb")
+	if found := append(top, deeper...); len(found) == 1 {
+		d.database = filepath.Join(dir, found[0])
+		return nil
+	}
+	return problem.Place{File: d.models}.Errorf("does not tell which warehouse it is built in; name the DuckDB file or the PostgreSQL URL after it")
+}
+
+// placeFiles serves files from the folder that they share. Where that will not do, it links to them from a new one.
+func (d *draft) placeFiles(paths []string) error {
+	d.files = filepath.Dir(paths[0])
+	entries, _ := os.ReadDir(d.files) // with none, links will do
+	uses := map[string]int{}
+	for _, entry := range entries {
+		if table.Supported(entry.Name()) {
+			uses[strings.ToLower(stem(entry.Name()))]++
+		}
+	}
+	inPlace := !slices.ContainsFunc(paths, func(path string) bool {
+		return filepath.Dir(path) != d.files || strings.ContainsAny(stem(path), `."*`) || uses[strings.ToLower(stem(path))] != 1
+	})
+	if !inPlace {
+		if err := d.makeFolder(linksFolder); err != nil {
+			return err
+		}
+		d.files = filepath.Join(d.dir, linksFolder)
+	}
+	names := namer{}
+	for _, path := range paths {
+		name := stem(path)
+		if !inPlace {
+			name = names.take(identifier(name))
+			link := filepath.Join(linksFolder, name+filepath.Ext(path))
+			if err := d.claim(link, os.Symlink(path, filepath.Join(d.dir, link))); err != nil {
+				return err
+			}
+			d.findf("%s is a link to %s.", link, path)
+		}
+		d.wanted = append(d.wanted, sqlgen.Name{Schema: "main", Table: name})
+	}
+	return nil
+}
+
+func stem(path string) string { return strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)) }
+
+// readModels takes up a dbt project's semantic models. If there are none, the project will get its own.
+func (d *draft) readModels() error {
+	if d.models != "" {
+		m, err := dbt.Load(d.models, nil)
+		if problems, _ := errors.AsType[problem.List](err); err == nil {
+			d.existing = m
+		} else if len(problems) != 1 || problems[0].Message != dbt.NoModels {
+			return err
+		}
+	}
+	if d.existing == nil {
+		d.models = filepath.Join(d.dir, modelsFolder)
+		return nil
+	}
+	d.wanted = nil
+	for _, source := range d.existing.Sources {
+		d.wanted = append(d.wanted, source.Table)
+	}
+	for _, spine := range d.existing.Spines {
+		d.wanted = append(d.wanted, spine.Table)
+	}
+	return nil
+}
