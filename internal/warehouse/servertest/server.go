@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -47,6 +48,9 @@ func newServer(t testing.TB, only ...string) *server {
 		must(t, err)
 		s.admin = sql.OpenDB(connector)
 		s.apply()
+		for _, table := range s.texts("SELECT table_schema || '.\"' || table_name || '\"', table_type FROM information_schema.tables WHERE table_schema <> 'information_schema'") {
+			s.exec("DROP " + strings.TrimPrefix(table[1], "BASE ") + " " + table[0]) // an earlier test's
+		}
 	} else {
 		t.Setenv(postgres.SecretVariable, strings.Repeat("s3cret", 6))
 		name := fmt.Sprint("shop", time.Now().UnixNano())
@@ -106,7 +110,7 @@ func (s *server) apply(grants ...string) {
 	}
 	for section, rights := range map[string]map[string]any{
 		"catalogs": {"allow": "all"}, "schemas": {"owner": true}, "queries": {"allow": []string{"execute", "view"}},
-		"tables": {"privileges": []string{"SELECT", "INSERT", "OWNERSHIP"}},
+		"tables": {"privileges": []string{"SELECT", "INSERT", "OWNERSHIP", "GRANT_SELECT"}},
 	} {
 		rights["user"] = "admin|cairn"
 		rules[section] = append(rules[section], rights)
@@ -140,9 +144,7 @@ func (s *server) load(statements string) {
 		_, err = source.Exec(fmt.Sprintf("COPY %s TO '%s' (FORMAT %s)", name.SQL(), filepath.Join(dir, "rows"), format))
 		must(s, err)
 		if engine == "trino" {
-			s.exec("CREATE SCHEMA IF NOT EXISTS " + name.Schema)
-			s.exec("DROP TABLE IF EXISTS " + name.SQL())
-			s.exec(fmt.Sprintf("CREATE TABLE %s (%s) WITH (format = 'PARQUET', external_location = 'file://%s')", name.SQL(), trinoTypes.Replace(table[2]), dir))
+			s.createInHive(name, table[2], dir)
 			continue
 		}
 		fmt.Fprintf(&script, "CREATE SCHEMA IF NOT EXISTS %s; CREATE TABLE %s (%s);\n\\copy %[2]s FROM '%[4]s/rows' CSV HEADER\nVACUUM ANALYZE %[2]s;\n",
@@ -153,9 +155,25 @@ func (s *server) load(statements string) {
 	}
 }
 
+// createInHive makes a table of a folder. Hive has no zoned timestamps, so a table that has one is a view.
+func (s *server) createInHive(name sqlgen.Name, columns, dir string) {
+	stored, view := name, ""
+	for _, column := range regexp.MustCompile(`("[^"]+") (TIMESTAMP WITH TIME ZONE)?`).FindAllStringSubmatch(columns, -1) {
+		if column[2] != "" {
+			stored.Table, column[1] = name.Table+"_in_utc", fmt.Sprintf("with_timezone(%s, 'UTC') AS %[1]s", column[1])
+		}
+		view += ", " + column[1]
+	}
+	s.exec("CREATE SCHEMA IF NOT EXISTS " + name.Schema)
+	s.exec(fmt.Sprintf("CREATE TABLE %s (%s) WITH (format = 'PARQUET', external_location = 'file://%s')", stored.SQL(), trinoTypes.Replace(columns), dir))
+	if stored != name {
+		s.exec(fmt.Sprintf("CREATE VIEW %s AS SELECT %s FROM %s", name.SQL(), view[2:], stored.SQL()))
+	}
+}
+
 var (
 	postgresTypes = strings.NewReplacer(`" DOUBLE`, `" DOUBLE PRECISION`, `" TIMESTAMP_NS`, `" TIMESTAMP`, `" TINYINT`, `" SMALLINT`, `" VARCHAR`, `" TEXT`)
-	trinoTypes    = strings.NewReplacer(`" TIMESTAMP_NS`, `" TIMESTAMP(9)`, `" TIMESTAMP WITH TIME ZONE`, `" TIMESTAMP(9) WITH TIME ZONE`, `" TIMESTAMP`, `" TIMESTAMP(9)`, `" FLOAT`, `" REAL`)
+	trinoTypes    = strings.NewReplacer(`" TIMESTAMP_NS`, `" TIMESTAMP(9)`, `" TIMESTAMP WITH TIME ZONE`, `" TIMESTAMP(9)`, `" TIMESTAMP`, `" TIMESTAMP(9)`, `" FLOAT`, `" REAL`)
 )
 
 // section is the lines of [warehouse] that point a project at the server.
