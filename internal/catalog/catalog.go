@@ -5,17 +5,17 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"os"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"cairn/internal/access"
 	"cairn/internal/catalog/products"
 	"cairn/internal/config"
-	"cairn/internal/problem"
 	"cairn/internal/tool"
+	"cairn/internal/watch"
 )
 
 // Catalog is a project's product file, kept current. It is safe for concurrent use.
@@ -24,26 +24,23 @@ type Catalog struct {
 	log    *slog.Logger
 	// hasProtocols is as it was at the start, since hosts keep the list of tools.
 	hasProtocols bool
-
-	mutex   sync.Mutex
-	edition *edition
+	file         atomic.Pointer[watch.Value[*edition]]
 }
 
 // edition is one version of the file, with a view for each set of visibilities that has called.
 type edition struct {
-	info os.FileInfo
 	file *products.File
-	// err says why the file cannot be served. It may quote hidden rows, so it is not for callers.
-	err   error
-	views map[string]func() *view
+	// views holds a func() *view under each set.
+	views sync.Map
 }
 
 // Open reads and checks the product file. Indexes are built when a role first needs them.
 func Open(c *config.Config, log *slog.Logger) (*Catalog, error) {
 	catalog := &Catalog{config: c, log: log}
-	current := catalog.current()
-	if current.err != nil {
-		return nil, current.err
+	catalog.file.Store(catalog.watchFile())
+	current, err := catalog.current()
+	if err != nil {
+		return nil, err
 	}
 	catalog.hasProtocols = current.file.HasProtocols
 	return catalog, nil
@@ -64,52 +61,46 @@ func (c *Catalog) Tools() []*tool.Tool {
 // newTool is where a grant becomes a view. Past it, nothing asks who is calling.
 func newTool[In, Out any](c *Catalog, spec tool.Spec, run func(*view, In) (Out, error)) *tool.Tool {
 	return tool.New(spec, func(_ context.Context, grant *access.Grant, in In) (out Out, err error) {
-		current := c.current()
-		if current.err != nil {
+		current, err := c.current()
+		if err != nil {
 			// An earlier edition might show what the change was meant to hide. The text goes to the log alone.
-			return out, fmt.Errorf("the catalog is not served until its file is mended: %s", current.err.Error())
+			return out, fmt.Errorf("the catalog is not served until its file is mended: %s", err.Error())
 		}
-		return run(c.view(current, grant.Catalog), in)
+		return run(current.view(grant.Catalog), in)
 	})
 }
 
-// current returns the edition of the file as it is now, and reads the file if that is a new one.
-func (c *Catalog) current() *edition {
-	c.mutex.Lock()
-	defer c.mutex.Unlock()
-	path := c.config.Catalog.Products
-	info, err := os.Stat(path)
-	if err != nil {
-		return &edition{err: problem.Place{File: path}.Errorf("cannot be found; put it back, or correct products under [catalog]")}
+// current returns the edition of the file as it is now. Its error may quote hidden rows.
+func (c *Catalog) current() (*edition, error) {
+	file := c.file.Load()
+	e, err := file.Get()
+	if err == nil && !e.file.Expires.IsZero() && time.Now().After(e.file.Expires) {
+		c.file.CompareAndSwap(file, c.watchFile())
+		return c.file.Load().Get()
 	}
-	if c.edition != nil && c.edition.is(info) {
-		return c.edition
-	}
-	// One caller's deadline is not to end a reading that all callers wait for.
-	file, err := products.Read(context.Background(), c.config, time.Now())
-	if c.edition != nil && err == nil {
-		c.log.Info("read the changed catalog", "file", path, "products", len(file.Rows))
-	}
-	c.edition = &edition{info: info, file: file, err: err, views: map[string]func() *view{}}
-	return c.edition
+	return e, err
 }
 
-func (e *edition) is(info os.FileInfo) bool {
-	expired := e.file != nil && !e.file.Expires.IsZero() && time.Now().After(e.file.Expires)
-	return !expired && os.SameFile(e.info, info) && e.info.ModTime().Equal(info.ModTime()) && e.info.Size() == info.Size() && e.info.Mode() == info.Mode()
+func (c *Catalog) watchFile() *watch.Value[*edition] {
+	return &watch.Value[*edition]{
+		Paths: func() []string { return []string{c.config.Catalog.Products} },
+		Load: func() (*edition, error) {
+			// One caller's deadline is not to end a reading that all callers wait for.
+			file, err := products.Read(context.Background(), c.config, time.Now())
+			c.log.Debug("read the product file", "file", c.config.Catalog.Products, "error", err)
+			return &edition{file: file}, err
+		},
+	}
 }
 
-func (c *Catalog) view(e *edition, visibilities []string) *view {
+func (e *edition) view(visibilities []string) *view {
 	visibilities = normalised(visibilities)
 	key := strings.Join(visibilities, "\x00")
-	c.mutex.Lock()
-	build := e.views[key]
-	if build == nil {
-		build = sync.OnceValue(func() *view { return newView(e.file, visibilities) })
-		e.views[key] = build
+	build, ok := e.views.Load(key)
+	if !ok {
+		build, _ = e.views.LoadOrStore(key, sync.OnceValue(func() *view { return newView(e.file, visibilities) }))
 	}
-	c.mutex.Unlock()
-	return build()
+	return build.(func() *view)()
 }
 
 func normalised(visibilities []string) []string {

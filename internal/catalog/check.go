@@ -14,9 +14,9 @@ import (
 // Check says in a line what a role with these visibilities sees. It is for the project's owner,
 // not for callers: it counts hidden products, and its error quotes rows.
 func (c *Catalog) Check(_ context.Context, visibilities []string) (summary string, err error) {
-	current := c.current()
-	if current.err != nil {
-		return "", current.err
+	current, err := c.current()
+	if err != nil {
+		return "", err
 	}
 	visibilities = normalised(visibilities)
 	hidden, overlays := map[string]int{}, map[string]bool{}
@@ -51,9 +51,9 @@ func (c *Catalog) Check(_ context.Context, visibilities []string) (summary strin
 
 // Describe says in a line how the file was read, and which of its columns no role is served.
 func (c *Catalog) Describe() (string, error) {
-	current := c.current()
-	if current.err != nil {
-		return "", current.err
+	current, err := c.current()
+	if err != nil {
+		return "", err
 	}
 	line := fmt.Sprintf("%d products, read as %s", len(current.file.Rows), current.file.Format)
 	if current.file.Unserved != nil {
