@@ -35,6 +35,9 @@ func (*checkCommand) Run(ctx context.Context, g *Globals) error {
 	if len(report.Metrics) > 0 {
 		printMatrix(report)
 	}
+	if report.Catalog != "" {
+		fmt.Printf("Catalog: %s.\n\n", report.Catalog)
+	}
 	for _, role := range report.Roles {
 		printRole(role, p.Config.HasMetrics())
 	}

@@ -11,6 +11,8 @@ import (
 // Report is what cairn check shows of a project.
 type Report struct {
 	Metrics []string
+	// Catalog says how the product file was read.
+	Catalog string
 	Roles   []RoleReport
 }
 
@@ -46,9 +48,17 @@ func (p *Project) Check(ctx context.Context) (*Report, error) {
 			problems.Add(problem.Place{}, p.checkLogins(ctx))
 		}
 	}
+	if current.catalog != nil {
+		report.Catalog, err = current.catalog.Describe()
+		problems.Add(problem.Place{}, err)
+	}
 	for i, grant := range grants {
 		role := RoleReport{Grant: grant, Sight: sights[i]}
 		role.Description, role.Needs = rules.Describe(grant.Role)
+		if current.catalog != nil {
+			role.Products, err = current.catalog.Check(ctx, grant.Catalog)
+			problems.Add(problem.Place{}, err)
+		}
 		report.Roles = append(report.Roles, role)
 	}
 	return report, problems.Err()

@@ -6,6 +6,7 @@ import (
 	"os"
 	"time"
 
+	"cairn/internal/catalog"
 	"cairn/internal/config"
 	"cairn/internal/metrics"
 	"cairn/internal/tool"
@@ -20,6 +21,7 @@ type parts struct {
 	text      []byte
 	warehouse warehouse.Warehouse
 	metrics   *metrics.Service
+	catalog   *catalog.Catalog
 	tools     []*tool.Tool
 }
 
@@ -34,13 +36,19 @@ func (p *Project) loadParts() (*parts, error) {
 		return nil, err
 	}
 	next := &parts{text: text}
+	if c.HasCatalog() {
+		if next.catalog, err = catalog.Open(c, p.Log); err != nil {
+			return nil, err
+		}
+		next.tools = next.catalog.Tools()
+	}
 	if c.HasMetrics() {
 		next.warehouse = OpenWarehouse(c, p.stateDir, p.Log)
 		if next.metrics, err = metrics.Open(c, next.warehouse, p.Log); err != nil {
 			_ = next.close() // nothing was opened yet
 			return nil, err
 		}
-		next.tools = next.metrics.Tools()
+		next.tools = append(next.tools, next.metrics.Tools()...)
 	}
 	if old := p.open; old != nil {
 		p.Log.Info(config.FileName + " was read anew; a change to the list of tools, to TLS or to the rate limits needs a restart")
