@@ -19,7 +19,7 @@ type serveCommand struct {
 	HTTP          string     `placeholder:"ADDR" help:"Serve Streamable HTTP at /mcp on this address, such as 127.0.0.1:8080. Each request's token gives its role."`
 	Audit         string     `enum:"file,stderr" default:"file" env:"CAIRN_AUDIT" help:"Where the audit log goes: the state folder's file, or stderr."`
 	Prometheus    string     `placeholder:"ADDR" help:"Serve Prometheus metrics at /metrics on this address."`
-	OTLP          string     `name:"otlp" placeholder:"URL" env:"OTEL_EXPORTER_OTLP_ENDPOINT" help:"Send traces to this OpenTelemetry collector, over HTTP."`
+	OTLP          string     `name:"otlp" placeholder:"URL" env:"CAIRN_OTLP" help:"Send traces to this OpenTelemetry collector, over HTTP."`
 	OlderProtocol bool       `help:"Serve only the revisions before 2026-07-28, for a host that mixes the two."`
 	LogLevel      slog.Level `default:"info" env:"CAIRN_LOG_LEVEL" placeholder:"LEVEL" help:"The least that is logged: debug, info, warn or error."`
 }
