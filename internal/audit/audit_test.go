@@ -149,11 +149,11 @@ func TestFlags(t *testing.T) {
 			e.User, e.Time = "ana", time.Unix(0, 0).Add(time.Duration(i)*c.apart)
 			reviewer.Add(&e)
 		}
-		var got string
+		var kinds []string
 		for _, flag := range reviewer.Report().Flags {
-			got += flag.Kind
+			kinds = append(kinds, flag.Kind)
 		}
-		if got != c.want {
+		if got := strings.Join(kinds, " "); got != c.want {
 			t.Errorf("%s: flags %q, want %q", name, got, c.want)
 		}
 	}

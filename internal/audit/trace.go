@@ -20,7 +20,7 @@ func Continue(traceParent string) Trace {
 	if len(parts) < 4 || !isHex(parts[0], 2) || parts[0] == "ff" || !isID(parts[1], 32) || !isID(parts[2], 16) || !isHex(parts[3], 2) {
 		return Trace{TraceID: NewID(16)}
 	}
-	return Trace{TraceID: parts[1], ParentSpan: parts[2], Unsampled: strings.Contains("02468ace", parts[3][1:])}
+	return Trace{TraceID: parts[1], ParentSpan: parts[2], Unsampled: strings.ContainsAny(parts[3][1:], "02468ace")}
 }
 
 // NewID returns that many random bytes, in hexadecimal.

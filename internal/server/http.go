@@ -131,13 +131,13 @@ func (e *endpoint) headersFit(r *http.Request, call *directCall) bool {
 // refuse answers with the challenge of RFC 6750, where another token could help.
 func (e *endpoint) refuse(w http.ResponseWriter, refusal *auth.Refusal) {
 	if refusal.Status == http.StatusUnauthorized || refusal.Code != "" {
-		challenge := `Bearer realm="cairn"`
+		challenge := []string{`Bearer realm="cairn"`}
 		for _, part := range [][2]string{{"error", refusal.Code}, {"scope", strings.Join(e.settings.Scopes, " ")}, {"resource_metadata", e.metadataURL}} {
 			if part[1] != "" {
-				challenge += fmt.Sprintf(", %s=%q", part[0], part[1])
+				challenge = append(challenge, fmt.Sprintf("%s=%q", part[0], part[1]))
 			}
 		}
-		w.Header().Set("WWW-Authenticate", challenge)
+		w.Header().Set("WWW-Authenticate", strings.Join(challenge, ", "))
 	}
 	if refusal.Status == http.StatusServiceUnavailable {
 		w.Header().Set("Retry-After", "5")

@@ -59,10 +59,11 @@ func TestTraces(t *testing.T) {
 	}
 	traces.Close()
 	close(received)
-	var got string
+	var exports strings.Builder
 	for export := range received {
-		got += export
+		exports.WriteString(export)
 	}
+	got := exports.String()
 	expect(t, got, "/v1/traces a b ", `"traceId":"`+trace, `"parentSpanId":"`+parent, `"startTimeUnixNano":"1000000000","endTimeUnixNano":"1002000000"`, `"status":{"code":2}`)
 	if strings.Count(got, `"spanId"`) != 2 {
 		t.Errorf("the unsampled call was sent, or another was not:\n%s", got)

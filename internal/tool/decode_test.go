@@ -28,7 +28,7 @@ type item struct {
 
 func decoded(arguments string) (string, []string, error) {
 	var in request
-	ignored, err := decode(json.RawMessage(arguments), shapeOf(reflect.TypeOf(in), nil), reflect.ValueOf(&in).Elem())
+	ignored, err := decode(json.RawMessage(arguments), shapeOf(reflect.TypeFor[request](), nil), reflect.ValueOf(&in).Elem())
 	text, _ := json.Marshal(in)
 	return string(text), ignored, err
 }
