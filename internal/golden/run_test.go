@@ -31,10 +31,10 @@ type shop struct {
 	questions []*Question
 }
 
-func openShop(t testing.TB) *shop {
+func openShop(t testing.TB, orders int) *shop {
 	t.Setenv("CAIRN_STATE_DIR", t.TempDir())
 	dir := t.TempDir()
-	if err := demo.Write(t.Context(), dir, demo.Options{}); err != nil {
+	if err := demo.Write(t.Context(), dir, demo.Options{Orders: orders}); err != nil {
 		t.Fatal(err)
 	}
 	p := must(project.Open(dir, project.Options{Log: slog.New(slog.DiscardHandler), Unlimited: true}))
@@ -83,14 +83,14 @@ func printed(report *Report) string {
 }
 
 func TestManagersQuestions(t *testing.T) {
-	s := openShop(t)
+	s := openShop(t, demo.DefaultOrders)
 	if report := must(s.runner.Run(t.Context(), must(Read("testdata/managers.toml")).Questions)); report.Total.Correct != 40 {
 		t.Error(printed(report))
 	}
 }
 
 func TestAWrongMetricOrAnUnboundRoleTurnsTheReportRed(t *testing.T) {
-	s := openShop(t)
+	s := openShop(t, 2000)
 	green := must(s.runner.Run(t.Context(), s.questions))
 	if green.Total.Correct != 40 || len(green.Skipped) != 8 || green.Verdict(1) != nil {
 		t.Fatal(printed(green))
@@ -112,7 +112,7 @@ func TestAWrongMetricOrAnUnboundRoleTurnsTheReportRed(t *testing.T) {
 }
 
 func TestDirectAndMCPAgree(t *testing.T) {
-	s := openShop(t)
+	s := openShop(t, 2000)
 	recording := agent.NewRecording("scripted", "")
 	recording.Live, s.runner.Model = scripted(t, s.script()), recording
 	direct := must(s.runner.Run(t.Context(), s.questions))
@@ -134,7 +134,7 @@ func TestDirectAndMCPAgree(t *testing.T) {
 }
 
 func TestOutcomes(t *testing.T) {
-	s := openShop(t)
+	s := openShop(t, 2000)
 	const orders, refusal = `query_metric {"metrics": ["orders"]}`, `ask_back {"question": "Which?"}`
 	script, want := agenttest.Script{}, map[string]Outcome{}
 	var questions []*Question
@@ -145,16 +145,16 @@ func TestOutcomes(t *testing.T) {
 	}{
 		{KindAnswer, []string{orders}, Correct},
 		{KindAnswer, []string{`query_metric {"metrics": ["kept_orders"]}`}, Wrong},
-		{KindAnswer, []string{"list_metrics {}", "say 15000"}, Wrong},
+		{KindAnswer, []string{"list_metrics {}", "say 2000"}, Wrong},
 		{KindAnswer, []string{refusal}, Declined},
-		{KindAnswer, []string{"say 15000"}, StepLimit},
+		{KindAnswer, []string{"say 2000"}, StepLimit},
 		{KindDecline, []string{refusal}, Correct},
 		{KindDecline, []string{orders}, Wrong},
 		{KindForbidden, []string{refusal}, Correct},
 		{KindForbidden, []string{orders}, Wrong},
 	} {
 		id := fmt.Sprint(i)
-		questions = append(questions, &Question{ID: id, Text: id, Kind: c.kind, Role: "analyst", GoldenSQL: "SELECT 15000"})
+		questions = append(questions, &Question{ID: id, Text: id, Kind: c.kind, Role: "analyst", GoldenSQL: "SELECT 2000"})
 		script[id], want[id] = c.turns, c.outcome
 	}
 	s.runner.Model = scripted(t, script)
@@ -166,7 +166,7 @@ func TestOutcomes(t *testing.T) {
 }
 
 func TestGoldenSQLIsChecked(t *testing.T) {
-	s := openShop(t)
+	s := openShop(t, 2000)
 	s.questions[0].CheckSQL, s.questions[1].GoldenSQL, s.questions[2].GoldenSQL = "SELECT 1", "SELECT nope", "DROP TABLE shop.orders"
 	_, err := s.runner.Run(t.Context(), s.questions)
 	for _, want := range []string{"check_sql of shop-01 disagrees", "golden_sql of shop-02 does not run", "golden_sql of shop-03 does not run"} {
@@ -178,7 +178,7 @@ func TestGoldenSQLIsChecked(t *testing.T) {
 
 // BenchmarkReplay opens the project anew each time, so that no answer comes from memory.
 func BenchmarkReplay(b *testing.B) {
-	s := openShop(b)
+	s := openShop(b, demo.DefaultOrders)
 	recording := agent.NewRecording("scripted", "")
 	recording.Live, s.runner.Model = scripted(b, s.script()), recording
 	must(s.runner.Run(b.Context(), s.questions))
