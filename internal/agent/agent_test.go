@@ -210,7 +210,9 @@ func TestARecordingRepeatsOnlyWhatItSaw(t *testing.T) {
 	}
 
 	for text, want := range map[string]string{`{"version": 2}`: "upgrade Cairn", "[]": "is not a recording"} {
-		os.WriteFile(file, []byte(text), 0o600)
+		if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
 		if _, err := agent.ReadRecording(file); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s gave %v", text, err)
 		}

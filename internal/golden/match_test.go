@@ -91,7 +91,7 @@ func TestShufflingNeverMattersAndAChangeAlwaysDoes(t *testing.T) {
 
 func TestProblemsInQuestions(t *testing.T) {
 	file := filepath.Join(t.TempDir(), FileName)
-	os.WriteFile(file, []byte(`[[questions]]
+	text := `[[questions]]
 question_id = "a"
 question = "?"
 role = "r"
@@ -99,9 +99,12 @@ kind = "answer"
 [[questions]]
 question_id = "a"
 question = "?"
-kind = "forbiden"
+kind = "denied"
 request = "orders"
-`), 0o600)
+`
+	if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
 	_, err := Read(file)
 	for _, want := range []string{":5: a question of the kind answer needs golden_sql", ":7: two questions", ":6: this question has no role", ":9: unknown kind", ":10: request is not"} {
 		if err == nil || !strings.Contains(err.Error(), want) {

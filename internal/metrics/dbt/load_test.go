@@ -72,13 +72,15 @@ func outline(m *model.Model) (lines []string) {
 		if metric.Measure != nil {
 			line += measureText(metric.Measure)
 		}
+		var inputs []string
 		for _, in := range metric.Inputs {
-			line += fmt.Sprintf(" (%s=%s %v", in.Alias, in.Metric.Name, sqlOf(in.Filters))
+			text := fmt.Sprintf(" (%s=%s %v", in.Alias, in.Metric.Name, sqlOf(in.Filters))
 			if in.Offset.Count > 0 {
-				line += " back " + in.Offset.String()
+				text += " back " + in.Offset.String()
 			}
-			line += ")"
+			inputs = append(inputs, text+")")
 		}
+		line += strings.Join(inputs, "")
 		if w := metric.Window; w != nil {
 			line += fmt.Sprint(" over ", w.Span, " ", w.ToDate, w.PeriodAgg)
 		}

@@ -58,9 +58,9 @@ semantic_models:
   - {name: s4, model: ref('t'), entities: [{name: x, type: foreign}, {name: X, type: foreign}]} # also has a x
   - {name: s5, model: ref('t'), primary_entity: e, dimensions: [{name: x, type: time, granularity: day, is_end: true}]} # validity window
 models:
-  - {name: m1, semantic_modle: true} # did you mean semantic_model?
+  - {name: m1, semantik_model: true} # did you mean semantic_model?
   - {name: m2, columns: [{name: x, entity: primary}]} # add semantic_model: true
-  - {name: m3, semantic_model: true, columns: [{name: x, dimention: time}]} # did you mean dimension?
+  - {name: m3, semantic_model: true, columns: [{name: x, dimensions: time}]} # did you mean dimension?
   - {name: m4, time_spine: {standard_granularity_column: x}} # has no grain
 saved_queries:
   - {name: q, query_params: {metrics: [amounts]}} # unknown metric
