@@ -42,7 +42,7 @@ func (s *session) describe(ctx context.Context, name string) (*Reply, error) {
 		p.line("Time dimension: %s, which is its %s.", strings.Join(names, " and "), query.MetricTime)
 	}
 	if p.line("Dimensions:"); names != nil {
-		if err := s.writeTime(ctx, p, finest); err != nil {
+		if err := s.writeTime(ctx, p, finest, dates); err != nil {
 			return nil, err
 		}
 	}

@@ -74,7 +74,7 @@ func (s *session) list(ctx context.Context, search string) (*Reply, error) {
 	closing.line("Today is %s.", query.ValueText(s.today))
 	s.writeHouseRules(closing)
 	p.room -= closing.Len() + 400
-	if err := s.writeDimensions(ctx, p, metrics); err != nil {
+	if err := s.writeDimensions(ctx, p, metrics, dates); err != nil {
 		return nil, err
 	}
 	if s.config.Metrics.SQL && s.GuardedSQL {
@@ -165,7 +165,7 @@ func (s *session) datesOf(ctx context.Context, metrics []*model.Metric) (calenda
 }
 
 // writeDimensions lists each dimension once, under the metrics that can use it.
-func (s *session) writeDimensions(ctx context.Context, p *page, metrics []*model.Metric) error {
+func (s *session) writeDimensions(ctx context.Context, p *page, metrics []*model.Metric, dates calendar.Range) error {
 	if len(metrics) == 0 {
 		return nil
 	}
@@ -189,7 +189,7 @@ func (s *session) writeDimensions(ctx context.Context, p *page, metrics []*model
 		return cmp.Or(len(b.users)-len(a.users), slices.Compare(a.users, b.users))
 	})
 	p.line("\nDimensions, for group_by and filters:")
-	if err := s.writeTime(ctx, p, calendar.Day); err != nil {
+	if err := s.writeTime(ctx, p, calendar.Day, dates); err != nil {
 		return err
 	}
 	complete, heading := len(detailed) == len(metrics), ""
@@ -214,8 +214,8 @@ func (s *session) writeDimensions(ctx context.Context, p *page, metrics []*model
 	return nil
 }
 
-// writeTime says how metric_time can be cut, from a grain up.
-func (s *session) writeTime(ctx context.Context, p *page, finest calendar.Grain) error {
+// writeTime says how metric_time can be cut, from a grain up. It shows the custom periods that have data.
+func (s *session) writeTime(ctx context.Context, p *page, finest calendar.Grain, dates calendar.Range) error {
 	p.line("  %s: each metric's own date; to group by it add __%s", query.MetricTime, strings.Join(calendar.GrainNames[finest-1:], ", __"))
 	for _, name := range s.Customs() {
 		custom, _ := s.Custom(name)
@@ -223,10 +223,13 @@ func (s *session) writeTime(ctx context.Context, p *page, finest calendar.Grain)
 		if err != nil {
 			return err
 		}
-		text := "no periods"
-		if n := len(periods.Values); n > 0 {
-			text = fmt.Sprintf("%s to %s; %s is %s", query.ValueText(periods.Values[0]), query.ValueText(periods.Values[n-1]),
-				query.ValueText(periods.Values[n/2]), periods.Ranges[n/2])
+		text, first := "no periods with data", ""
+		for i, period := range periods.Ranges {
+			if !period.Within(dates).IsEmpty() {
+				last := query.ValueText(periods.Values[i])
+				first = cmp.Or(first, last)
+				text = fmt.Sprintf("%s to %s; %[2]s is %s", first, last, period)
+			}
 		}
 		p.line("  %s__%s: %s", query.MetricTime, name, text)
 	}
