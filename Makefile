@@ -44,3 +44,9 @@ test-trino:
 FUZZTIME := 10m
 fuzz:
 	scripts/fuzz $(FUZZTIME)
+
+# ARGS chooses sections and sizes: make bench ARGS='-orders 1000000 requests search'. ARGS=-h lists them.
+PEERS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/cairn-bench
+bench: cairn
+	bench/peers/install $(PEERS)
+	go run ./bench -peers $(PEERS) $(ARGS)

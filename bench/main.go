@@ -48,7 +48,7 @@ var sections = []section{
 func main() {
 	b := &bench{shops: map[int]*shop{}}
 	flag.StringVar(&b.binary, "cairn", "cairn", "the binary to measure")
-	flag.StringVar(&b.peers, "peers", ".cache/bench", "where bench/peers/install has put the peers")
+	flag.StringVar(&b.peers, "peers", "", "where bench/peers/install has put the peers")
 	flag.StringVar(&b.orders, "orders", "", "the sizes of the shop, as in 15000,1000000; each section has its own default")
 	flag.StringVar(&b.products, "products", "1000,100000", "the sizes of the catalog")
 	flag.IntVar(&b.requests, "requests", 30, "the requests behind each median; ten times as many where they are quick")
