@@ -1,0 +1,102 @@
+package access
+
+import (
+	"context"
+	"log/slog"
+	"path/filepath"
+
+	"cairn/internal/access"
+	"cairn/internal/config"
+	"cairn/internal/metrics"
+	"cairn/internal/sqlgen"
+	"cairn/internal/tool"
+	"cairn/internal/warehouse"
+	"cairn/internal/warehouse/duckdb"
+	"cairn/test/harness"
+)
+
+// layers says which of the two layers of access are on. The product has no such switch: these
+// tests wire its parts wrongly on purpose.
+type layers struct{ database, model bool }
+
+var (
+	bothLayers   = layers{database: true, model: true}
+	databaseOnly = layers{database: true}
+	modelOnly    = layers{model: true}
+	noLayer      = layers{}
+)
+
+// rewired is a warehouse that opens one grant's database, whichever it is asked for.
+type rewired struct {
+	warehouse.Warehouse
+	grant *access.Grant
+}
+
+func (w rewired) Current(ctx context.Context, inUse []sqlgen.Name) (warehouse.Source, error) {
+	source, err := w.Warehouse.Current(ctx, inUse)
+	return rewiredSource{source, w.grant}, err
+}
+
+type rewiredSource struct {
+	warehouse.Source
+	grant *access.Grant
+}
+
+func (s rewiredSource) Open(ctx context.Context, _ *access.Scope) (warehouse.DB, error) {
+	scope, err := s.grant.Scope(s.Schema())
+	if err != nil {
+		return nil, err
+	}
+	return s.Source.Open(ctx, scope)
+}
+
+// grant decides what a principal may see.
+func (s *shop) grant(who string) *access.Grant {
+	rules, err := access.Load(filepath.Join(s.dir, access.FileName))
+	harness.Must(s.t, err)
+	grant, err := rules.Grant(access.Principal{Role: principal(who).Role, Attributes: principal(who).Attributes})
+	harness.Must(s.t, err)
+	return grant
+}
+
+func (s *shop) warehouse() (*config.Config, warehouse.Warehouse) {
+	c, err := config.Load(s.dir)
+	harness.Must(s.t, err)
+	w := duckdb.New(c, filepath.Join(s.dir, "state"), slog.Default())
+	s.t.Cleanup(func() { w.Close() })
+	return c, w
+}
+
+// database opens a principal's own database, with nothing in front of it.
+func (s *shop) database(who string) (warehouse.DB, *access.Scope) {
+	grant := s.grant(who)
+	_, w := s.warehouse()
+	source, err := w.Current(s.t.Context(), grant.Rules.InUse(true))
+	harness.Must(s.t, err)
+	scope, err := grant.Scope(source.Schema())
+	harness.Must(s.t, err)
+	db, err := source.Open(s.t.Context(), scope)
+	harness.Must(s.t, err)
+	s.t.Cleanup(db.Close)
+	return db, scope
+}
+
+// through serves a principal with some layers on. A layer that is off is that of the role analyst, who sees everything.
+func (s *shop) through(on layers, who string) host {
+	grants := map[bool]*access.Grant{true: s.grant(who), false: s.grant("analyst")}
+	c, w := s.warehouse()
+	if on.database != on.model {
+		w = rewired{w, grants[on.database]}
+	}
+	service, err := metrics.Open(c, w, slog.Default())
+	harness.Must(s.t, err)
+	registry, err := tool.NewRegistry(tool.Options{
+		Limits: c.Limits, Grant: func(access.Principal) (*access.Grant, error) { return grants[on.model], nil },
+	}, service.Tools()...)
+	harness.Must(s.t, err)
+	return func(name, arguments string) reply {
+		result, err := registry.Call(s.t.Context(), tool.Call{Tool: name, Arguments: []byte(arguments)})
+		harness.Must(s.t, err)
+		return reply{result.Text, result.IsError}
+	}
+}
