@@ -261,6 +261,10 @@ func (s *session) dimensionText(ctx context.Context, m *model.Metric, c query.Co
 		return text, nil
 	}
 	values, err := s.FewValuesOf(ctx, s, m, c)
+	if err != nil { // one row that fails a cast must not cost the role its whole catalog
+		s.log.Warn("a dimension is listed without its values", "dimension", c.As, "error", err)
+		err = ctx.Err()
+	}
 	separator := ": "
 	for _, value := range values {
 		text, separator = text+separator+query.ValueText(value), ", "

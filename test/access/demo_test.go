@@ -110,7 +110,7 @@ func TestTheDemoShop(t *testing.T) {
 func TestALeadsDatabaseHoldsNoOtherLabelOfAnEnum(t *testing.T) {
 	s := newShop(t, roles, fewRows+";CREATE TYPE regions AS ENUM ('APAC', 'EMEA'); CREATE OR REPLACE TABLE orders AS SELECT * REPLACE (region::regions AS region) FROM orders")
 	got, err := s.rows("lead region=EMEA", `SELECT data_type FROM duckdb_columns() UNION SELECT labels::TEXT FROM duckdb_types()
-		UNION SELECT sql FROM duckdb_tables() UNION SELECT stats FROM pragma_storage_info('orders') UNION SELECT region::TEXT FROM orders`)
+		UNION SELECT sql FROM duckdb_tables() UNION SELECT stats::TEXT FROM pragma_storage_info('orders') UNION SELECT region::TEXT FROM orders`)
 	harness.Must(t, err)
 	shows(t, reply{text: got}, "EMEA")
 	omits(t, reply{text: got}, apacOnly...)

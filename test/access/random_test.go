@@ -23,7 +23,7 @@ func setting(name string, usual int) int {
 // eachRole runs a test for one random role after another, until they have made enough calls.
 func eachRole(t *testing.T, usual int, test func(t *testing.T, d dice, calls int) (made int)) {
 	wanted, made := setting("CAIRN_LEAK_CALLS", usual), 0
-	first, each := setting("CAIRN_LEAK_SEED", 1), min(400, max(wanted/100, 60))
+	first, each := setting("CAIRN_LEAK_SEED", 1), min(400, max(wanted/10, 60))
 	seed := first
 	for ran := true; made < wanted && ran && !t.Failed(); seed++ {
 		ran = false
@@ -82,9 +82,10 @@ func (w twins) leftToTheDatabase() bool {
 func TestHiddenDataChangesNoReply(t *testing.T) {
 	outcomes := map[layers]map[string]int{bothLayers: {}, databaseOnly: {}, modelOnly: {}}
 	eachRole(t, 420, func(t *testing.T, d dice, calls int) int {
+		d.poisons = d.oneIn(3)
 		w := newTwins(t, d)
 		differences := slices.Concat(w.compare(d, bothLayers, calls, outcomes[bothLayers]), w.compare(d, databaseOnly, calls/5, outcomes[databaseOnly]))
-		if !w.leftToTheDatabase() {
+		if !d.poisons && !w.leftToTheDatabase() { // the engine may cast a row before it applies the row's condition
 			differences = append(differences, w.compare(d, modelOnly, calls/2, outcomes[modelOnly])...)
 		}
 		if differences != nil {

@@ -103,6 +103,7 @@ func TestWhatARoleSees(t *testing.T) {
 		failed := s.as("analyst").query(request)
 		is(t, failed, "error: …")
 		omits(t, failed, "Secret")
+		shows(t, s.as("analyst")("list_metrics", `{}`), "order__code_number", "order__channel: Fax")
 	})
 
 	t.Run("hidden orders cannot pass for ones that were not cancelled", func(t *testing.T) {
@@ -210,7 +211,7 @@ func TestALargeCatalogFitsAndSaysWhatItLeftOut(t *testing.T) {
 	h := s.as("no_amount")
 	list := h("list_metrics", `{}`)
 	if listed := strings.Count(list.text, `\n- `); len(list.text) > 50_000 || !strings.Contains(list.text, fmt.Sprintf("leaving out %d of 510 metrics", 510-listed)) {
-		t.Errorf("%d bytes, with %d metrics:\n%s", len(list.text), listed, list.text[len(list.text)-3000:])
+		t.Errorf("%d bytes, with %d metrics:\n%s", len(list.text), listed, list.text)
 	}
 	omits(t, list, "shut_")
 	shows(t, h("list_metrics", `{"search": "open_499"}`), "- open_499")

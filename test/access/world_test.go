@@ -21,6 +21,8 @@ type dice struct {
 	*rand.Rand
 	// offered is what list_metrics gave. Requests mostly keep to it, or nearly all would be forbidden.
 	offered string
+	// poisons lets a strange row fail a cast.
+	poisons bool
 }
 
 func seeded(seed int) dice { return dice{Rand: rand.New(rand.NewPCG(uint64(seed), 0))} }
@@ -67,6 +69,8 @@ func (d dice) value(column string, strange bool) string {
 	switch words := vocabulary[column]; {
 	case d.oneIn(25):
 		return ""
+	case strange && column == "code" && !d.poisons:
+		return "404"
 	case strange && words != nil && !slices.Contains([]string{"store", "returned", "quantity"}, column):
 		return pick(d, "Secret", strings.ToLower(words[0]), words[0]+"x")
 	case words != nil:

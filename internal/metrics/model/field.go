@@ -186,6 +186,18 @@ func (v *View) HidesAll(name string) bool {
 	})
 }
 
+// Namesakes lists the elements that the role sees and that end as this name does, each from its own source.
+func (v *View) Namesakes(name string) (fields []Field) {
+	parts := strings.Split(name, "__")
+	last := parts[len(parts)-1]
+	for _, source := range v.holders[last] {
+		if field, err := v.bind(&route{source: source, element: source.Element(last)}); err == nil {
+			fields = append(fields, field)
+		}
+	}
+	return fields
+}
+
 // Ambiguities finds the dimensions that no name can reach, because two sources with one key both define them.
 func (g *Graph) Ambiguities() (problems problem.List) {
 	first := map[string]*Source{}

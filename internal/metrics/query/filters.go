@@ -1,6 +1,7 @@
 package query
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"maps"
@@ -63,7 +64,7 @@ func (b *binder) bindFilter(name string, value any) error {
 		return problem.Errorf("the filter on %s needs that metric in the request; add it to metrics", shown(name))
 	}
 	if err != nil || len(targets) == 0 {
-		return err
+		return cmp.Or(b.forbidsAnywhere(name, condition), err)
 	}
 	for _, t := range targets {
 		if err := t.forbids(name, condition); err != nil {
@@ -136,6 +137,16 @@ func (t target) forbids(name string, c *filter.Condition) error {
 		return Forbidden("filter on what " + shown(name) + " is not, or on its being missing, since rows outside its own would count; name the values to keep")
 	}
 	return nil
+}
+
+// forbidsAnywhere refuses a filter that no mending of the rest of the request would make allowed.
+func (b *binder) forbidsAnywhere(name string, c *filter.Condition) (err error) {
+	for _, field := range b.Namesakes(name) {
+		if err = (target{fact: &Fact{}, column: Column{Field: field}}).forbids(name, c); err == nil {
+			return nil
+		}
+	}
+	return err
 }
 
 func asksForOthers(c *filter.Condition, pinned []string, element *model.Element) bool {
