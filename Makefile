@@ -27,6 +27,7 @@ test-clients:
 # CAIRN_SOAK may also be the soak's length, such as 5m.
 soak:
 	CAIRN_SOAK=$${CAIRN_SOAK:-1} go test -count=1 -timeout 60m -v ./test/faults
+	CAIRN_LEAK_CALLS=$${CAIRN_LEAK_CALLS:-100000} go test -count=1 -timeout 3h -v -run 'HiddenData|NothingShown' ./test/access
 
 test-chart:
 	test/chart/run

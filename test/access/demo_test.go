@@ -118,7 +118,8 @@ func TestALeadsDatabaseHoldsNoOtherLabelOfAnEnum(t *testing.T) {
 
 func TestEveryFormatHidesTheSameCells(t *testing.T) {
 	s, binary := newShop(t, marketing, crowd), harness.Build(t)
-	print := func(format string, more ...string) string {
+	s.write("models/saved.yml", `saved_queries: [{ name: one_buyer, query_params: { metrics: [revenue], where: ["{{ Entity('customer') }} = 4711"] } }]`)
+	printed := func(format string, more ...string) string {
 		out, _ := exec.Command(binary, slices.Concat([]string{"query", "--project", s.dir, "--role", "marketing", "--format", format,
 			"--metrics", "revenue,returns", "--group-by", "order__region"}, more)...).CombinedOutput()
 		return string(out)
@@ -126,14 +127,17 @@ func TestEveryFormatHidesTheSameCells(t *testing.T) {
 	const want = "EMEA 1000 (under 10); (under 10) (under 10) (under 10)"
 	served := s.as("marketing").query(`{"metrics": ["revenue", "returns"], "group_by": ["order__region"]}`)
 	is(t, served, want)
-	is(t, reply{text: `{"answer":` + print("json") + `}`}, want)
+	is(t, reply{text: `{"answer":` + printed("json") + `}`}, want)
 	records, err := csv.NewReader(strings.NewReader(print("csv"))).ReadAll()
 	if harness.Must(t, err); gist(records[1:]) != want {
 		t.Errorf("CSV: %q", records)
 	}
-	table := reply{text: print("table")}
+	table := reply{text: printed("table")}
 	if omits(t, table, "AMER", "APAC", "800"); strings.Count(table.text, "(under 10)") != 4 {
 		t.Errorf("table:\n%s", table.text)
 	}
-	shows(t, reply{text: print("table", "--where", "{{ Dimension('order__region') }} = 'APAC'")}, "forbidden")
+	shows(t, reply{text: printed("table", "--where", "{{ Dimension('order__region') }} = 'APAC'")}, "forbidden")
+	saved := reply{text: printed("table", "--saved-query", "one_buyer")}
+	shows(t, saved, "forbidden")
+	omits(t, saved, "4711")
 }
