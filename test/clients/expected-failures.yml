@@ -4,3 +4,5 @@ server:
   - server-stateless:sep-2575-missing-capability-http-400
   - server-stateless:sep-2575-http-server-no-independent-requests-on-stream
   - server-stateless:sep-2575-server-no-log-without-loglevel
+  # This one lists prompts, which Cairn neither has nor declares.
+  - caching:sep-2549-prompts-list-caching-hints
