@@ -4,10 +4,10 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"strings"
 
 	"cairn/internal/config"
 	"cairn/internal/plaintext"
+	"cairn/internal/problem"
 	"cairn/internal/scaffold"
 )
 
@@ -42,7 +42,7 @@ func (c *initCommand) Run(ctx context.Context, g *Globals) error {
 	if stop(); err != nil {
 		return err
 	}
-	fmt.Printf("Wrote %s.\n", strings.Join(report.Files, ", "))
+	fmt.Printf("Wrote %s\n", problem.Few(report.Files, 6))
 	for _, finding := range report.Findings {
 		fmt.Println("  " + plaintext.Clean(finding))
 	}

@@ -69,7 +69,8 @@ func (d *draft) findJoins(ctx context.Context, db warehouse.DB, m *semanticModel
 			continue
 		}
 		i := slices.IndexFunc(m.columns, func(c *column) bool {
-			return c.canBeKey() && (c.names(other.entity) || c.id == other.key.id && c.id != "id" && c != m.key)
+			joined := slices.ContainsFunc(m.joins, func(j join) bool { return j.from == c })
+			return c.canBeKey() && !joined && (c.names(other.entity) || c.id == other.key.id && c.id != "id" && c != m.key)
 		})
 		if i < 0 || m.columns[i].filled == 0 {
 			continue

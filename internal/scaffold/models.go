@@ -42,7 +42,7 @@ func (d *draft) writeModels(ctx context.Context, db warehouse.DB, profiles []*pr
 	ids, entities, metrics := namer{}, namer{"metric_time": true}, namer{}
 	for _, p := range profiles {
 		id, entity, schema := identifier(p.name.Table), entityName(p.name.Table), identifier(p.name.Schema)
-		m := &semanticModel{profile: p, id: ids.take(id, schema+"_"+id), entity: entities.take(entity, schema+"_"+entity)}
+		m := &semanticModel{profile: p, id: ids.take(id, schema+"_"+id), entity: entities.take(entity, id, schema+"_"+entity)}
 		if err := m.findKey(ctx, db); err != nil {
 			return err
 		}

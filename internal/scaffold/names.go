@@ -7,6 +7,7 @@ import (
 	"strings"
 	"unicode"
 
+	"cairn/internal/sqlgen"
 	"cairn/internal/table"
 )
 
@@ -36,6 +37,13 @@ func entityName(tableName string) string {
 		}
 	}
 	return name
+}
+
+// isStaging reports whether a table is named as a step on the way to other tables.
+func isStaging(name sqlgen.Name) bool {
+	steps := []string{"raw", "stg", "staging", "int", "intermediate", "tmp"}
+	prefix, _, found := strings.Cut(strings.ToLower(name.Table), "_")
+	return found && slices.Contains(steps, prefix) || slices.ContainsFunc(table.Words(name.Schema), func(word string) bool { return slices.Contains(steps, word) })
 }
 
 func counted(n int64, noun string) string {

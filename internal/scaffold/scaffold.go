@@ -129,6 +129,10 @@ func (d *draft) study(ctx context.Context) error {
 			d.granted = append(d.granted, t.Name)
 		}
 	}
+	if finished := slices.DeleteFunc(slices.Clone(d.granted), isStaging); d.wanted == nil && len(finished) > 0 && len(finished) < len(d.granted) {
+		d.findf("Left out as raw or staging data: %s.", counted(int64(len(d.granted)-len(finished)), "table"))
+		d.granted = finished
+	}
 	if len(d.granted) == 0 {
 		return problem.Errorf("the warehouse holds no table to serve; load it, or for a dbt project run dbt build")
 	}

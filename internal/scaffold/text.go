@@ -73,7 +73,7 @@ func (d *draft) configText() string {
 		}
 	}
 	l.addf("# Paths are relative to this file. After a change, run: cairn check")
-	l.set("name", identifier(filepath.Base(d.dir)))
+	l.set("name", filepath.Base(d.dir))
 	if d.models != "" {
 		l.addf("\n[warehouse]")
 		switch {
