@@ -36,6 +36,9 @@ func (m *semanticModel) findKey(ctx context.Context, db warehouse.DB) error {
 			return c.names(m.entity) && (c.Kind() == sqlgen.Text || table.IsCode(c.Name))
 		},
 		func(i int, c *column) bool { return c.id == "sku" || i == 0 && table.IsCode(c.Name) },
+		func(_ int, c *column) bool {
+			return table.IsCode(c.Name) && c.says("order", "invoice", "transaction", "receipt")
+		},
 	} {
 		for i, c := range m.columns {
 			if fits(i, c) && c.canBeKey() && c.distinct == m.sampled && !slices.Contains(candidates, c) {
@@ -69,8 +72,9 @@ func (d *draft) findJoins(ctx context.Context, db warehouse.DB, m *semanticModel
 			continue
 		}
 		i := slices.IndexFunc(m.columns, func(c *column) bool {
+			claimed := slices.ContainsFunc(all, func(o *semanticModel) bool { return c.names(o.entity) })
 			joined := slices.ContainsFunc(m.joins, func(j join) bool { return j.from == c })
-			return c.canBeKey() && !joined && (c.names(other.entity) || c.id == other.key.id && c.id != "id" && c != m.key)
+			return c.canBeKey() && !joined && (c.names(other.entity) || c.id == other.key.id && c.id != "id" && c != m.key && !claimed)
 		})
 		if i < 0 || m.columns[i].filled == 0 {
 			continue

@@ -57,6 +57,11 @@ func (d *draft) writeModels(ctx context.Context, db warehouse.DB, profiles []*pr
 		if err := d.findJoins(ctx, db, m, all); err != nil {
 			return err
 		}
+		for _, c := range m.columns {
+			if c.Kind() == sqlgen.Text && c.filled > 0 && slices.Contains([]string{"amount", "price", "revenue", "cost", "total", "quantity", "qty", "date"}, c.lastWord()) {
+				d.findf("%s.%s is text, since not all its values are numbers or dates; it is not summed or used as a date.", m.name.Table, c.Name)
+			}
+		}
 		m.assign(entities, metrics)
 		if err := d.create(filepath.Join(modelsFolder, m.id+".yml"), m.text()); err != nil {
 			return err
@@ -125,7 +130,7 @@ func (m *semanticModel) assign(entities, metrics namer) {
 }
 
 func (c *column) isPeriod() bool {
-	return len(c.words) > 0 && slices.Contains([]string{"year", "quarter", "month", "week", "day", "weekday", "hour"}, c.words[len(c.words)-1]) && !c.says("per")
+	return slices.Contains([]string{"year", "quarter", "month", "week", "day", "weekday", "hour"}, c.lastWord()) && !c.says("per")
 }
 
 // addsUp reports whether the sum of a column means anything, as far as its name tells.

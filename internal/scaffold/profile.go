@@ -34,6 +34,9 @@ type column struct {
 
 func (c *column) sql() string { return sqlgen.Ident(c.Name) }
 
+// lastWord is the one that tells what a column is: a unit price is a price.
+func (c *column) lastWord() string { return c.id[strings.LastIndex(c.id, "_")+1:] }
+
 // says reports whether the column's name has one of the words.
 func (c *column) says(words ...string) bool {
 	return slices.ContainsFunc(c.words, func(word string) bool { return slices.Contains(words, word) })

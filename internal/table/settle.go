@@ -82,7 +82,9 @@ func (f *file) settleColumn(c *column, shown conventions) (err error) {
 	filled := numbers + dates + c.booleans + c.strays
 	fractional := c.sizes[point].fractional || c.sizes[comma].fractional
 	// A few odd cells among very many of one kind are slips. Reading all as text would hide them.
-	nearly := func(n int) bool { return c.strays <= mostStrays && (filled-n == 1 && n > 1 || 100*(filled-n) <= n) }
+	nearly := func(n, toOne int) bool {
+		return c.strays <= mostStrays && (filled-n == 1 && n > 1 || toOne*(filled-n) <= n)
+	}
 	switch {
 	case c.keepText, filled == 0:
 	case c.booleans == filled:
@@ -96,13 +98,13 @@ func (f *file) settleColumn(c *column, shown conventions) (err error) {
 			c.kind = sqlgen.Timestamp
 		}
 		c.convention, err = f.dateOrder(c, shown)
-	case nearly(dates) && dates > numbers:
+	case nearly(dates, 4):
 		return f.odd(c, "date", c.stray, c.firstNumber)
 	case c.padded:
 	case numbers == filled:
 		c.convention, err = f.decimalMark(c, shown)
 		c.kind = c.sizes[c.convention].kind()
-	case nearly(numbers) && (fractional || c.unit != "" || !c.lettered):
+	case nearly(numbers, 4) && (fractional || c.unit != ""), nearly(numbers, 100) && !c.lettered: // whole numbers may be codes or sizes
 		return f.odd(c, "number", c.stray, c.firstDate)
 	}
 	return err

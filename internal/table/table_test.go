@@ -161,6 +161,7 @@ func TestRefusalsAndTheirSettings(t *testing.T) {
 		{must(charmap.Windows1252.NewEncoder().String(sales)), `t.csv:2: is not utf-8 text; save the file as UTF-8, or name its encoding: for Excel's CSV in western languages, set encoding = "windows-1252" in cairn.toml (cairn init --encoding windows-1252)`, config.Reading{Encoding: "windows-1252"}, "Köln"},
 		{must(unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewEncoder().String("name,n\nx,1\n")), "utf-16le", config.Reading{Encoding: "utf-16le"}, "x|1"},
 		{sales + "4,2026-02-03,Rome,about 5\n", `t.csv:5: "about 5" in amount is not a number`, config.Reading{TextColumns: []string{"Amount"}}, "about 5"},
+		{content: sales + rows + rows + "4,,,TBD\n5,,,TBD\n", refusal: `t.csv:11: "TBD" in amount is not a number`},
 		{content: sales + "4,2026-02-30,Rome,5\n", refusal: `t.csv:5: "2026-02-30" in order_date is not a date`},
 		{content: sales + "4,2026-02-03,Rome,\"4,20\"\n", refusal: `t.csv:5: "4,20" in amount has another decimal mark than "1234.50" on line 2`},
 		{content: "a,n\nx,$5\ny,€5\n", refusal: `t.csv:3: "€5" in n has another unit`},

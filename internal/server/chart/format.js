@@ -2,7 +2,7 @@
 
 /** @typedef {{digits: string, value: number}} Exact A number with every digit that the server sent. */
 /** @typedef {Exact | string | boolean | null} Cell */
-/** @typedef {{index: number, label: string, role: string, format?: string, currency?: string, grain?: string}} Column */
+/** @typedef {{index: number, label: string, role: string, format?: string, currency?: string, grain?: string, fractional: boolean}} Column */
 
 /** The host's locale. @type {string | undefined} */
 let locale;
@@ -49,7 +49,7 @@ function cellText(cell, column) {
   if (column.role !== "metric") return cell.digits;
   const shown = Math.abs(cell.value) * (column.format === "percent" ? 100 : 1);
   if (shown > 0 && shown < (column.format ? 0.01 : 1)) return numberFormat(column, { maximumSignificantDigits: 3 }).format(cell.digits);
-  const whole = column.format === "integer" || (!column.format && !cell.digits.includes("."));
+  const whole = column.format === "integer" || (!column.format && !column.fractional);
   const options = column.format === "currency" && column.currency ? {} : { minimumFractionDigits: whole ? 0 : 2, maximumFractionDigits: 2 };
   return numberFormat(column, options).format(cell.digits);
 }

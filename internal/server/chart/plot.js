@@ -15,7 +15,7 @@ function plot(rows, columns) {
 
   const drawable = metrics.filter((metric) => rows.some((row) => numberOf(row[metric.index]) !== undefined));
   if (drawable.length === 0) return {};
-  const panels = (draw) => element("div", { class: "panels" }, ...drawable.map((metric) => element("section", {}, element("h2", {}, metric.label), draw(metric))));
+  const panels = (draw) => element("div", { class: "panels" }, ...drawable.map((metric) => element("section", {}, metrics.length > 1 ? element("h2", {}, metric.label) : "", draw(metric))));
   const periodsOf = (column) => new Set(rows.map((row) => cellText(row[column.index], column))).size;
   const time = groups.filter((column) => column.role === "time").sort((a, b) => periodsOf(b) - periodsOf(a))[0];
   if (time && periodsOf(time) > 2) {

@@ -10,11 +10,21 @@ function showMessage(heading, text, ...more) {
   main.replaceChildren(element("header", {}, element("h1", {}, heading), ...more), notice(text));
 }
 
+/** @type {(text: string) => string} */
+const capitalised = (text) => text.replace(/^./, (letter) => letter.toUpperCase());
+
+/** @type {(columns: Column[]) => string} */
+function title(columns) {
+  const midSentence = ({ label }) => (/^.\P{Lu}*$/u.test(label) ? label.toLowerCase() : label);
+  const list = (isMetric) => new Intl.ListFormat("en").format(columns.filter((column) => (column.role === "metric") === isMetric).map(midSentence));
+  return capitalised([list(true), list(false)].filter(Boolean).join(" by "));
+}
+
 /** The role, filters and freshness. @type {(provenance: any) => HTMLElement} */
 function facts({ role, filters, data_as_of: asOf }) {
   const pairs = [
     ["Role", role],
-    ...Object.entries(filters ?? {}).map(([name, value]) => [name.replace(/^metric_time__/, "").replace(/_+/g, " ").replace(/^./, (c) => c.toUpperCase()), filterText(value)]),
+    ...Object.entries(filters ?? {}).map(([name, value]) => [capitalised(name.replace(/^metric_time$/, "dates").replace(/^metric_time__/, "").replace(/_+/g, " ")), filterText(value)]),
     ["Data as of", asOf],
   ];
   return element("dl", { class: "facts" }, ...pairs.filter(([, text]) => text).map(([name, text]) =>
@@ -41,8 +51,9 @@ function source({ sql, metric_time: dates, data_as_of: asOf }) {
 function showAnswer(answer) {
   const { rows, provenance } = answer;
   if (!answer.answered) return showMessage("Not answered", answer.reason, facts(provenance));
-  const columns = answer.columns.map((name, index) => ({ label: name, role: "dimension", ...answer.column_info?.[name], index }));
-  const labels = (wanted) => new Intl.ListFormat("en").format(columns.filter((column) => (column.role === "metric") === wanted).map((column) => column.label));
+  const columns = answer.columns.map((name, index) => ({
+    label: name, role: "dimension", ...answer.column_info?.[name], index, fractional: rows.some((row) => row[index]?.digits?.includes(".")),
+  }));
   const { node, remark } = plot(rows, columns);
   const suppressed = rows.flat().find(isSuppressed);
   const notes = [
@@ -53,7 +64,7 @@ function showAnswer(answer) {
     ...answer.notes,
   ].filter(Boolean);
   main.replaceChildren(...[
-    element("header", {}, element("h1", {}, [labels(true), labels(false)].filter(Boolean).join(" by ")), facts(provenance)),
+    element("header", {}, element("h1", {}, title(columns)), facts(provenance)),
     node,
     notes.length > 0 && notice(...notes),
     element("footer", {},
