@@ -124,6 +124,15 @@ func TestEverySlipIsAnErrorAtItsLine(t *testing.T) {
 	}
 }
 
+func TestTheManualsExampleLoads(t *testing.T) {
+	manual, _ := os.ReadFile("../../docs/roles.md")
+	_, example, _ := strings.Cut(string(manual), "```toml")
+	example, _, _ = strings.Cut(example, "```")
+	if _, err := load(t, example); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestAMissingFileIsAnError(t *testing.T) {
 	if _, err := Load(filepath.Join(t.TempDir(), FileName)); !problem.Is(err) {
 		t.Errorf("got %v", err)
