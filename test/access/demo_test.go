@@ -128,7 +128,7 @@ func TestEveryFormatHidesTheSameCells(t *testing.T) {
 	served := s.as("marketing").query(`{"metrics": ["revenue", "returns"], "group_by": ["order__region"]}`)
 	is(t, served, want)
 	is(t, reply{text: `{"answer":` + printed("json") + `}`}, want)
-	records, err := csv.NewReader(strings.NewReader(print("csv"))).ReadAll()
+	records, err := csv.NewReader(strings.NewReader(printed("csv"))).ReadAll()
 	if harness.Must(t, err); gist(records[1:]) != want {
 		t.Errorf("CSV: %q", records)
 	}
