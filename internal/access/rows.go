@@ -118,7 +118,8 @@ func attributeValue(name, text string, kind sqlgen.Kind) (value any, err error) 
 	if text == anyValue {
 		return nil, nil
 	}
-	ok, want := true, ""
+	var ok bool
+	var want string
 	switch kind {
 	case sqlgen.Integer:
 		value, ok, want = json.Number(text), wholeNumber.MatchString(text), "a whole number"

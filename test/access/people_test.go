@@ -102,6 +102,15 @@ func cellText(value any) string {
 	return fmt.Sprint(value)
 }
 
+// label names a cell by the value of each group.
+func (r request) label(valueOf func(name string) string) string {
+	values := make([]string, len(r.GroupBy))
+	for i, name := range r.GroupBy {
+		values[i] = valueOf(name)
+	}
+	return strings.Join(values, "|")
+}
+
 func passes(value string, filter any) bool {
 	switch filter := filter.(type) {
 	case []any:
@@ -152,10 +161,7 @@ func (c census) people(in input, r request, monthsBack int) map[string]map[strin
 		if in.lastDay && (each["day"] == "" || each["day"] != lastDays[period(each)]) {
 			continue
 		}
-		var label string
-		for _, name := range r.GroupBy {
-			label += each[name] + "|"
-		}
+		label := r.label(func(name string) string { return each[name] })
 		if cells[label] == nil {
 			cells[label] = map[string]bool{}
 		}
@@ -171,10 +177,7 @@ func (c census) check(r request, a *metrics.Answer) (counted int, faults []strin
 	mark, shown := fmt.Sprintf("(under %d)", c.minimum), map[string]map[string][]any{}
 	labels := map[string]bool{}
 	for n, cells := range a.Rows {
-		var label string
-		for _, name := range r.GroupBy {
-			label += cellText(cells[slices.Index(a.Columns, name)]) + "|"
-		}
+		label := r.label(func(name string) string { return cellText(cells[slices.Index(a.Columns, name)]) })
 		folded := !slices.ContainsFunc(cells, func(cell any) bool { return cell != mark })
 		if folded && n < len(a.Rows)-1 {
 			faults = append(faults, "the folded row is not the last")

@@ -268,7 +268,7 @@ func (d dice) twin(original world, r role) world {
 		}
 	}
 	for _, table := range tableNames {
-		for i := len(twin[table]) - 1; i >= 0; i-- {
+		for i := range slices.Backward(original[table]) {
 			try(table, func(rows []row) []row {
 				rows[i] = maps.Clone(rows[i])
 				for _, column := range slices.Concat(r.deny[table], r.mask[table]) {
