@@ -7,6 +7,7 @@ import (
 	"maps"
 	"math"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -91,6 +92,36 @@ func TestEveryRoleGetsTheSameRepliesAsOnDuckDB(t *testing.T) {
 				t.Errorf("%s: %s\n got %.1500v\nwant %.1500v", who.Role, request, fmt.Sprint(got), fmt.Sprint(want))
 			}
 		}
+	}
+}
+
+func buildCairn(t *testing.T) string {
+	binary := filepath.Join(t.TempDir(), "cairn")
+	must(t, exec.Command("go", "build", "-o", binary, "cairn/cmd/cairn").Run())
+	return binary
+}
+
+// Golden SQL is in the engine's own dialect, and the demo's is DuckDB's.
+const question = `
+[[questions]]
+question_id = "countries"
+question = "What was net revenue in each of my countries?"
+role = "regional_lead"
+attributes = { region = "EMEA" }
+kind = "answer"
+split = "dev"
+request = { metrics = ["net_revenue"], group_by = ["order__country"] }
+golden_sql = "SELECT country, sum(net_amount) FROM shop.orders WHERE status <> 'cancelled' AND region = 'EMEA' GROUP BY 1"
+`
+
+func TestEval(t *testing.T) {
+	newServer(t)
+	dir := writeDemo(t, 1000)
+	Move(t, dir)
+	must(t, os.WriteFile(filepath.Join(dir, "questions.toml"), []byte(question), 0o600))
+	output, err := exec.Command(buildCairn(t), "eval", "--project", dir, "--format", "json").CombinedOutput()
+	if err != nil || !strings.Contains(strings.ReplaceAll(string(output), " ", ""), `"outcome":"correct"`) {
+		t.Errorf("%v: %s", err, output)
 	}
 }
 

@@ -24,9 +24,8 @@ func TestMetricFlowSuite(t *testing.T) {
 		t.Skip("needs CAIRN_TEST_ACCEPTANCE")
 	}
 	t.Setenv("CAIRN_STATE_DIR", t.TempDir())
-	suite, binary := t.TempDir(), filepath.Join(t.TempDir(), "cairn")
+	suite, binary := t.TempDir(), buildCairn(t)
 	must(t, os.CopyFS(suite, os.DirFS(filepath.Join(acceptance, "metricflow"))))
-	must(t, exec.Command("go", "build", "-o", binary, "cairn/cmd/cairn").Run())
 	projects, _ := filepath.Glob(filepath.Join(suite, "*", config.FileName))
 	s.loadProject(filepath.Dir(projects[0])) // they share their data
 	var grants []string
