@@ -93,7 +93,12 @@ func (s *stdio) send(message string) reply {
 
 func (s *stdio) call(name, arguments string) reply { return s.send(toolCall(name, arguments)) }
 
-func (s *stdio) listTools() reply { return s.send(`{"jsonrpc":"2.0","id":1,"method":"tools/list"}`) }
+func (s *stdio) listTools() {
+	if r := s.send(`{"jsonrpc":"2.0","id":1,"method":"tools/list"}`); !strings.Contains(string(r.text), `"inputSchema"`) {
+		s.stop()
+		check(fmt.Errorf("no list of tools: %.600s", r.text))
+	}
+}
 
 // site is a server on HTTP, at an address of this machine.
 type site struct {

@@ -45,6 +45,11 @@ type value struct {
 
 func newFields(v *view, decimalMark string) *fields {
 	f := &fields{columns: gatherColumns(v), starts: make([]int32, len(v.offers)+1)}
+	size := 0
+	for _, c := range f.columns {
+		size += len(c.values)
+	}
+	f.values = make([]value, 0, size)
 	for _, c := range f.columns {
 		c.readNumbers(decimalMark)
 		slices.SortFunc(c.values, compareValues)
@@ -52,28 +57,33 @@ func newFields(v *view, decimalMark string) *fields {
 		if f.values = append(f.values, c.values...); c.hasFacet() {
 			f.faceted = int32(len(f.values))
 		}
+		c.values = f.values[c.first:]
 	}
-	for _, c := range f.columns {
-		c.values = f.values[c.first:][:len(c.values)]
-	}
+	f.link()
+	f.counters.New = func() any { return &counter{counts: make([]count, f.faceted), touched: newBitset(int(f.faceted))} }
+	return f
+}
+
+// link lists the values of each offer. It also lays the offers of all values end to end, where a range reads them in one sweep.
+func (f *fields) link() {
 	for _, value := range f.values {
 		for _, offer := range value.offers {
 			f.starts[offer+1]++
 		}
 	}
-	for offer := range v.offers {
+	for offer := range len(f.starts) - 1 {
 		f.starts[offer+1] += f.starts[offer]
 	}
-	f.held = make([]int32, f.starts[len(v.offers)])
-	next := slices.Clone(f.starts)
+	f.held = make([]int32, f.starts[len(f.starts)-1])
+	next, holders := slices.Clone(f.starts), make([]int32, 0, len(f.held))
 	for id, value := range f.values {
+		holders = append(holders, value.offers...)
+		f.values[id].offers = holders[len(holders)-len(value.offers):]
 		for _, offer := range value.offers {
 			f.held[next[offer]] = int32(id)
 			next[offer]++
 		}
 	}
-	f.counters.New = func() any { return &counter{counts: make([]count, f.faceted), touched: newBitset(int(f.faceted))} }
-	return f
 }
 
 // gatherColumns returns the native columns and the specs that some offer has, those with facets first.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"sort"
 	"strings"
 
 	"cairn/internal/catalog/products"
@@ -50,12 +51,12 @@ func (f *fields) passing(c *column, condition *filter.Condition) (passing bitset
 		return f.equalToAny(c, condition.Values)
 	}
 	if condition.Bounds != nil || condition.Contains != "" {
-		test, err := c.within(condition.Bounds)
+		values, err := c.within(condition.Bounds)
 		if err != nil {
 			return nil, err
 		}
 		part := strings.ToLower(condition.Contains)
-		passing = f.holding(c, func(v *value) bool { return test(v) && (part == "" || strings.Contains(strings.ToLower(v.text), part)) })
+		passing = f.holding(values, func(v *value) bool { return part == "" || strings.Contains(strings.ToLower(v.text), part) })
 	}
 	if condition.Not != nil {
 		excluded, err := f.passing(c, condition.Not)
@@ -74,11 +75,11 @@ func (f *fields) passing(c *column, condition *filter.Condition) (passing bitset
 	return passing, nil
 }
 
-// holding returns the offers that hold a value of the column which passes the test.
-func (f *fields) holding(c *column, test func(*value) bool) bitset {
+// holding returns the offers that hold one of the values which passes the test.
+func (f *fields) holding(values []value, test func(*value) bool) bitset {
 	set := newBitset(len(f.starts))
-	for i := range c.values {
-		if v := &c.values[i]; test(v) {
+	for i := range values {
+		if v := &values[i]; test(v) {
 			for _, offer := range v.offers {
 				set.add(offer)
 			}
@@ -106,7 +107,7 @@ func (f *fields) equalToAny(c *column, wanted []any) (bitset, error) {
 		}
 		return ok
 	}
-	passing := f.holding(c, func(v *value) bool {
+	passing := f.holding(c.values, func(v *value) bool {
 		if v.isNumber || texts == nil {
 			return v.isNumber && numbers[v.number]
 		}
@@ -119,7 +120,7 @@ func (f *fields) equalToAny(c *column, wanted []any) (bitset, error) {
 		}
 	}
 	if slices.Contains(wanted, nil) {
-		passing = passing.invert().and(f.holding(c, func(*value) bool { return true })).invert()
+		passing = passing.invert().and(f.holding(c.values, func(*value) bool { return true })).invert()
 	}
 	return passing, nil
 }
@@ -151,29 +152,40 @@ func (c *column) unknownValue(text string) error {
 	return problem.Errorf("no product has the value %q; the values are: %s", plaintext.Value(text), cmp.Or(problem.Few(known, 20), "(none)"))
 }
 
-// within returns the test for a range: of numbers in a numeric column, and else of text, as for IP67.
-func (c *column) within(bounds []filter.Bound) (func(*value) bool, error) {
-	numbers, texts := make([]float64, len(bounds)), make([]string, len(bounds))
-	for i, bound := range bounds {
-		var isNumber bool
-		texts[i] = filter.Text(bound.Value)
-		numbers[i], isNumber = c.number(bound.Value)
-		_, _, isQuantity := splitQuantity(texts[i])
-		switch {
-		case c.numeric && !isNumber:
-			return nil, problem.Errorf(`%q is not a number in this field's unit (%s); send a plain number, as in {"gte": 2.5}`, plaintext.Value(texts[i]), cmp.Or(c.unit(), "none"))
-		case !c.numeric && isQuantity && len(c.units) > 1:
-			return nil, problem.Errorf("its values are in several units (%s), so a range would mislead; list the values that are wanted", problem.Few(c.units, 8))
-		case !c.numeric && isQuantity && len(c.values) > 0:
-			return nil, problem.Errorf(`its values, such as %q, cannot be read as numbers; list those that are wanted, or use {"contains": "..."}`, plaintext.Value(c.values[0].text))
+// within returns the values in a range: of numbers in a numeric column, and else of text, as for IP67.
+func (c *column) within(bounds []filter.Bound) ([]value, error) {
+	values := c.values
+	if c.numeric && bounds != nil {
+		values = values[:sort.Search(len(values), func(i int) bool { return !values[i].isNumber })]
+	}
+	for _, bound := range bounds {
+		compare, err := c.comparison(bound.Value)
+		if err != nil {
+			return nil, err
+		}
+		passes := func(i int) bool { return bound.Passes(compare(&values[i])) }
+		if bound.Op[0] == '>' {
+			values = values[sort.Search(len(values), passes):]
+		} else {
+			values = values[:sort.Search(len(values), func(i int) bool { return !passes(i) })]
 		}
 	}
-	return func(v *value) bool {
-		for i, bound := range bounds {
-			if c.numeric && (!v.isNumber || !bound.Passes(cmp.Compare(v.number, numbers[i]))) || !c.numeric && !bound.Passes(compareText(v.text, texts[i])) {
-				return false
-			}
-		}
-		return true
-	}, nil
+	return values, nil
+}
+
+// comparison returns how the column's values compare to the end of a range.
+func (c *column) comparison(end any) (func(*value) int, error) {
+	text := filter.Text(end)
+	if number, ok := c.number(end); ok {
+		return func(v *value) int { return cmp.Compare(v.number, number) }, nil
+	}
+	switch _, _, isQuantity := splitQuantity(text); {
+	case c.numeric:
+		return nil, problem.Errorf(`%q is not a number in this field's unit (%s); send a plain number, as in {"gte": 2.5}`, plaintext.Value(text), cmp.Or(c.unit(), "none"))
+	case !isQuantity && end == text || len(c.values) == 0:
+		return func(v *value) int { return compareText(v.text, text) }, nil
+	case len(c.units) > 1:
+		return nil, problem.Errorf("its values are in several units (%s), so a range would mislead; list the values that are wanted", problem.Few(c.units, 8))
+	}
+	return nil, problem.Errorf(`its values, such as %q, cannot be read as numbers; list those that are wanted, or use {"contains": "..."}`, plaintext.Value(c.values[0].text))
 }
