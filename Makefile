@@ -2,7 +2,7 @@
 LINT := $(or $(shell command -v golangci-lint),.cache/bin/golangci-lint)
 SHARED := ../shared/acceptance
 
-.PHONY: cairn test lint acceptance test-clients test-chart test-postgres test-trino soak fuzz bench bench-http dist
+.PHONY: cairn test lint acceptance test-clients test-chart test-postgres test-trino soak fuzz bench bench-postgres bench-http dist
 
 cairn:
 	go build -o cairn ./cmd/cairn
@@ -48,9 +48,12 @@ fuzz:
 
 # ARGS chooses sections and sizes: make bench ARGS='-orders 1000000 requests search'. ARGS=-h lists them.
 PEERS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/cairn-bench
-bench: cairn $(if $(ARGS),,bench-http)
+bench: cairn $(if $(ARGS),,bench-http bench-postgres)
 	bench/peers/install $(PEERS)
 	go run ./bench -peers $(PEERS) $(ARGS)
+
+bench-postgres:
+	scripts/test-postgres go test ./internal/warehouse/servertest -run '^$$' -bench . -benchtime 11x
 
 bench-http:
 	go test ./bench -run '^$$' -bench HTTPLoad -benchtime 60s -timeout 30m
