@@ -9,8 +9,10 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"cairn/internal/access"
+	"cairn/internal/catalog/products"
 	"cairn/internal/config"
 	"cairn/internal/metrics/model"
 	"cairn/internal/problem"
@@ -92,6 +94,21 @@ func Write(ctx context.Context, dir string, o Options) (_ *Report, err error) {
 	}
 	if err := errors.Join(d.fill(config.FileName, d.configText()), d.fill(access.FileName, d.rolesText())); err != nil {
 		return nil, err
+	}
+	// A file that was named as the catalog may need its columns mapped, so it needs a project to do that in.
+	if d.HasCatalog && o.Catalog == "" {
+		c, err := config.Load(d.dir)
+		if err != nil {
+			return nil, err
+		}
+		file, err := products.Read(ctx, c, time.Now())
+		if err != nil {
+			return nil, err
+		}
+		d.findf("%s is read as %s, with %s. Anyone may search those that are public.", d.relative(d.products), file.Format, counted(int64(len(file.Rows)), "product"))
+		if file.Unserved != nil {
+			d.findf("These columns are never served: %s.", problem.Few(file.Unserved, 10))
+		}
 	}
 	return &d.Report, nil
 }

@@ -172,10 +172,11 @@ func TestARefusalLeavesNothing(t *testing.T) {
 func TestRefusals(t *testing.T) {
 	for source, want := range map[string]string{
 		"postgres://cairn:hunter2@127.0.0.1/shop": "set PGPASSWORD",
-		"missing.csv": "cannot be found",
-		"old.xls":     "save it as .csv",
+		"products.csv": "--decimal-mark",
+		"missing.csv":  "cannot be found",
+		"old.xls":      "save it as .csv",
 	} {
-		enter(t, "old.xls", "x")
+		enter(t, "old.xls", "x", "products.csv", "sku;name;price\nT-1;Tent;1,800\n")
 		_, err := Write(t.Context(), ".", Options{Sources: []string{source}})
 		if wantText(t, fmt.Sprint(err), want); strings.Contains(fmt.Sprint(err), "hunter2") {
 			t.Error(err)

@@ -63,7 +63,7 @@ func Load(ctx context.Context, conn *sql.Conn, path string, into sqlgen.Name, o 
 
 // rewrite writes the rows as a CSV file that can be read one way only.
 func (f *file) rewrite(ctx context.Context, columns []*column, w *bufio.Writer) error {
-	w.WriteString(strings.Repeat("name,", len(columns)-1) + "name\n")
+	_, _ = w.WriteString(strings.Repeat("name,", len(columns)-1) + "name\n") // Flush reports a failure
 	var line []byte
 	err := f.rows(ctx, func(row Row) error {
 		line = line[:0]

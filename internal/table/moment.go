@@ -35,8 +35,8 @@ func parseMoment(text string, order convention) (m moment, ok bool) {
 		return m, false
 	}
 	date, clock := text, ""
-	if colon := strings.IndexByte(text, ':'); colon >= 0 {
-		start := strings.LastIndexAny(text[:colon], " T")
+	if toHour, _, found := strings.Cut(text, ":"); found {
+		start := strings.LastIndexAny(toHour, " T")
 		if start < 0 {
 			return m, false
 		}

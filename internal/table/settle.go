@@ -145,9 +145,10 @@ func (f *file) clash(c *column, what string, a, b sample) error {
 // choose takes the convention that the column proves, or else the one that is set, or else the one that the other columns prove.
 func (e *evidence) choose(set, shown [2]bool) (chosen convention, sure bool) {
 	for _, witness := range [][2]bool{{e.only[0].found(), e.only[1].found()}, set, shown} {
-		if witness == [2]bool{true, false} {
+		switch witness {
+		case [2]bool{true, false}:
 			return 0, true
-		} else if witness == [2]bool{false, true} {
+		case [2]bool{false, true}:
 			return 1, true
 		}
 	}

@@ -3,6 +3,7 @@ package table
 import (
 	"database/sql"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"strings"
@@ -283,6 +284,13 @@ func TestSupported(t *testing.T) {
 func FuzzText(f *testing.F) {
 	for _, seed := range []string{sales, "a;b\n\"x\"\"\";1,5\r\n", "a\n\"\"\n2026-01-01 10:00:00Z\n", "a,b\n-0.0,1e-3\n(5),TRUE\n", "a,b\n#x,\\N\n"} {
 		f.Add(seed)
+	}
+	random, pieces := rand.New(rand.NewPCG(1, 2)), strings.Fields(`x é 1 -2 0.5 007 TRUE n/a # \ ' " "" "a,b" "q""" "1" 2026-01-31 2026-01-31T10:00:00.123456789 2026-01-31T23:00:00Z`)
+	pieces = append(pieces, "", "", " ", "\t", "\x00", "\"a\nb\"", "\"a\rb\"")
+	for range 100 {
+		end := []string{"\n", "\r\n"}[random.IntN(2)]
+		piece := func() string { return pieces[random.IntN(len(pieces))] }
+		f.Add("a,b" + end + piece() + "," + piece() + end + piece() + "," + piece() + piece() + end[:len(end)*random.IntN(2)])
 	}
 	f.Fuzz(func(t *testing.T, content string) {
 		direct := loaded(t, write(t, "t.csv", content), config.Reading{})

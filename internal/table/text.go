@@ -193,7 +193,7 @@ func (s *scanner) endsCell(i int) bool {
 
 // cell reads a cell that has quotes, padding or more than ASCII, and returns where it ends.
 func (s *scanner) cell(start int) (cell string, end int, err error) {
-	text, regular := s.text, false
+	text := s.text
 	if opening := s.afterSpaces(start); opening < len(text) && text[opening] == '"' {
 		closing := closingQuote(text, opening)
 		if closing < 0 && !s.atEnd {
@@ -203,13 +203,14 @@ func (s *scanner) cell(start int) (cell string, end int, err error) {
 		switch {
 		case closing >= 0 && s.endsCell(end):
 			cell = strings.ReplaceAll(text[opening+1:closing], `""`, `"`)
-			regular = opening == start && end == closing+1
-			return s.tidied(cell, regular), end, nil
+			return s.tidied(cell, opening == start && end == closing+1), end, nil
 		case closing < 0 || strings.ContainsAny(text[opening:closing], "\r\n"):
 			return "", 0, s.file.at(s.line + lineEnds(text[:opening])).Errorf(`has a quote that is never closed; close it, and write a quote inside a quoted cell as ""`)
 		}
 	}
-	for end = start; !s.endsCell(end); end++ {
+	end = start
+	for !s.endsCell(end) {
+		end++
 	}
 	cell = text[start:end]
 	return s.tidied(cell, !strings.Contains(cell, `"`)), end, nil

@@ -105,7 +105,7 @@ test("fiscal periods are lines too, on a narrow dark screen", async (t) => {
 });
 
 test("suppressed cells are named, and never drawn", async (t) => {
-  const { view, answer, text } = await show(t, "suppressed", { metrics: ["net_revenue"], group_by: ["order__country"], filters: { metric_time: "2026-03" } }, { role: "marketing", theme: "dark" });
+  const { view, answer, text } = await show(t, "suppressed", { metrics: ["net_revenue"], group_by: ["order__country"], filters: { metric_time: { gte: "2026-03-01", lte: "2026-03-12" } } }, { role: "marketing", theme: "dark" });
   assert.ok(answer.rows.flat().includes("(under 10)"));
   assert.equal(await view.locator(".bar").count(), answer.rows.filter((row) => typeof row[1] === "number").length);
   assert.ok(answer.rows.length > 2);
