@@ -108,15 +108,20 @@ func (s *session) answer(ctx context.Context, request Request, mostRows, mostByt
 	return reply, reply.fit(subject(q), mostBytes)
 }
 
-// read runs a plan or, once the warehouse has summaries for it, the same query on those.
+// read runs a plan or, on the embedded engine, the fastest one that gives the same rows.
 func (s *session) read(ctx context.Context, q *query.Query, p plan.Plan, mostRows int) (*warehouse.Rows, error) {
 	if summarizer, ok := s.db.(warehouse.Summarizer); ok {
 		options := s.planOptions()
-		options.Summary = summarizer.Summary
-		if summarized, err := plan.Build(q, options); err == nil && summarized.Summaries > 0 && summarized.Missing == 0 {
-			if p = summarized; p.Small {
-				return summarizer.QuerySummaries(ctx, p.SQL, mostRows)
-			}
+		options.Summary, options.Bitmaps = summarizer.Summary, true
+		fast, err := plan.Build(q, options)
+		if options.Summary = nil; fast.Missing > 0 {
+			fast, err = plan.Build(q, options)
+		}
+		if err != nil {
+			return nil, err
+		}
+		if p = fast; p.Small {
+			return summarizer.QuerySummaries(ctx, p.SQL, mostRows)
 		}
 	}
 	if mostRows > 0 && q.Limit == 0 && len(q.Groups) > 0 { // lets the engine keep only the leading rows as it sorts

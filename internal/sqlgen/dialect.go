@@ -28,6 +28,8 @@ type Dialect struct {
 	Unusual string
 	// MayRepeat is an aggregate over integers that is true when a value repeats, and seldom otherwise.
 	MayRepeat string
+	// Bitmap counts the distinct values of an integer, given with the lowest and the highest that it can be.
+	Bitmap string
 }
 
 // DuckDB is the dialect of the embedded engine.
@@ -47,6 +49,7 @@ var DuckDB = &Dialect{
 	Discrete:    "quantile_disc(%s, %v)",
 	Approximate: "approx_quantile(%s, %v)",
 	Sort:        "%s",
+	Bitmap:      "COALESCE(bit_count(bitstring_agg(CAST(%s AS BIGINT), %d, %d)), 0)",
 	MayRepeat:   "bit_count(bitstring_agg(CAST(%s & 16777215 AS INTEGER), 0, 16777215)) < COUNT(%[1]s)",
 	Unusual:     "regexp_matches(%s, '[^ -~]|.{200}')",
 }

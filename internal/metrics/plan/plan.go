@@ -23,6 +23,8 @@ type Options struct {
 	// Summary, when set, gives a table that holds a query's result, if there is one. The plan then
 	// sums its facts by the fields that the request reads, before any of the request's filters.
 	Summary func(sql string) (relation string, ok bool)
+	// Bitmaps lets distinct counts use them, which is faster and harder to read.
+	Bitmaps bool
 }
 
 // Plan is a query's SQL. Its columns are the groups, the metrics and, under a minimum group size,
@@ -31,8 +33,8 @@ type Plan struct {
 	SQL string
 	// Keys must find no repeat, or the joins would count rows twice.
 	Keys []Key
-	// Summaries counts the facts that are read from a summary, and Missing those that could be but have none.
-	Summaries, Missing int
+	// Missing counts the facts that could be read from a summary, but have none yet.
+	Missing int
 	// Small is true when every fact is read from a summary, and joined to no spine.
 	Small bool
 }

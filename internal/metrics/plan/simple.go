@@ -168,6 +168,8 @@ func (b *block) measure(node *query.Node, rows *block, condition string) string 
 		return "SUM(" + sqlgen.Ident(b.stage.relation.Alias) + "." + sqlgen.Ident(b.stage.arrivals) + ")"
 	case m.Agg == model.CountDistinct && b.stage != nil:
 		return p.reduce(m, b.stage.group(node.Name+"_value", each), "")
+	case p.Bitmaps && node.Fact.Keys != nil:
+		return fmt.Sprintf(p.Dialect.Bitmap, each, node.Fact.Keys.Low, node.Fact.Keys.High)
 	case m.Agg == model.CountDistinct, m.Agg == model.Percentile:
 		return p.reduce(m, each, "")
 	case m.Agg == model.Average:

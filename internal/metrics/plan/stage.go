@@ -23,6 +23,9 @@ type stage struct {
 	groups, sums sqlgen.Select
 }
 
+// fewKeys is how many distinct values a stored stage may keep apart and still be small.
+const fewKeys = 1000
+
 // canStage reports whether the measure of sums of rows is provably that of the rows.
 func canStage(f *query.Fact) bool {
 	return f.Snapshot == nil && f.Funnel == nil && f.Person == nil && f.Measure.Agg != model.Percentile &&
@@ -31,9 +34,12 @@ func canStage(f *query.Fact) bool {
 		})
 }
 
-// canStore reports whether a stage would read only tables, and no other step of the plan.
+// canStore reports whether a stage would be small, and read only tables, not other steps of the plan.
 func (s *statement) canStore(f *query.Fact) bool {
-	return s.Summary != nil && canStage(f) && !countsArrivals(f) && !slices.ContainsFunc(f.Filters, func(filter query.Filter) bool {
+	if f.Measure.Agg == model.CountDistinct && (f.Keys == nil || f.Keys.High-f.Keys.Low > fewKeys) {
+		return false
+	}
+	return s.Summary != nil && canStage(f) && !slices.ContainsFunc(f.Filters, func(filter query.Filter) bool {
 		return slices.ContainsFunc(filter.Operands, func(o query.Operand) bool { return o.Metric != nil || o.Related != nil })
 	})
 }
@@ -81,7 +87,6 @@ func (p planner) close(s *stage) {
 		slices.SortFunc(sel.Columns[:sel.GroupBy], func(a, b sqlgen.Output) int { return cmp.Compare(a.Name, b.Name) })
 		if summary, ok := p.Summary(sel.String()); ok {
 			s.relation.Table = summary
-			p.Summaries++
 			return
 		}
 		p.Missing++

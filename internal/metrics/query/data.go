@@ -43,10 +43,7 @@ func (r *Resolver) Coverage(ctx context.Context, data Data, f *Fact, exact bool)
 			if err != nil {
 				return -1
 			}
-			measure := &model.Measure{Agg: agg, Expr: sql}
-			node := &Node{Name: "coverage", Fact: &Fact{Measure: measure, Table: f.Table, Value: value, Dates: calendar.Always}}
-			q.Metrics = append(q.Metrics, Output{Name: fmt.Sprint("coverage_", len(q.Metrics)), Node: node})
-			return len(q.Metrics) - 1
+			return q.addAggregate(agg, value)
 		}
 		count, first, last, loaded := ask(model.Count, "1"), -1, -1, -1
 		if dated != nil {
@@ -76,6 +73,14 @@ func (r *Resolver) Coverage(ctx context.Context, data Data, f *Fact, exact bool)
 	})
 	coverage, _ := value.(Coverage)
 	return coverage, err
+}
+
+// addAggregate asks for an aggregate of a whole table, and returns its column's index.
+func (q *Query) addAggregate(agg model.Aggregation, value *model.Expression) int {
+	name := fmt.Sprint(agg, "_", len(q.Metrics))
+	fact := &Fact{Measure: &model.Measure{Agg: agg}, Table: value.Table, Value: value, Dates: calendar.Always}
+	q.Metrics = append(q.Metrics, Output{Name: name, Node: &Node{Name: name, Fact: fact}})
+	return len(q.Metrics) - 1
 }
 
 // asTime reads a time that the warehouse may hold as text. It is zero for anything else.

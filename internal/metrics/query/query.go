@@ -117,6 +117,8 @@ type Fact struct {
 	// Snapshot holds a non-additive measure's time dimension, then the entities that it is taken for.
 	Snapshot []model.Field
 	Funnel   *Funnel
+	// Keys is set for a distinct count that fits in bitmaps.
+	Keys *Keys
 	// Person is the entity that a minimum group size counts, when there is one.
 	Person *model.Field
 }

@@ -92,7 +92,7 @@ func (r *Resolver) Resolve(ctx context.Context, data Data, today time.Time, requ
 			b.fail(work())
 		}
 	}
-	for _, stage := range []func() error{b.bindComparisons, b.settleTime, b.addNotes} {
+	for _, stage := range []func() error{b.bindComparisons, b.settleTime, b.findKeys, b.addNotes} {
 		if b.err() == nil {
 			b.fail(stage())
 		}
