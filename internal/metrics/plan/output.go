@@ -111,6 +111,9 @@ func (p planner) listing() *step {
 	if b.counts = false; f.Person == nil {
 		b.kind = "FULL JOIN"
 	}
+	if sc := b.scans[""]; f.FirstRows > 0 {
+		sc.Select, sc.own.Limit = sc.own, f.FirstRows
+	}
 	if f.Time != nil {
 		spine, period := b.spine()
 		if b.times = []moment{period}; b.sel.From == nil {

@@ -102,6 +102,9 @@ type Fact struct {
 	Groups  []Column
 	Filters []Filter
 
+	// FirstRows, if set, is how many of the table's rows a listing reads.
+	FirstRows int
+
 	// Time is the field behind metric_time, or nil. Dates holds the output times that the request can show.
 	Time  *model.Field
 	Dates calendar.Range

@@ -112,6 +112,15 @@ func (r *Resolver) FewValuesOf(ctx context.Context, data Data, metric *model.Met
 	if c.IsTime() || c.Element.IsEntity() || c.IsMasked() {
 		return nil, nil
 	}
+	// The first rows give most long lists away, which spares reading millions of names to show none.
+	many, err := data.Remember(ctx, fmt.Sprintf("many %p", c.Element), false, func(ctx context.Context) (any, int, error) {
+		groups := []Column{{Field: model.Field{Element: c.Element, Value: c.Value}, As: "value"}}
+		rows, err := data.Run(ctx, &Query{Groups: groups, Listing: &Fact{Table: c.Value.Table, Groups: groups, FirstRows: 2000}})
+		return err == nil && len(rows.Values) > 10*FewValues, 0, err
+	})
+	if err != nil || many.(bool) {
+		return nil, err
+	}
 	list, err := r.rememberValues(ctx, data, target{fact: r.factsOf(metric)[0], column: c})
 	if err != nil || len(list.values) > FewValues {
 		return nil, err
