@@ -48,11 +48,7 @@ func (c *askCommand) Run(ctx context.Context, g *Globals) error {
 }
 
 func (c *askCommand) local(ctx context.Context, g *Globals) error {
-	principal, err := c.principal()
-	if err != nil {
-		return err
-	}
-	p, err := g.open()
+	p, principal, err := c.open(g)
 	if err != nil {
 		return err
 	}

@@ -29,19 +29,17 @@ Example:
 }
 
 func (c *callCommand) Run(ctx context.Context, g *Globals) error {
-	principal, err := c.principal()
-	arguments := []byte(c.Arguments)
-	if c.Arguments == "-" && err == nil {
-		arguments, err = io.ReadAll(io.LimitReader(os.Stdin, largestArguments))
-	}
-	if err != nil {
-		return err
-	}
-	p, err := g.open()
+	p, principal, err := c.open(g)
 	if err != nil {
 		return err
 	}
 	defer p.Close()
+	arguments := []byte(c.Arguments)
+	if c.Arguments == "-" {
+		if arguments, err = io.ReadAll(io.LimitReader(os.Stdin, largestArguments)); err != nil {
+			return err
+		}
+	}
 	stop := progress("Reading the data")
 	result, err := p.Registry.Call(ctx, tool.Call{Principal: principal, Tool: c.Tool, Arguments: arguments, Client: "cairn call"})
 	switch stop(); {

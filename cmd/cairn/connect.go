@@ -32,11 +32,7 @@ type launch struct {
 }
 
 func (c *connectCommand) Run(g *Globals) error {
-	principal, err := c.principal()
-	if err != nil {
-		return err
-	}
-	p, err := g.open()
+	p, principal, err := c.open(g)
 	if err != nil {
 		return err
 	}

@@ -21,7 +21,7 @@ var (
 	command  = regexp.MustCompile(`^(?:[A-Z_]+=\S+ )*(?:cairn|go run \./cmd/cairn) (.*?)(?: +[#>|].*)?$`)
 	settings = regexp.MustCompile(`(?m)^ *\[(warehouse|metrics|privacy|catalog|http|limits)[\].]`)
 	// needsMore finds the commands that need a model, a server or the reader's own files.
-	needsMore = regexp.MustCompile(`^(serve|grants|ask|init) |^(serve|grants)$|--model|--replay|--project|\.log\b`)
+	needsMore = regexp.MustCompile(`^(serve|grants|ask|init) |^(serve|grants)$|--model|--replay|--project`)
 )
 
 // TestTheManual runs each page's commands in the demo shop, loads its settings, and follows its links.
@@ -41,6 +41,7 @@ func TestTheManual(t *testing.T) {
 		t.Fatal(err)
 	}
 	sh("demo .")
+	sh("call list_metrics --role analyst && cp $CAIRN_STATE_DIR/audit.jsonl replica-1.log && cp replica-1.log replica-2.log")
 	pages, _ := filepath.Glob("../../docs/*.md")
 	for _, page := range append(pages, "../../README.md") {
 		text, err := os.ReadFile(page)

@@ -8,12 +8,23 @@ import (
 	"strings"
 
 	"cairn/internal/access"
+	"cairn/internal/project"
 )
 
 // Identity are the flags that say who is calling, on stdio and the command line.
 type Identity struct {
 	Role string   `env:"CAIRN_ROLE" help:"The role to answer as; with none, the role public."`
 	Attr []string `sep:"none" placeholder:"NAME=VALUE" help:"An attribute of the caller, such as region=EMEA; repeat it for several values ($CAIRN_ATTR_NAME, which may be a JSON list)."`
+}
+
+// open opens the project for a command that answers as this caller.
+func (i Identity) open(g *Globals) (*project.Project, access.Principal, error) {
+	principal, err := i.principal()
+	if err != nil {
+		return nil, principal, err
+	}
+	p, err := g.open()
+	return p, principal, err
 }
 
 // principal takes each attribute from the flags or, where they are silent, from the environment.

@@ -57,11 +57,7 @@ func (c *queryCommand) Run(ctx context.Context, g *Globals) error {
 	if err != nil {
 		return err
 	}
-	principal, err := c.principal()
-	if err != nil {
-		return err
-	}
-	p, err := g.open()
+	p, principal, err := c.open(g)
 	if err != nil {
 		return err
 	}
