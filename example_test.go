@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"log"
 	"os"
 	"testing"
 
@@ -17,22 +16,22 @@ import (
 func ExampleProject_Server() {
 	project, err := cairn.Open("examples/minimal")
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer project.Close()
 	server, err := project.Server(cairn.Principal{Role: "regional_lead", Attributes: map[string][]string{"region": {"EMEA"}}})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 
 	ctx := context.Background()
 	serverEnd, clientEnd := mcp.NewInMemoryTransports()
 	if _, err := server.Connect(ctx, serverEnd, nil); err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	client, err := mcp.NewClient(&mcp.Implementation{Name: "example"}, nil).Connect(ctx, clientEnd, nil)
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer client.Close()
 
@@ -42,7 +41,7 @@ func ExampleProject_Server() {
 	} {
 		result, err := client.CallTool(ctx, &mcp.CallToolParams{Name: "query_metric", Arguments: json.RawMessage(arguments)})
 		if err != nil {
-			log.Fatal(err)
+			panic(err)
 		}
 		answer := result.StructuredContent.(map[string]any)["answer"].(map[string]any)
 		fmt.Println(answer["answered"], answer["rows"])
@@ -55,7 +54,7 @@ func ExampleProject_Server() {
 func TestMain(m *testing.M) {
 	state, err := os.MkdirTemp("", "cairn-state")
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer os.RemoveAll(state)
 	os.Setenv("CAIRN_STATE_DIR", state)

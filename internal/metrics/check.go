@@ -74,13 +74,12 @@ func (c *checker) add(at problem.Place, err error) {
 }
 
 // binds asks the engine whether it can run a query, without running it.
-func (c *checker) binds(at problem.Place, what, sql string) bool {
+func (c *checker) binds(at problem.Place, what, sql string) {
 	_, err := c.db.Query(c.ctx, "SELECT * FROM (\n"+sql+"\n) AS checked LIMIT 0", 1)
 	if err != nil {
 		cause, _, _ := strings.Cut(err.Error(), "\n\n")
 		c.problems.Addf(at, "%s does not run: %s; correct its SQL", what, strings.Join(strings.Fields(cause), " "))
 	}
-	return err == nil
 }
 
 func (c *checker) checkSource(source *model.Source) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"cairn/internal/metrics/model"
 	"cairn/internal/sqlgen"
@@ -77,10 +78,11 @@ func (j *joins) field(f model.Field) string {
 func (j *joins) time(f model.Field) moment { return j.wallClock(j.field(f), f) }
 
 func (j *joins) reach(path []model.Hop) *scan {
-	key := ""
+	var steps []string
 	for _, hop := range path {
-		key += hop.Entity() + " " + hop.Table().Source.Name + " "
+		steps = append(steps, hop.Entity(), hop.Table().Source.Name)
 	}
+	key := strings.Join(steps, " ")
 	if sc := j.scans[key]; sc != nil {
 		return sc
 	}

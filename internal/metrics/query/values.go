@@ -3,6 +3,7 @@ package query
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"math/big"
@@ -54,7 +55,7 @@ func (r *Resolver) listValues(ctx context.Context, data Data, t target, limit in
 		if t.through != nil {
 			listing.Table = t.through.Related.Table
 		}
-		if r.protect(listing, nil) != nil {
+		if errors.Is(r.protect(listing, nil), model.ErrHidden) { // nobody can be counted, so no value is known
 			return &valueList{}, nil
 		}
 	}
@@ -231,12 +232,13 @@ func (k knownValues) resembles(kind sqlgen.Kind, text string) predicate {
 		}
 	}
 	// Cleaning may have taken characters from anywhere in a value, and cutting from its end.
-	pattern := "%"
+	var characters []string
 	for _, r := range plaintext.Cut(strings.TrimSuffix(text, "…"), 60) {
 		if r != ' ' && r != '…' {
-			pattern += escapeLike(string(r)) + "%"
+			characters = append(characters, escapeLike(string(r)))
 		}
 	}
+	pattern := "%" + strings.Join(characters, "%") + "%"
 	return func(value string) string {
 		value = "CAST(" + value + " AS VARCHAR)"
 		return "(" + oneOf(spellings)("lower(trim("+value+"))") + " OR " + like(value, pattern) + " AND " + fmt.Sprintf(k.Dialect.Unusual, value) + ")"

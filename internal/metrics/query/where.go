@@ -163,11 +163,12 @@ func (b *binder) bindWhere(sql string, isDefinition bool) error {
 			slices.ContainsFunc(filter.Operands, func(o Operand) bool { return o.IsColumn() && b.identifies(o.Column.Field) }) {
 			err = model.ErrHidden
 		}
-		if errors.Is(err, model.ErrHidden) && isDefinition { // its text may quote hidden values
+		switch hidden := errors.Is(err, model.ErrHidden); {
+		case hidden && isDefinition: // its text may quote hidden values
 			return Forbidden("filter on what the saved query reads")
-		} else if errors.Is(err, model.ErrHidden) {
+		case hidden:
 			return Forbidden("filter on what this reads: " + shown(sql))
-		} else if err != nil {
+		case err != nil:
 			return err
 		}
 		filter.Origin = FromRequest
