@@ -11,7 +11,7 @@ import (
 	"cairn/internal/sqlgen"
 )
 
-var benchRows = flag.Int("rows", 1_000_000, "rows of the benchmark's CSV file; 11000000 make 1 GB")
+var benchRows = flag.Int("rows", 1_000_000, "rows of the benchmark's CSV file; 11600000 make 1 GB")
 
 // BenchmarkLoad reports Load's time as a multiple of DuckDB's own read_csv, each into a database file.
 func BenchmarkLoad(b *testing.B) {

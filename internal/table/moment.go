@@ -45,15 +45,14 @@ func parseMoment(text string, order convention) (m moment, ok bool) {
 			return m, false
 		}
 	}
-	if !m.setDate(date, order) {
+	if len(date) == 10 && date[4] == '-' && date[7] == '-' {
+		m.year, m.month, m.day = small(date[:4], 4), small(date[5:7], 2), small(date[8:], 2)
+		m.plain = m.clock == clock && len(text) <= 11+len(clock)
+	} else if !m.setDate(date, order) {
 		return m, false
 	}
-	m.plain = len(date) == 10 && date[4] == '-' && date[7] == '-' && m.clock == clock && len(text) <= 11+len(clock)
-	days := [...]int{0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31}
-	if m.year%4 == 0 && (m.year%100 != 0 || m.year%400 == 0) {
-		days[2]++
-	}
-	return m, m.year >= 1 && m.month >= 1 && m.month <= 12 && m.day >= 1 && m.day <= days[m.month]
+	return m, m.year >= 1 && m.month >= 1 && m.month <= 12 && m.day >= 1 &&
+		(m.day <= 28 || time.Date(m.year, time.Month(m.month), m.day, 0, 0, 0, 0, time.UTC).Day() == m.day)
 }
 
 func (m *moment) setDate(date string, order convention) bool {
@@ -111,10 +110,13 @@ func isDateGap(b byte) bool { return b == '-' || b == '/' || b == '.' || b == ' 
 
 // small reads a number of at most so many digits, or returns -1.
 func small(text string, digits int) (n int) {
-	if len(text) > digits || !isDigits(text) {
+	if text == "" || len(text) > digits {
 		return -1
 	}
 	for _, digit := range []byte(text) {
+		if digit-'0' > 9 {
+			return -1
+		}
 		n = 10*n + int(digit-'0')
 	}
 	return n

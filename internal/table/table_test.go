@@ -221,6 +221,16 @@ func TestEveryRowCounts(t *testing.T) {
 	}
 }
 
+func TestACleanFileIsNotCopied(t *testing.T) {
+	conn := must(database().Conn(t.Context()))
+	defer conn.Close()
+	path := write(t, "t.csv", header+strings.Repeat("1,2026-01-31,\"a b c d é f g h\",1.50\n2,2026-01-31,a b c d e f g h i j k l m n o p,2\n", 30_000))
+	if err := Load(t.Context(), conn, path, sqlgen.Name{Table: "clean"}, Options{TempDir: filepath.Join(t.TempDir(), "absent")}); err != nil {
+		t.Fatal(err)
+	}
+	must(conn.ExecContext(t.Context(), "DROP TABLE clean"))
+}
+
 func TestParquet(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "t.parquet")
 	must(database().Exec(`COPY (SELECT DATE '2026-01-31' AS "Order Date", 1.250 AS price, ['a', 'b'] AS tags) TO ` + sqlgen.Literal(path)))

@@ -137,13 +137,15 @@ type scanner struct {
 	cells []string
 	// special marks the bytes that end a cell or need a second look.
 	special [256]bool
+	// untidy is the record's. It counts once the record is whole, since a block may end inside a cell.
+	untidy bool
 	// lineEnd is the first kind met.
 	lineEnd string
 }
 
 func (s *scanner) record() (Row, error) {
 	f, text := s.file, s.text
-	s.cells = s.cells[:0]
+	s.cells, s.untidy = s.cells[:0], false
 	end, simple := 0, true
 	for {
 		start := end
@@ -182,7 +184,7 @@ func (s *scanner) record() (Row, error) {
 	}
 	s.lineEnd = cmp.Or(s.lineEnd, lineEnd)
 	f.unended = lineEnd == ""
-	f.untidy = f.untidy || lineEnd == "\r" || lineEnd != s.lineEnd && lineEnd != ""
+	f.untidy = f.untidy || s.untidy || lineEnd == "\r" || lineEnd != s.lineEnd && lineEnd != ""
 	s.text, s.line = text[end+len(lineEnd):], s.line+1
 	return record, nil
 }
@@ -218,7 +220,7 @@ func (s *scanner) cell(start int) (cell string, end int, err error) {
 
 func (s *scanner) tidied(cell string, regular bool) string {
 	tidied := tidy(strings.ReplaceAll(cell, "\r\n", "\n"))
-	s.file.untidy = s.file.untidy || !regular || tidied != cell
+	s.untidy = s.untidy || !regular || tidied != cell
 	return tidied
 }
 
