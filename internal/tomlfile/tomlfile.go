@@ -53,6 +53,9 @@ func syntaxError(path string, err error) error {
 	if decoding, ok := errors.AsType[*toml.DecodeError](err); ok {
 		at.Line, _ = decoding.Position()
 	}
+	if strings.Contains(err.Error(), "U+00C2") { // the parser names the first byte of a no-break space
+		return at.Errorf("there is a character here that TOML does not take, such as a no-break space; type the line anew")
+	}
 	return at.Errorf(`%s; write each setting once, as key = "value", with Windows paths in single quotes`,
 		strings.TrimPrefix(err.Error(), "toml: "))
 }

@@ -245,7 +245,7 @@ func (b *binder) likeForLike(o Output, f *Fact, covered calendar.Range) error {
 			return err
 		}
 		if first = first.Within(b.dates.Hull()); first.From.Before(before) && before.Before(first.To) && before.Before(covered.To) {
-			b.note("The data of %s starts on %s, so the earlier period for %s is covered only in part.", o.Metric.Name, ValueText(covered.From), first)
+			b.note("The data of %s starts on %s, so the earlier period for %s is covered only in part.", o.dataOf(f), ValueText(covered.From), first)
 		}
 	}
 	if !b.dates.Hull().To.After(covered.To) {
@@ -265,6 +265,6 @@ func (b *binder) likeForLike(o Output, f *Fact, covered calendar.Range) error {
 		stop(1, calendar.Day.Next(end))
 		until = ValueText(end)
 	}
-	b.note("The data of %s ends on %s, so the earlier period stops at %s, to compare like with like.", o.Metric.Name, ValueText(last), until)
+	b.note("The data of %s ends on %s, so the earlier period stops at %s, to compare like with like.", o.dataOf(f), ValueText(last), until)
 	return nil
 }

@@ -54,7 +54,7 @@ func (b *binder) noteCalendar(grain calendar.Grain) {
 // noteCoverage points out requested dates that the data does not reach, and periods that it covers in part.
 func (b *binder) noteCoverage(o Output, f *Fact, covered calendar.Range) error {
 	if len(b.dates.Within(calendar.Set{covered})) == 0 {
-		b.note("The requested dates lie outside the data of %s, which covers %s.", o.Metric.Name, covered)
+		b.note("The requested dates lie outside the data of %s, which covers %s.", o.dataOf(f), covered)
 		return nil
 	}
 	last := covered.To.AddDate(0, 0, -1)
@@ -68,11 +68,11 @@ func (b *binder) noteCoverage(o Output, f *Fact, covered calendar.Range) error {
 	switch {
 	case f.Window != nil && f.Window.IsAllTime(): // a running total starts with the data
 	case first.HasStart() && first.From.Before(covered.From) && b.dates.Holds(covered.From):
-		b.note("The data of %s starts on %s, so %s is covered only in part.", o.Metric.Name, ValueText(covered.From), first)
+		b.note("The data of %s starts on %s, so %s is covered only in part.", o.dataOf(f), ValueText(covered.From), first)
 	case asked.HasStart() && asked.From.Before(covered.From):
-		b.note("The data of %s starts on %s; the requested dates before that have none.", o.Metric.Name, ValueText(covered.From))
+		b.note("The data of %s starts on %s; the requested dates before that have none.", o.dataOf(f), ValueText(covered.From))
 	}
-	ends := "The data of " + o.Metric.Name + " ends on " + ValueText(last)
+	ends := "The data of " + o.dataOf(f) + " ends on " + ValueText(last)
 	switch {
 	case slices.ContainsFunc(b.Notes, func(note string) bool { return strings.HasPrefix(note, ends) }):
 	case final.HasEnd() && final.To.After(covered.To) && b.dates.Holds(last):
@@ -81,4 +81,12 @@ func (b *binder) noteCoverage(o Output, f *Fact, covered calendar.Range) error {
 		b.note("%s; the requested dates after that have none.", ends)
 	}
 	return err
+}
+
+// dataOf names a fact's data: by its metric, and by its table too when the metric reads others.
+func (o Output) dataOf(f *Fact) string {
+	if slices.ContainsFunc(o.Node.facts(), func(other *Fact) bool { return other.Table.Source != f.Table.Source }) {
+		return f.Table.Source.Name + " in " + o.Metric.Name
+	}
+	return o.Metric.Name
 }
