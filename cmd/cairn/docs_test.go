@@ -29,9 +29,10 @@ var (
 func TestTheManual(t *testing.T) {
 	t.Setenv("CAIRN_STATE_DIR", t.TempDir())
 	shop := filepath.Join(t.TempDir(), "shop")
+	dir := shop
 	sh := func(line string) {
 		cmd := exec.Command("sh", "-c", "cairn "+line)
-		cmd.Dir = shop
+		cmd.Dir = dir
 		out, err := cmd.CombinedOutput()
 		if exit, ok := errors.AsType[*exec.ExitError](err); err != nil && (!ok || exit.ExitCode() != exitDeclined) {
 			t.Errorf("cairn %s: %v\n%s", line, err, out)
@@ -53,14 +54,25 @@ func TestTheManual(t *testing.T) {
 				t.Errorf("%s: %v", page, err)
 			}
 		}
+		dir = shop
+		table := ""
 		for _, block := range fenced.FindAllStringSubmatch(string(text), -1) {
-			if block[1] == "toml" {
+			switch block[1] {
+			case "toml":
 				checkSettings(t, page, block[2])
+			case "csv":
+				table = block[2]
 			}
 			for line := range strings.Lines(strings.ReplaceAll(block[2], "\\\n", "")) {
 				found := command.FindStringSubmatch(strings.TrimSpace(line))
 				switch {
 				case found == nil || block[1] != "sh":
+				case table != "" && strings.HasPrefix(found[1], "init "): // the page goes on in a project of its own
+					dir = t.TempDir()
+					if err := os.WriteFile(filepath.Join(dir, strings.Fields(found[1])[1]), []byte(table), 0o600); err != nil {
+						t.Fatal(err)
+					}
+					sh(found[1])
 				case needsMore.MatchString(found[1]):
 					sh(found[1] + " --help")
 				default:
