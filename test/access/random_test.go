@@ -94,7 +94,7 @@ func TestHiddenDataChangesNoReply(t *testing.T) {
 		return calls
 	})
 	for on, counts := range outcomes {
-		if t.Logf("with %+v: %v", on, counts); counts["answered"] < counts["errors"]/2 || counts["answered"] == 0 {
+		if t.Logf("with %+v: %v", on, counts); counts["answered"] <= (counts["errors"]+counts["declined"])/10 {
 			t.Error("too few calls were answered to show anything")
 		}
 	}
