@@ -1,6 +1,7 @@
 package sqlgen
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -100,9 +101,11 @@ func (s *Select) write(b *strings.Builder, newline string) {
 		clause(b, " ON ", join.On, newline+"  AND ")
 	}
 	clause(b, newline+"WHERE ", s.Where, newline+"  AND ")
-	positions := make([]string, s.GroupBy)
-	for i := range positions {
-		positions[i] = strconv.Itoa(i + 1)
+	var positions []string
+	for i, column := range s.Columns[:s.GroupBy] { // each expression once, since DuckDB's optimizer can fail on a repeat
+		if !slices.ContainsFunc(s.Columns[:i], func(earlier Output) bool { return earlier.Expr == column.Expr }) {
+			positions = append(positions, strconv.Itoa(i+1))
+		}
 	}
 	clause(b, newline+"GROUP BY ", positions, ", ")
 	if s.Having != "" {

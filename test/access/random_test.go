@@ -145,3 +145,11 @@ func TestNothingShownRestsOnTooFewPeople(t *testing.T) {
 		t.Error("nothing was shown")
 	}
 }
+
+// With this seed, DuckDB's optimizer fails on a query that groups by one column twice.
+func TestOneDimensionUnderTwoNamesWithARowCondition(t *testing.T) {
+	d := seeded(593)
+	d.poisons = d.oneIn(3)
+	w := newTwins(t, d)
+	shows(t, w.a.as(w.who()).query(`{"metrics": ["refunds"], "group_by": ["customer__segment", "segment"], "filters": {"customer": 7}}`), `"answered":true`)
+}
