@@ -23,7 +23,7 @@ type Principal struct {
 	// Role may be empty, which means PublicRole.
 	Role       string
 	Attributes map[string][]string
-	// Anonymous callers read only the tables that their role lists itself.
+	// Anonymous callers sent no credentials.
 	Anonymous bool
 }
 
@@ -69,15 +69,12 @@ func (r *Rules) grant(p Principal) (*Grant, error) {
 		Role: name, Catalog: role.catalog, GuardedSQL: role.guardedSQL, MinimumGroupSize: role.minimumGroupSize,
 		Rules: r, role: role, tables: role.tables,
 	}
-	if p.Anonymous && role.inherited {
-		g.tables = nil
-	}
 	if role.filter != nil {
 		if err := g.takeAttributes(p); err != nil {
 			return nil, err
 		}
 	}
-	g.Key = fmt.Sprintf("%s %q %d %q", r.key, name, len(g.tables), g.Attributes)
+	g.Key = fmt.Sprintf("%s %q %q", r.key, name, g.Attributes)
 	return g, nil
 }
 

@@ -70,8 +70,6 @@ func TestWhichTablesACallerReads(t *testing.T) {
 		{Principal{}, ""},
 		{Principal{Role: "partner"}, ""},
 		{Principal{Role: "reseller"}, "lines"},
-		{Principal{Role: "analyst", Anonymous: true}, ""},
-		{Principal{Role: "reseller", Anonymous: true}, "lines"},
 	} {
 		scope, err := scopeOf(t, sampleRoles, c.caller)
 		if err != nil {
@@ -209,7 +207,7 @@ func TestGrantsThatDifferNeverShareAKey(t *testing.T) {
 	for _, text := range []string{sampleRoles, strings.Replace(sampleRoles, "= 10", "= 11", 1)} {
 		rules, _ := load(t, text)
 		for _, caller := range []Principal{
-			{Role: "analyst"}, {Role: "analyst", Anonymous: true}, {Role: "careful"},
+			{Role: "analyst"}, {Role: "careful"},
 			with("lead", "region", "A"), with("lead", "region", "a"), with("lead", "region", "A", "B"),
 			with("lead", "region", "A B"), with("lead", "region", `A" "B`),
 		} {

@@ -268,6 +268,14 @@ func (l *loader) readPerson(name string, entry map[string]any) {
 	l.People[strings.ToLower(name)] = person
 }
 
+// OpenToAnyone leaves a role only the tables that it lists itself, as for the role "public".
+// Call it before the rules are used.
+func (r *Rules) OpenToAnyone(name string) {
+	if role := r.roles[name]; role != nil && role.inherited {
+		role.tables, r.key = nil, digest(r.key+name)
+	}
+}
+
 // Roles lists the roles' names in order.
 func (r *Rules) Roles() []string { return slices.Sorted(maps.Keys(r.roles)) }
 

@@ -18,11 +18,12 @@ import (
 
 // parts is what one reading of cairn.toml gives.
 type parts struct {
-	text      []byte
-	warehouse warehouse.Warehouse
-	metrics   *metrics.Service
-	catalog   *catalog.Catalog
-	tools     []*tool.Tool
+	text          []byte
+	anonymousRole string
+	warehouse     warehouse.Warehouse
+	metrics       *metrics.Service
+	catalog       *catalog.Catalog
+	tools         []*tool.Tool
 }
 
 // loadParts builds the parts anew, unless cairn.toml still says the same.
@@ -35,7 +36,7 @@ func (p *Project) loadParts() (*parts, error) {
 	if err != nil {
 		return nil, err
 	}
-	next := &parts{text: text}
+	next := &parts{text: text, anonymousRole: c.HTTP.AnonymousRole}
 	if c.HasCatalog() {
 		if next.catalog, err = catalog.Open(c, p.Log); err != nil {
 			return nil, err

@@ -70,8 +70,14 @@ func Open(dir string, o Options) (*Project, error) {
 		return nil, err
 	}
 	rules := filepath.Join(c.Dir, access.FileName)
-	p.rules.Paths = func() []string { return []string{rules} }
-	p.rules.Load = func() (*access.Rules, error) { return access.Load(rules) }
+	p.rules.Paths = func() []string { return []string{rules, c.File.Path} }
+	p.rules.Load = func() (*access.Rules, error) {
+		loaded, err := access.Load(rules)
+		if current, _ := p.parts.Get(); err == nil && current != nil { // a broken cairn.toml refuses calls by itself
+			loaded.OpenToAnyone(current.anonymousRole)
+		}
+		return loaded, err
+	}
 	p.parts.Paths, p.parts.Load = func() []string { return []string{c.File.Path} }, p.loadParts
 
 	var problems problem.List
