@@ -1,0 +1,146 @@
+package oracle
+
+import "slices"
+
+// step lies on the way from a request to a table's rows: some filters, or an offset.
+type step struct {
+	filters []condition
+	offset  span
+	// compares marks the offset of a comparison, which stops where the data does.
+	compares bool
+}
+
+// reading says that the answer's day shown reads the table's day own.
+type reading struct{ shown, own day }
+
+// covered runs from a measure's first date with data to its last.
+func (w *world) covered(m *measure) period {
+	p := period{latest, earliest}
+	for _, r := range w.rows[m.table] {
+		if d := r.day(m.time); d != noDay {
+			p = period{min(p.first, d), max(p.last, d)}
+		}
+	}
+	return p
+}
+
+// calendarDays are the days that exist for windows and filled periods: the spine's, or with none the
+// filtered range and, where that is open, the dates with data and as far as the offsets carry them.
+func (f *fact) calendarDays() period {
+	if f.hasSpine() {
+		return f.spine()
+	}
+	p := period{latest, earliest}
+	for _, o := range f.outputs {
+		for _, leaf := range o.leaves() {
+			c := f.covered(leaf.measure)
+			p = period{min(p.first, c.first), max(p.last, c.last)}
+		}
+	}
+	for _, offset := range f.offsets {
+		if p.days() > 0 {
+			p.last = (p.last + 1).plus(span{max(1, offset.count), offset.grain}) - 1
+		}
+	}
+	if f.hasStart() {
+		p.first = earliest
+	}
+	if f.hasEnd() {
+		p.last = f.hull.last
+	}
+	if p.first = max(p.first, earliest); f.hasStart() && f.hull.first > p.last || p.days() <= 0 {
+		return period{latest, earliest}
+	}
+	return p
+}
+
+// readings lists, in order, each day that the answer can show with each day that it reads.
+func (f *fact) readings() (all []reading) {
+	for shown := f.hull.first; shown <= f.hull.last; shown++ {
+		if slices.ContainsFunc(f.offsets, func(s span) bool { return s.count == 0 }) && !f.opensGroup(shown) {
+			continue
+		}
+		days := []day{shown}
+		for _, s := range f.path {
+			var next []day
+			for _, d := range days {
+				if s.offset.grain != "" {
+					next = append(next, f.earlier(d, s)...)
+				} else if passesDay(s.filters, d) {
+					next = append(next, d)
+				}
+			}
+			days = next
+		}
+		for _, own := range days {
+			all = append(all, reading{shown, own})
+		}
+	}
+	return all
+}
+
+func passesDay(filters []condition, d day) bool {
+	return !slices.ContainsFunc(filters, func(c condition) bool { return c.onDay != nil && !c.onDay(d) })
+}
+
+// opensGroup reports whether a day is the first of its group, or with no time group of the filtered range.
+func (f *fact) opensGroup(d day) bool {
+	grains := f.timeGrains()
+	return grains == nil && d == f.hull.first || slices.ContainsFunc(grains, func(g string) bool { return !isPart(g) && f.period(d, g).first == d })
+}
+
+// readsWhole reports whether the answer's rows span whole periods, of which no day is read twice or left out.
+func (f *fact) readsWhole() bool {
+	if f.timeGrains() == nil {
+		return f.hull.days() > 1
+	}
+	return !slices.ContainsFunc(f.timeGrains(), func(g string) bool {
+		return slices.Contains([]string{"day", "week", "extract_day", "extract_dow", "extract_doy"}, g)
+	})
+}
+
+// earlier gives the days that one day reads through an offset.
+func (f *fact) earlier(d day, s step) (days []day) {
+	read := f.readBy(d, s.offset)
+	if last := f.data.last; s.compares && f.data.days() > 0 && f.hull.last > last {
+		if d > last {
+			return nil
+		}
+		current := f.hull
+		if grain := f.periodGrain(); grain != "" {
+			current = f.period(last, grain)
+		}
+		if current.last > last && f.hull.holds(last) && !isFiscal(s.offset.grain) {
+			read.last = min(read.last, last.plus(s.offset.back()))
+		}
+	}
+	for d := read.first; d <= read.last; d++ {
+		days = append(days, d)
+	}
+	return days
+}
+
+func (f *fact) readBy(d day, offset span) period {
+	none, one := period{latest, earliest}, func(d day) period { return period{d, d} }
+	var now, then period
+	switch {
+	case daysIn[offset.grain] > 0 && offset.count > 0:
+		return one(d.plus(offset.back()))
+	case isFiscal(offset.grain) && offset.count > 0:
+		now, then = f.period(d, offset.grain), f.fiscalPeriod(f.fiscalIndex(d, offset.grain)-offset.count, offset.grain)
+	case offset.count > 0 && f.readsWhole():
+		now, then = f.period(d, "month"), f.period(d.plus(offset.back()), "month")
+	case !f.days.holds(d):
+		return none
+	case offset.count == 0:
+		return one(f.period(d, offset.grain).first)
+	default:
+		return one(d.plus(offset.back()))
+	}
+	// Days match by their number in the period, and the last takes what is left of a longer one.
+	read := one(then.first + d - now.first)
+	if d == now.last && f.readsWhole() {
+		read.last = then.last
+	}
+	return period{read.first, min(read.last, then.last)}
+}
