@@ -13,7 +13,7 @@ const (
 	secondsPerDay = 24 * 60 * 60
 	// noDay is a missing date, and earliest and latest bound every date that an answer can show.
 	noDay    day = 0
-	earliest day = 18993 // 2022-01-01
+	earliest day = 16801 // 2016-01-01
 	latest   day = 22280 // 2031-01-01
 )
 

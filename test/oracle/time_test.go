@@ -26,6 +26,7 @@ func (w *world) covered(m *measure) period {
 
 // calendarDays are the days that exist for windows and filled periods: the spine's, or with none the
 // filtered range and, where that is open, the dates with data and as far as the offsets carry them.
+// When that leaves none, there is today.
 func (f *fact) calendarDays() period {
 	if f.hasSpine() {
 		return f.spine()
@@ -37,19 +38,21 @@ func (f *fact) calendarDays() period {
 			p = period{min(p.first, c.first), max(p.last, c.last)}
 		}
 	}
+	hasData, start := p.days() > 0, f.hull.first
 	for _, offset := range f.offsets {
-		if p.days() > 0 {
-			p.last = (p.last + 1).plus(span{max(1, offset.count), offset.grain}) - 1
+		offset.count = max(1, offset.count)
+		if start = start.plus(offset.back()); hasData {
+			p.last = (p.last + 1).plus(offset) - 1
 		}
 	}
 	if f.hasStart() {
-		p.first = earliest
+		p.first = start
 	}
 	if f.hasEnd() {
 		p.last = f.hull.last
 	}
-	if p.first = max(p.first, earliest); f.hasStart() && f.hull.first > p.last || p.days() <= 0 {
-		return period{latest, earliest}
+	if p.days() <= 0 {
+		return period{today, today}
 	}
 	return p
 }

@@ -28,9 +28,12 @@ func (p planner) open(f *query.Fact, filters []query.Filter, staged bool) *block
 		b.stage = p.newStage(rows, b.sel)
 	}
 	if f.Window != nil {
-		b.shift(b.accumulate(), f.Shifts)
+		b.accumulate()
 	} else if len(f.Shifts) > 0 {
-		b.shift(b.ownTime(*f.Time), f.Shifts)
+		own := b.ownTime(*f.Time)
+		if b.shift(own, f.Shifts); !f.Dates.HasStart() && !f.Dates.HasEnd() { // a row with no date is earlier than no other
+			b.where(own.sql + " IS NOT NULL")
+		}
 	}
 	moved := f.Window != nil || len(f.Shifts) > 0
 	for _, filter := range filters {
@@ -40,7 +43,7 @@ func (p planner) open(f *query.Fact, filters []query.Filter, staged bool) *block
 		}
 		place.where(place.condition(filter))
 	}
-	if f.Time != nil && f.Time.Value != nil && (moved || f.Time.Value.Column.Kind() == sqlgen.Zoned) {
+	if f.Time != nil && f.Time.Value != nil && (moved || f.Time.Value.Column.Kind() == sqlgen.Zoned && f.NeedsDate) {
 		place, column := rows, rows.ownTime(*f.Time).sql
 		if staged && b.stage.stored {
 			place, column = b, b.ownTime(*f.Time).sql

@@ -31,9 +31,13 @@ func (p planner) converted(node *query.Node, base *block, r rows) rows {
 	matched.sel.Joins = []sqlgen.Join{{Kind: "JOIN", Relation: &sqlgen.Relation{Table: p.publish(events)}, On: on}}
 
 	// Base events at one instant are told apart by their groups, so that the choice is always the same.
-	order := append([]string{p.export(bases, "instant", exact.sql) + " DESC"}, matched.groups...)
-	nearness := "ROW_NUMBER()" + over([]string{p.export(events, "event", "ROW_NUMBER() OVER ()")}, order)
+	instant, each := p.export(bases, "instant", exact.sql), []string{p.export(events, "event", "ROW_NUMBER() OVER ()")}
 	nearest, st := p.store(node.Name+"_matches", matched)
-	nearest.sel.Where = []string{p.export(st, "nearness", nearness) + " = 1"}
+	if len(f.Shifts) > 0 { // the event counts on every day that reads its base event
+		nearest.sel.Where = []string{p.export(st, "is_nearest", instant+" = MAX("+instant+")"+over(each, nil))}
+		each = append(each, p.export(bases, "shown", base.times[0].sql))
+	}
+	nearness := "ROW_NUMBER()" + over(each, append([]string{instant + " DESC"}, matched.groups...))
+	nearest.sel.Where = append(nearest.sel.Where, p.export(st, "nearness", nearness)+" = 1")
 	return nearest
 }

@@ -8,8 +8,8 @@ import (
 	"cairn/internal/sqlgen"
 )
 
-// accumulate joins each period of the spine to the rows in its window, and returns the period.
-func (b *block) accumulate() moment {
+// accumulate joins each period of the spine to the rows in its window, and shifts the period.
+func (b *block) accumulate() {
 	p, f := b.planner, b.fact
 	own := p.cut(b.ownTime(*f.Time), f.Grain).sql
 	spine, period := b.spine()
@@ -21,13 +21,17 @@ func (b *block) accumulate() moment {
 		on = append(on, own+" >= "+p.cut(period, f.Window.ToDate).sql)
 	}
 	b.sel.Joins = append(b.sel.Joins, sqlgen.Join{Kind: "JOIN", Relation: spine, On: on})
-	if len(f.TimeGroups()) == 0 { // a filtered range has the value of its last day
-		last := p.periods(f, f.Shifts, func(query.Filter) bool { return true })
-		day := &step{Select: last.sel, name: "as_of"}
-		add(day.Select, "moment", "MAX("+last.times[len(f.Shifts)].sql+")")
-		b.where(period.sql + " = (SELECT moment FROM " + p.publish(day) + ")")
+	b.shift(period, f.Shifts)
+	if len(f.TimeGroups()) > 0 {
+		return
 	}
-	return period
+	// A filtered range has the value of its last day, and of the last day that this one reads.
+	last := p.periods(f, f.Shifts, func(query.Filter) bool { return true })
+	day := &step{Select: last.sel, name: "as_of"}
+	for _, depth := range []int{0, len(f.Shifts)} {
+		column := add(day.Select, "moment", "MAX("+last.times[depth].sql+")")
+		b.where(b.times[depth].sql + " = (SELECT " + column + " FROM " + p.publish(day) + ")")
+	}
 }
 
 // cumulative computes a running value for each period of the data's own grain. A longer period
@@ -37,18 +41,22 @@ func (p planner) cumulative(node *query.Node) value {
 	coarse := len(f.TimeGroups()) > 0 && !slices.ContainsFunc(f.Groups, func(c query.Column) bool { return c.Axis && c.Grain == f.Grain })
 	fine := p
 	if coarse {
-		f.Groups = append(slices.Clip(f.Groups), query.Column{Field: *f.Time, As: "running_" + f.Grain.String(), Axis: true, Grain: f.Grain, Unshifted: true})
+		f.Groups = slices.Clip(f.Groups)
+		if len(f.Shifts) > 0 { // several days may read one, whose value must not be added up
+			f.Groups = append(f.Groups, query.Column{Field: *f.Time, As: "shown_" + f.Grain.String(), Axis: true, Grain: f.Grain})
+		}
+		f.Groups = append(f.Groups, query.Column{Field: *f.Time, As: "running_" + f.Grain.String(), Axis: true, Grain: f.Grain, Unshifted: true})
 		fine.query = &query.Query{Groups: f.Groups}
 	}
 	v := fine.total(&query.Node{Name: node.Name, Fact: &f})
-	if f.FillsPeriods() && (!coarse || len(f.Shifts) == 0) {
-		v = fine.fillPeriods(&f, v)
-	}
 	if !coarse {
 		return v
 	}
+	if f.FillsPeriods() {
+		v = fine.fillFrom(p.periods(&f, f.Shifts, func(query.Filter) bool { return true }), v)
+	}
 	groups, each := fine.groupsOf(v.step), p.export(v.step, v.name, v.filled())
-	day, groups := groups[len(groups)-1], groups[:len(groups)-1]
+	day, groups := groups[len(groups)-1], groups[:len(node.Fact.Groups)]
 	periods := p.newStep(node.Name+"_"+f.Window.PeriodAgg, &sqlgen.Select{From: &sqlgen.Relation{Table: p.publish(v.step)}}, groups)
 	if v.step = periods; f.Window.PeriodAgg == "average" {
 		periods.GroupBy, v.expr = len(groups), p.divide("SUM("+each+")", "COUNT("+each+")")
@@ -58,9 +66,6 @@ func (p planner) cumulative(node *query.Node) value {
 		}
 		periods.Distinct, v.expr = true, "FIRST_VALUE("+each+")"+over(groups, []string{day})
 		v = p.carry(v, p.read(node.Name, periods))
-	}
-	if f.FillsPeriods() && len(f.Shifts) > 0 {
-		return p.fillPeriods(node.Fact, v)
 	}
 	return v
 }

@@ -62,5 +62,9 @@ func (p planner) snapshot(node *query.Node, b *block, r rows) rows {
 	}
 	kept, st := p.store(node.Name+"_rows", r)
 	kept.sel.Where = []string{p.export(st, "is_snapshot", when+" = "+edge+when+")"+over(partition, nil))}
+	if len(f.Shifts) > 0 { // several days of a period may read the snapshot's date
+		shown := p.cut(b.times[0], f.Grain).sql
+		kept.sel.Where = append(kept.sel.Where, p.export(st, "is_once", shown+" = "+edge+shown+")"+over(append(partition, when), nil)))
+	}
 	return kept
 }

@@ -77,7 +77,7 @@ func (p planner) single(node *query.Node) (v value) {
 	f := node.Fact
 	switch {
 	case f.Window != nil:
-		return p.cumulative(node)
+		v = p.cumulative(node)
 	case f.Person != nil:
 		return p.suppress(node)
 	default:
@@ -165,7 +165,7 @@ func (b *block) measure(node *query.Node, rows *block, condition string) string 
 	switch {
 	case countsArrivals(node.Fact):
 		b.stage.arrivals = add(&b.stage.sums, node.Name+"_value", each)
-		return "SUM(" + sqlgen.Ident(b.stage.relation.Alias) + "." + sqlgen.Ident(b.stage.arrivals) + ")"
+		return "COALESCE(SUM(" + sqlgen.Ident(b.stage.relation.Alias) + "." + sqlgen.Ident(b.stage.arrivals) + "), 0)"
 	case m.Agg == model.CountDistinct && b.stage != nil:
 		return p.reduce(m, b.stage.group(node.Name+"_value", each), "")
 	case p.Bitmaps && node.Fact.Keys != nil:

@@ -49,8 +49,16 @@ func (p planner) periods(f *query.Fact, shifts []*query.Shift, keep func(query.F
 
 // fillPeriods gives every period a row, as join_to_timespine asks. The other groups are NULL in the new rows.
 func (p planner) fillPeriods(f *query.Fact, v value) value {
-	onOutput := func(filter query.Filter) bool { return filter.Origin != query.FromMeasure && filter.Depth == 0 }
-	b := p.periods(f, nil, onOutput)
+	return p.fillFrom(p.periods(f, nil, onOutput), v)
+}
+
+func onOutput(filter query.Filter) bool {
+	return filter.Origin != query.FromMeasure && filter.Depth == 0
+}
+
+// fillFrom gives a row to each period of a block.
+func (p planner) fillFrom(b *block, v value) value {
+	f := b.fact
 	b.sel.Distinct = true
 	periods := &step{Select: b.sel, name: "periods"}
 	groups := p.groupsOf(v.step)

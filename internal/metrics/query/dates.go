@@ -40,6 +40,7 @@ func (b *binder) timeTest(name string, c *filter.Condition, targets []target) (p
 		b.Filters[name+" dates"] = strings.Join(d.meanings, "; ")
 	}
 	if !slices.ContainsFunc(targets, func(t target) bool { return !t.column.Axis || t.through != nil }) {
+		b.needsDate = b.needsDate || !passesMissing(c)
 		narrower := b.dates.Within(dates)
 		if slices.Equal(narrower, dates) && len(d.steps) > 0 && c.Not == nil {
 			b.step = d.steps[0]
@@ -286,7 +287,7 @@ func (b *binder) bindBounds(start, end string) error {
 	if b.dates = b.dates.Within(calendar.NewSet(dates)); len(b.dates) == 0 {
 		return problem.Errorf("the start time is after the end time; swap them")
 	}
-	b.Filters["time range"] = dates.String()
+	b.Filters["time range"], b.needsDate = dates.String(), true
 	for i, f := range b.Facts {
 		f.Filters = append(f.Filters, onColumn(columns[i], within(calendar.Set{dates})))
 	}

@@ -108,6 +108,8 @@ type Fact struct {
 	// Time is the field behind metric_time, or nil. Dates holds the output times that the request can show.
 	Time  *model.Field
 	Dates calendar.Range
+	// NeedsDate is true when the request's filters drop the rows that have no date.
+	NeedsDate bool
 	// Shifts lead from the output's time to the rows', the outermost first.
 	Shifts []*Shift
 	Window *model.Window

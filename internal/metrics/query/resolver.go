@@ -71,6 +71,8 @@ type binder struct {
 	step  calendar.Span
 	// later holds the work that reads data. It waits until nothing is forbidden or misnamed.
 	later []func() error
+	// needsDate is true once a filter on metric_time drops the rows that have none.
+	needsDate bool
 }
 
 // Resolve checks a request against the role's view, and then against its data.

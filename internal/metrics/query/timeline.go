@@ -18,7 +18,7 @@ func (b *binder) settleTime() error {
 		if f.Time == nil {
 			continue
 		}
-		f.Dates = b.dates.Hull()
+		f.Dates, f.NeedsDate = b.dates.Hull(), b.needsDate
 		if err := b.settleWindow(f); err != nil {
 			return err
 		}
@@ -116,8 +116,8 @@ func (b *binder) settleShift(f *Fact, shift *Shift) error {
 	}
 	// Months and custom periods differ in length, so only groups of whole ones can read the whole earlier one.
 	shift.Whole = !slices.ContainsFunc(groups, func(c Column) bool { return c.Custom == nil && max(c.Grain, partGrains[c.Part]) < calendar.Month })
-	if len(groups) == 0 && shift.Custom == nil {
-		shift.Whole = b.fits(calendar.Month) || b.step.Custom != "" && !b.dates.Holds(b.today)
+	if len(groups) == 0 { // day by day, a range would count 28 February for each of March's last days
+		shift.Whole = f.Dates.To.After(calendar.Day.Next(f.Dates.From))
 	}
 	return nil
 }
@@ -136,16 +136,17 @@ func (b *binder) settleSeries(f *Fact) error {
 		}
 	}
 	f.Series = calendar.NewSet(covered...).Hull()
-	if f.Dates.HasStart() && (len(f.Shifts) == 0 || f.Series.IsEmpty()) {
-		f.Series.From = f.Dates.From
+	start := f.Dates.From
+	for _, shift := range f.Shifts {
+		if start = shift.Span.Times(-1).After(start); !f.Series.IsEmpty() {
+			f.Series.To = shift.Span.After(f.Series.To)
+		}
+	}
+	if f.Dates.HasStart() {
+		f.Series.From = start
 	}
 	if f.Dates.HasEnd() {
 		f.Series.To = f.Dates.To
-	}
-	for _, shift := range f.Shifts {
-		if shift.Custom == nil && !f.Dates.HasEnd() && !f.Series.IsEmpty() {
-			f.Series.To = shift.Span.After(f.Series.To)
-		}
 	}
 	if !f.Series.HasStart() || f.Series.IsEmpty() {
 		if f == b.Listing {
