@@ -28,6 +28,7 @@ test-clients:
 soak:
 	CAIRN_SOAK=$${CAIRN_SOAK:-1} go test -count=1 -timeout 60m -v ./test/faults
 	CAIRN_LEAK_CALLS=$${CAIRN_LEAK_CALLS:-100000} go test -count=1 -timeout 3h -v -run 'HiddenData|NothingShown' ./test/access
+	CAIRN_ORACLE_REQUESTS=$${CAIRN_ORACLE_REQUESTS:-100000} go test -count=1 -timeout 4h ./test/oracle
 
 test-chart:
 	test/chart/run

@@ -85,7 +85,7 @@ func (f *fact) during(p period, r reading) (seen []sighting) {
 // sightings lists each row as often as the answer reads it.
 func (f *fact) sightings() (seen []sighting) {
 	if f.offsets != nil {
-		for _, r := range f.readings() {
+		for _, r := range f.readings(false) {
 			seen = append(seen, f.during(period{r.own, r.own}, r)...)
 		}
 		return seen
@@ -216,7 +216,7 @@ func (f *fact) cumulative(m *metric) series {
 		}
 		return f.simple()
 	}
-	readings := slices.DeleteFunc(f.readings(), func(r reading) bool { return !f.days.holds(r.own) })
+	readings := slices.DeleteFunc(f.readings(f.timeGrains() != nil), func(r reading) bool { return !f.days.holds(r.own) })
 	if f.timeGrains() == nil {
 		readings = readings[max(0, len(readings)-1):]
 	}

@@ -36,7 +36,7 @@ var needsPeriod = regexp.MustCompile(`so it needs a period|which a date part doe
 // CAIRN_ORACLE_REQUESTS sets how many answers are compared, and CAIRN_ORACLE_SEED the first world.
 func TestAnswersMatchANaiveEvaluator(t *testing.T) {
 	t.Setenv("CAIRN_TODAY", today.String())
-	requests, first := setting(t, "CAIRN_ORACLE_REQUESTS", 400), setting(t, "CAIRN_ORACLE_SEED", 1)
+	requests, first := setting(t, "CAIRN_ORACLE_REQUESTS", 600), setting(t, "CAIRN_ORACLE_SEED", 1)
 	for seed := first; seed < first+requests/requestsPerWorld; seed++ {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()

@@ -58,9 +58,10 @@ func (f *fact) calendarDays() period {
 }
 
 // readings lists, in order, each day that the answer can show with each day that it reads.
-func (f *fact) readings() (all []reading) {
+// An offset to a grain's start is read from a group's first day alone, unless each day has a value of its own.
+func (f *fact) readings(daily bool) (all []reading) {
 	for shown := f.hull.first; shown <= f.hull.last; shown++ {
-		if slices.ContainsFunc(f.offsets, func(s span) bool { return s.count == 0 }) && !f.opensGroup(shown) {
+		if !daily && slices.ContainsFunc(f.offsets, func(s span) bool { return s.count == 0 }) && !f.opensGroup(shown) {
 			continue
 		}
 		days := []day{shown}

@@ -40,12 +40,14 @@ type framed struct {
 	model.Filter
 	origin Origin
 	depth  int
+	// trail leads to the metric that has the filter, which may name an input that it applies to.
+	trail []*model.Metric
 }
 
-func (f frame) filtered(filters []model.Filter, origin Origin) frame {
+func (e *expansion) filtered(f frame, filters []model.Filter, origin Origin) frame {
 	f.filters = slices.Clip(f.filters)
 	for _, filter := range filters {
-		f.filters = append(f.filters, framed{filter, origin, len(f.shifts)})
+		f.filters = append(f.filters, framed{filter, origin, len(f.shifts), slices.Clip(e.shared.trail)})
 	}
 	return f
 }
@@ -99,7 +101,7 @@ func (e *expansion) metric(m *model.Metric, fr frame) (node *Node, err error) {
 	e.shared.trail = append(trail, m)
 	defer func() { e.shared.trail = trail }()
 
-	fr = fr.filtered(m.Filters, FromMetric)
+	fr = e.filtered(fr, m.Filters, FromMetric)
 	switch m.Type {
 	case model.Simple, model.Cumulative:
 		node = &Node{}
@@ -137,7 +139,7 @@ func formula(sql string, inputs ...*Node) *Node {
 func (e *expansion) derived(m *model.Metric, fr frame) (*Node, error) {
 	node := &Node{}
 	for _, input := range m.Inputs {
-		below := fr.filtered(input.Filters, FromMetric)
+		below := e.filtered(fr, input.Filters, FromMetric)
 		if span := cmp.Or(input.Offset, input.OffsetToGrain); span.Count != 0 {
 			shift := &Shift{Span: span, ToStart: input.Offset.Count == 0}
 			if span.Custom != "" {
@@ -220,9 +222,11 @@ func (e *expansion) rows(measure *model.Measure, fr frame) (f *Fact, err error) 
 			return nil, err
 		}
 	}
-	for _, written := range fr.filtered(measure.Filters, FromMeasure).filters {
+	for _, written := range e.filtered(fr, measure.Filters, FromMeasure).filters {
+		trail := e.shared.trail
+		e.shared.trail = written.trail
 		filter, err := e.template(f, written.SQL, true)
-		if err != nil {
+		if e.shared.trail = trail; err != nil {
 			return nil, blame(written.At, err)
 		}
 		filter.Origin, filter.Depth = written.origin, written.depth
