@@ -98,9 +98,10 @@ func (o output) leads(k key, all []key, s series) bool {
 func (e evaluator) output(o output) series {
 	path := []step{{filters: e.filters}}
 	kind, _, _ := strings.Cut(o.comparison, "_")
-	if kind == "" {
+	switch kind {
+	case "":
 		return e.metric(o.metric, path)
-	} else if kind == "share" {
+	case "share":
 		return e.share(e.metric(o.metric, path))
 	}
 	before := e.metric(o.metric, append(path, step{offset: e.lookBack(o.comparison), compares: true}))
