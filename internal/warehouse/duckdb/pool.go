@@ -22,6 +22,9 @@ import (
 // lockDown leaves an instance no way to another file, and no setting to change but its memory and its optimizer.
 const lockDown = `SET enable_external_access = false; SET allowed_configs = ['memory_limit', 'enable_optimizer']; SET lock_configuration = true`
 
+// giveBack has the allocator return what a query freed, which by default it keeps up to 128 MB for each thread.
+const giveBack = `SET allocator_flush_threshold = '1MB'; SET allocator_bulk_deallocation_flush_threshold = '1MB';`
+
 // smallestShare is the least memory in which an instance is worth keeping open.
 const smallestShare = 16 << 20
 
@@ -92,7 +95,7 @@ func (p *pool) open(id, path string) error {
 	if err != nil {
 		return err
 	}
-	if _, err := admin.Exec(attach(path, readCatalog, "READ_ONLY") + lockDown); err != nil {
+	if _, err := admin.Exec(attach(path, readCatalog, "READ_ONLY") + giveBack + lockDown); err != nil {
 		return errors.Join(errDamaged, err, admin.Close())
 	}
 	in := &instance{id: id, path: path, admin: admin, reader: sql.OpenDB(selectConnector{Connector: connector}), memory: p.half, lastUsed: time.Now()}
