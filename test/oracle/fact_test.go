@@ -179,7 +179,9 @@ func (f *fact) outerFilters() (filters []condition) {
 // showsEmpty reports whether the filters on the other groups let through a row in which those are missing.
 func (f *fact) showsEmpty() bool {
 	return !slices.ContainsFunc(f.outerFilters(), func(c condition) bool {
-		return c.test != nil && !c.test(nil) && slices.ContainsFunc(f.groups, func(g group) bool { return g.name == c.name })
+		return c.dropsEmpty && !slices.ContainsFunc(c.reads, func(name string) bool {
+			return !slices.ContainsFunc(f.groups, func(g group) bool { return g.name == name })
+		})
 	})
 }
 

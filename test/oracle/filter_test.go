@@ -13,13 +13,13 @@ type condition struct {
 	template string
 	onDay    func(day) bool
 	onRow    func(table string, r row, own day) bool
-	// test is set when the condition reads no more than the value of one dimension, which name names.
-	name string
-	test func(any) bool
+	// reads names the dimensions, when it reads nothing else. With dropsEmpty, it fails where they are all missing.
+	reads      []string
+	dropsEmpty bool
 }
 
 func (w *world) on(d dimension, test func(any) bool) condition {
-	return condition{name: d.name, test: test, onRow: func(table string, r row, own day) bool { return test(w.read(d, table, r, own)) }}
+	return condition{reads: []string{d.name}, dropsEmpty: !test(nil), onRow: func(table string, r row, own day) bool { return test(w.read(d, table, r, own)) }}
 }
 
 func templates(conditions []condition) (all []string) {
@@ -80,11 +80,9 @@ func (w *world) someDefinition(tables []string) condition {
 	switch kind := w.IntN(6); {
 	case kind == 0:
 		a, b := simple(), simple()
-		either := condition{template: a.template + " OR " + b.template, onRow: func(table string, r row, own day) bool {
-			return a.onRow(table, r, own) || b.onRow(table, r, own)
-		}}
-		if a.name != b.name {
-			return either
+		return condition{
+			template: a.template + " OR " + b.template, reads: slices.Concat(a.reads, b.reads), dropsEmpty: a.dropsEmpty && b.dropsEmpty,
+			onRow: func(table string, r row, own day) bool { return a.onRow(table, r, own) || b.onRow(table, r, own) },
 		}
 	case kind == 1:
 		from, grain := w.someDay(), pick(w.random, "day", "week", "month")

@@ -42,8 +42,8 @@ func (b *binder) timeTest(name string, c *filter.Condition, targets []target) (p
 	if !slices.ContainsFunc(targets, func(t target) bool { return !t.column.Axis || t.through != nil }) {
 		b.needsDate = b.needsDate || !passesMissing(c)
 		narrower := b.dates.Within(dates)
-		if slices.Equal(narrower, dates) && len(d.steps) > 0 && c.Not == nil {
-			b.step = d.steps[0]
+		if slices.Equal(narrower, dates) && len(d.steps) > 0 && c.Not == nil && (len(c.Bounds) < 2 || d.steps[0].Custom != "") {
+			b.step = d.steps[0] // a range between two bounds has a length of its own
 		} else if !slices.Equal(narrower, b.dates) {
 			b.step = calendar.Span{}
 		}
