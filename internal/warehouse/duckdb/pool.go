@@ -22,8 +22,9 @@ import (
 // lockDown leaves an instance no way to another file, and no setting to change but its memory and its optimizer.
 const lockDown = `SET enable_external_access = false; SET allowed_configs = ['memory_limit', 'enable_optimizer']; SET lock_configuration = true`
 
-// giveBack has the allocator return what a query freed, which by default it keeps up to 128 MB for each thread.
-const giveBack = `SET allocator_flush_threshold = '1MB'; SET allocator_bulk_deallocation_flush_threshold = '1MB';`
+// giveBack has the allocator return freed memory while the process is idle. Returning it after each
+// query would double the time of the small ones.
+const giveBack = `SET allocator_background_threads = true;`
 
 // smallestShare is the least memory in which an instance is worth keeping open.
 const smallestShare = 16 << 20
