@@ -1,0 +1,64 @@
+package metrics
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"cairn/internal/calendar"
+	"cairn/internal/metrics/query"
+	"cairn/internal/plaintext"
+)
+
+func (s *session) addProvenance(ctx context.Context, p *Provenance, q *query.Query) error {
+	var names, times []string
+	for _, o := range q.Metrics {
+		names = append(names, strings.TrimSuffix(o.Metric.Name+"__"+o.Comparison, "__"))
+	}
+	p.Metric, p.Filters = strings.Join(names, ", "), maps.Clone(q.Filters)
+	oldest := calendar.Always.To
+	for _, f := range q.Inputs() {
+		if f.IsScoped() {
+			p.Filters["row filter"] = s.RowFilter
+		}
+		if f.Measure != nil && f.Time != nil {
+			times = append(times, fmt.Sprintf("%s.%s", f.Table.Name, f.Time.Element.Expr))
+		}
+		var coverage query.Coverage
+		if len(s.LoadedAt) > 0 && f.Table.Source != nil {
+			var err error
+			if coverage, err = s.Coverage(ctx, s, f, false); err != nil {
+				return err
+			}
+		}
+		if coverage.LoadedAt.Before(oldest) {
+			oldest = coverage.LoadedAt
+		}
+	}
+	p.MetricTime = strings.Join(slices.Compact(slices.Sorted(slices.Values(times))), ", ")
+	if !oldest.IsZero() { // one table that does not say makes the whole unknown
+		p.DataAsOf = new(oldest.Format(time.DateTime))
+	}
+	return nil
+}
+
+// subject says in a few words what was asked.
+func subject(q *query.Query) string {
+	columns := q.Columns()
+	groups, metrics := strings.Join(columns[:len(q.Groups)], ", "), strings.Join(columns[len(q.Groups):], ", ")
+	text := strings.TrimSuffix(metrics+" by "+groups, " by ")
+	if metrics == "" {
+		text = "values of " + groups
+	}
+	for _, name := range slices.Sorted(maps.Keys(q.Filters)) {
+		value, _ := encode(q.Filters[name])
+		if grain, isTime := strings.CutPrefix(name, query.MetricTime+"__"); isTime {
+			name = strings.ReplaceAll(grain, "_", " ")
+		}
+		text += ", " + name + " " + plaintext.Cut(strings.Trim(string(value), `"`), 80)
+	}
+	return plaintext.Cut(plaintext.Clean(text), 600)
+}
