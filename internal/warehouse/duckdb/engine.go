@@ -19,7 +19,8 @@ import (
 
 // Every instance starts in memory and attaches its files. Opening a file directly would put its
 // path in a URL, where "?" and "#" mean something, and in the driver's cache of instances.
-const options = ":memory:?autoload_known_extensions=false&autoinstall_known_extensions=false&async_threads=0"
+// With projection_pullup, a filter on a sum over a left join to an empty table can drop every row.
+const options = ":memory:?autoload_known_extensions=false&autoinstall_known_extensions=false&async_threads=0&disabled_optimizers=projection_pullup"
 
 // The catalogs under which an instance holds the copy that it reads, and the one that it writes.
 const (
