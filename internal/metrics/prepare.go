@@ -2,6 +2,7 @@ package metrics
 
 import (
 	"context"
+	"runtime/debug"
 	"time"
 
 	"cairn/internal/access"
@@ -29,6 +30,10 @@ func (s *Service) Prepare(ctx context.Context, grant *access.Grant) {
 	}
 	if session.IsLive() || !quiet() {
 		return
+	}
+	defer debug.FreeOSMemory()
+	if db, ok := session.db.(interface{ Trim() }); ok {
+		defer db.Trim()
 	}
 	metrics := session.Visible()
 	metrics = metrics[:min(len(metrics), detailedMetrics)]

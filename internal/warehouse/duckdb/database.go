@@ -85,6 +85,15 @@ func (d *database) QuerySummaries(ctx context.Context, sql string, limit int) (*
 	return d.Query(ctx, sql, limit)
 }
 
+// Trim sets the memory limit anew, at which DuckDB has its allocator return what is free.
+func (d *database) Trim() {
+	in, pool := d.instance(), d.warehouse.pool
+	pool.mu.Lock()
+	defer pool.mu.Unlock()
+	in.memory = 0
+	pool.allot(in)
+}
+
 func (d *database) reader(maxBytes int) warehouse.Reader {
 	return warehouse.Reader{Zone: d.warehouse.config.Metrics.Location, Convert: convert, MaxBytes: maxBytes}
 }

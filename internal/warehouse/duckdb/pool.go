@@ -22,10 +22,6 @@ import (
 // lockDown leaves an instance no way to another file, and no setting to change but its memory and its optimizer.
 const lockDown = `SET enable_external_access = false; SET allowed_configs = ['memory_limit', 'enable_optimizer']; SET lock_configuration = true`
 
-// giveBack has the allocator return freed memory while the process is idle. Returning it after each
-// query would double the time of the small ones.
-const giveBack = `SET allocator_background_threads = true;`
-
 // smallestShare is the least memory in which an instance is worth keeping open.
 const smallestShare = 16 << 20
 
@@ -96,7 +92,7 @@ func (p *pool) open(id, path string) error {
 	if err != nil {
 		return err
 	}
-	if _, err := admin.Exec(attach(path, readCatalog, "READ_ONLY") + giveBack + lockDown); err != nil {
+	if _, err := admin.Exec(attach(path, readCatalog, "READ_ONLY") + lockDown); err != nil {
 		return errors.Join(errDamaged, err, admin.Close())
 	}
 	in := &instance{id: id, path: path, admin: admin, reader: sql.OpenDB(selectConnector{Connector: connector}), memory: p.half, lastUsed: time.Now()}
