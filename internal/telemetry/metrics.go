@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"os"
 	"runtime"
+	"runtime/metrics"
 	"slices"
 	"sync"
 
@@ -57,10 +58,11 @@ func (m *Metrics) Observe(e *audit.Entry) {
 func (m *Metrics) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
 	var page bytes.Buffer
 	m.writeCalls(&page)
-	var memory runtime.MemStats
-	runtime.ReadMemStats(&memory)
+	heap := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}, {Name: "/gc/heap/live:bytes"}}
+	metrics.Read(heap)
 	writeGauge(&page, "go_goroutines", "Goroutines that exist.", runtime.NumGoroutine())
-	writeGauge(&page, "go_memstats_heap_alloc_bytes", "Bytes of the Go heap in use.", int(memory.HeapAlloc))
+	writeGauge(&page, "go_memstats_heap_alloc_bytes", "Bytes of the Go heap in use.", int(heap[0].Value.Uint64()))
+	writeGauge(&page, "go_gc_heap_live_bytes", "Bytes of the Go heap that the last collection kept.", int(heap[1].Value.Uint64()))
 	if descriptors, err := os.ReadDir("/dev/fd"); err == nil {
 		writeGauge(&page, "process_open_fds", "Open file descriptors.", len(descriptors))
 	}

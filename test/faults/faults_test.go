@@ -9,15 +9,12 @@ import (
 	"io/fs"
 	"math/rand/v2"
 	"os"
-	"os/signal"
 	"path/filepath"
 	"strings"
 	"sync"
 	"syscall"
 	"testing"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"cairn/internal/audit"
 	"cairn/internal/auth/authtest"
@@ -34,8 +31,9 @@ func size[T any](quick, soak T) T {
 func TestFaults(t *testing.T) {
 	binary := harness.Build(t)
 	for name, test := range map[string]func(*testing.T, string){
-		"kills": kills, "full disk": fullDisk, "twenty processes": twentyProcesses, "issuer away": issuerAway,
-		"broken edits": brokenEdits, "keys and audit": keysAndAudit, "soak": soak,
+		"kills": kills, "twenty processes": twentyProcesses, "issuer away": issuerAway,
+		"full disk": fullDisk, "file size limit": fileSizeLimit, "truncated copies": truncatedCopies,
+		"replaced source": replacedSource, "broken edits": brokenEdits, "keys and audit": keysAndAudit, "soak": soak,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, binary) })
 	}
@@ -48,6 +46,16 @@ func expect(t *testing.T, got string, wanted ...string) {
 			t.Errorf("want %s, got %.1500s", want, got)
 		}
 	}
+}
+
+// query returns the reply of a server that must stay alive.
+func query(t *testing.T, server *harness.Stdio, arguments string) string {
+	t.Helper()
+	reply, err := server.Query(arguments)
+	if err != nil {
+		t.Fatal(err, server.Wait())
+	}
+	return reply
 }
 
 // marked returns the arguments of harness.Revenue with a limit by which to find the call in the audit log.
@@ -85,15 +93,14 @@ func copies(p *harness.Project) (files int, megabytes float64) {
 	return files, megabytes
 }
 
-// Even rounds die within the time that a build takes, and odd ones amid a stream of answers.
+// Odd rounds get new data, and die within the time that a build takes. Even rounds read what those
+// left behind, and die amid a stream of answers.
 func kills(t *testing.T, binary string) {
 	p, random := harness.Sales(t, binary, size(100, 2000), ""), rand.New(rand.NewPCG(1, 2))
 	ask := func(version int) {
 		server := p.Stdio(0)
 		defer server.Kill()
-		reply, err := server.Query(harness.Revenue)
-		harness.Must(t, err)
-		expect(t, reply, p.Want(version, 0))
+		expect(t, query(t, server, harness.Revenue), p.Want(version, 0))
 	}
 	start := time.Now()
 	ask(0)
@@ -102,7 +109,8 @@ func kills(t *testing.T, binary string) {
 
 	rounds, got, duringBuilds := size(8, 200), map[string]int{}, 0
 	for round := 1; round <= rounds && !t.Failed(); round++ {
-		version, region := (round+1)/2, round%harness.Regions
+		version := (round + 1) / 2
+		region := version % harness.Regions
 		if round%2 == 1 {
 			p.Load(version)
 		}
@@ -119,18 +127,21 @@ func kills(t *testing.T, binary string) {
 				break
 			}
 			expect(t, reply, p.Want(version, region))
-			if got[marked(round)]++; got[marked(round)] == 1 && round%2 == 0 {
+			got[marked(round)]++
+			if got[marked(round)] == 1 && round%2 == 0 {
 				killAfter(20 * time.Millisecond)
 			}
 		}
-		if server.Kill(); got[marked(round)] == 0 {
+		server.Kill()
+		if got[marked(round)] == 0 {
 			duringBuilds++
 		}
 	}
 	logged, torn := answered(t, p)
 	total := 0
 	for arguments, n := range got {
-		if total += n; logged[arguments] < n {
+		total += n
+		if logged[arguments] < n {
 			t.Errorf("%d answers to %s, and %d in the audit log", n, arguments, logged[arguments])
 		}
 	}
@@ -140,39 +151,6 @@ func kills(t *testing.T, binary string) {
 		t.Errorf("%d files where a clean run leaves %d, after %d answers", files, cleanFiles, total)
 	}
 	t.Logf("%d kills, %d before the first answer; %d answers; %d torn lines", rounds, duringBuilds, total, torn)
-}
-
-// A limit on the size of the server's files stands in for the disk, since mounting one takes root.
-func fullDisk(t *testing.T, binary string) {
-	signal.Ignore(syscall.SIGXFSZ) // the server inherits this; a real disk sends no signal
-	p := harness.Sales(t, binary, 10, "")
-	server := p.Stdio(3)
-	query := func(arguments string) string {
-		reply, err := server.Query(arguments)
-		if err != nil {
-			t.Fatal(err, server.Wait())
-		}
-		return reply
-	}
-	leave := func(bytes uint64) {
-		harness.Must(t, unix.Prlimit(server.Process.Process.Pid, unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: bytes, Max: unix.RLIM_INFINITY}, nil))
-	}
-	expect(t, query(marked(1)), p.Want(0, 3))
-
-	log, err := os.Stat(filepath.Join(p.State, audit.FileName))
-	harness.Must(t, err)
-	leave(uint64(log.Size()) + 50)
-	expect(t, query(marked(2)), `"isError":true`, "audit log")
-
-	leave(8 << 10)
-	p.Load(1)
-	expect(t, query(marked(3)), `"isError":true`)
-
-	leave(unix.RLIM_INFINITY)
-	expect(t, query(marked(4)), p.Want(1, 3))
-	if logged, torn := answered(t, p); len(logged) != 2 || logged[marked(4)] != 1 || torn != 0 {
-		t.Errorf("the audit log has %v, and %d torn lines", logged, torn)
-	}
 }
 
 func twentyProcesses(t *testing.T, binary string) {
@@ -199,6 +177,27 @@ func twentyProcesses(t *testing.T, binary string) {
 	}
 	if logged, torn := answered(t, p); logged[harness.Revenue] != 20*calls*versions || torn != 0 {
 		t.Errorf("the audit log has %v, and %d torn lines", logged, torn)
+	}
+}
+
+// The data is replaced again and again under a server that is copying it. Each answer must be that
+// of one whole version, and no older than the one in place when the call was sent.
+func replacedSource(t *testing.T, binary string) {
+	p, random := harness.Sales(t, binary, size(100, 2000), ""), rand.New(rand.NewPCG(3, 4))
+	server := p.Stdio(1)
+	start := time.Now()
+	expect(t, query(t, server, harness.Revenue), p.Want(0, 1))
+	build := time.Since(start)
+	for round := 1; round <= size(4, 50); round++ {
+		p.Load(2 * round)
+		replies := make(chan string, 1)
+		go func() { replies <- fmt.Sprint(server.Query(harness.Revenue)) }()
+		time.Sleep(time.Duration(random.Int64N(int64(build / 2))))
+		p.Load(2*round + 1)
+		if reply := <-replies; !strings.Contains(reply, p.Want(2*round, 1)) {
+			expect(t, reply, p.Want(2*round+1, 1))
+		}
+		expect(t, query(t, server, harness.Revenue), p.Want(2*round+1, 1))
 	}
 }
 

@@ -17,11 +17,23 @@ import (
 	"cairn/test/harness"
 )
 
-// soak edits the data, the rules and the model under a stream of calls. What the server holds in the
-// last third of the run is compared with what it held in the middle third.
+// slack is how far each measure may rise from one third of the soak to the next. For what is counted,
+// it is less than the reloads between them, so a leak of one to a reload fails even the shortest run.
+var slack = map[string]float64{
+	"go_goroutines": 2, "process_open_fds": 2, "files": 2, "threads": 4,
+	"go_gc_heap_live_bytes": 8 << 20, "resident_mb": 48, "disk_mb": 2,
+}
+
+const fewestReloads = 15
+
+// soak edits the data, the rules, the model and the catalog under a stream of calls. The least that the
+// server holds in the last third of the run is compared with the least in the middle third: work in
+// progress raises some samples, and a leak raises them all. The first third lets the cache fill, which
+// takes some 15,000 answers: a run of under five minutes may fail for that alone.
 func soak(t *testing.T, binary string) {
 	issuer := authtest.Start(t)
-	p := harness.Sales(t, binary, size(10, 200), harness.Trusting(issuer))
+	p := harness.Sales(t, binary, size(10, 200), harness.Trusting(issuer)+"[catalog]\nproducts = 'products.csv'\n")
+	p.Write("products.csv", products(0))
 	server, regions := p.HTTP(), size(2, 8)
 	length := size(time.Second, 15*time.Minute)
 	if given, err := time.ParseDuration(os.Getenv("CAIRN_SOAK")); err == nil {
@@ -30,13 +42,13 @@ func soak(t *testing.T, binary string) {
 
 	var answers atomic.Int64
 	var samples []map[string]float64
-	for version, end := 0, time.Now().Add(length); (version < 9 || time.Now().Before(end)) && !t.Failed(); version++ {
+	for version, end := 0, time.Now().Add(length); (version < fewestReloads || time.Now().Before(end)) && !t.Failed(); version++ {
 		var callers sync.WaitGroup
 		var edited atomic.Bool
 		for region := range regions {
 			token := harness.LeadToken(issuer, version*regions+region, region)
 			callers.Go(func() {
-				for calls := 0; calls < size(5, 200) && !t.Failed(); answers.Add(1) {
+				for calls := 0; calls < size(5, 50) && !t.Failed(); answers.Add(1) {
 					sure := edited.Load()
 					reply := server.Query(token, marked(1+calls))
 					if sure {
@@ -46,38 +58,50 @@ func soak(t *testing.T, binary string) {
 					}
 					expect(t, reply, p.Want(version+1, region))
 				}
+				expect(t, server.Call(token, "search_products", `{"query":"tent"}`), fmt.Sprintf(`"name":"Tent %d"`, version+1))
 			})
 		}
 		p.Load(version + 1)
 		p.Write("roles.toml", harness.Roles+fmt.Sprintf("description = 'edit %d'\n", version/2))
 		p.Write("models/sales.yaml", harness.Model+fmt.Sprintf("  description: edit %d\n", version/3))
+		p.Write("products.csv", products(version+1))
 		edited.Store(true)
 		callers.Wait()
-
-		sample := server.Gauges()
-		_, sample["disk_mb"] = copies(p)
-		sample["resident_mb"] = server.ResidentMB()
-		samples = append(samples, sample)
+		samples = append(samples, measure(t, p, server))
 	}
 	if t.Failed() {
 		return
 	}
 	t.Logf("%d reloads, %d answers", len(samples), answers.Load())
-	slack := map[string]float64{"go_goroutines": 20, "process_open_fds": 10, "go_memstats_heap_alloc_bytes": 16 << 20, "resident_mb": 64, "disk_mb": 2}
 	third := len(samples) / 3
 	for _, name := range slices.Sorted(maps.Keys(slack)) {
-		before, after := median(samples[third:2*third], name), median(samples[2*third:], name)
-		if t.Logf("%s: %.0f, then %.0f", name, before, after); before == 0 || after > before*1.1+slack[name] {
-			t.Errorf("%s grew", name)
+		middle, last := least(samples[third:2*third], name), least(samples[len(samples)-third:], name)
+		t.Logf("%s: %.0f, then %.0f, then %.0f", name, least(samples[:third], name), middle, last)
+		if middle == 0 || last > middle+slack[name] {
+			t.Errorf("%s grew, or was not measured", name)
 		}
 	}
 }
 
-func median(samples []map[string]float64, name string) float64 {
-	var values []float64
+func products(version int) string {
+	return fmt.Sprintf("sku,name,price\nT-1,Tent %d,100\n", version)
+}
+
+// measure returns what the server holds. An engine left open shows in its threads, which Go does not count.
+func measure(t *testing.T, p *harness.Project, server *harness.HTTP) map[string]float64 {
+	sample := server.Gauges()
+	threads, err := os.ReadDir(fmt.Sprintf("/proc/%d/task", server.Process.Process.Pid))
+	harness.Must(t, err)
+	files, megabytes := copies(p)
+	sample["threads"], sample["files"] = float64(len(threads)), float64(files)
+	sample["resident_mb"], sample["disk_mb"] = server.ResidentMB(), megabytes
+	return sample
+}
+
+func least(samples []map[string]float64, name string) float64 {
+	lowest := samples[0][name]
 	for _, sample := range samples {
-		values = append(values, sample[name])
+		lowest = min(lowest, sample[name])
 	}
-	slices.Sort(values)
-	return values[len(values)/2]
+	return lowest
 }

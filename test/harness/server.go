@@ -17,8 +17,10 @@ import (
 )
 
 // Call returns the JSON-RPC request for query_metric.
-func Call(arguments string) string {
-	return `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"query_metric","arguments":` + arguments + `}}`
+func Call(arguments string) string { return callOf("query_metric", arguments) }
+
+func callOf(tool, arguments string) string {
+	return `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"` + tool + `","arguments":` + arguments + `}}`
 }
 
 // Process is a running cairn serve. It ends with the test.
@@ -133,6 +135,11 @@ func (p *Project) HTTP(flags ...string) *HTTP {
 // Query returns the status and body of the response to query_metric, or else why there was none.
 func (c *Client) Query(token, arguments string) string {
 	return c.fetch(http.MethodPost, c.URL, token, Call(arguments))
+}
+
+// Call is Query for any tool.
+func (c *Client) Call(token, tool, arguments string) string {
+	return c.fetch(http.MethodPost, c.URL, token, callOf(tool, arguments))
 }
 
 // Ready reports what /readyz says.
