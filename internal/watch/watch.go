@@ -14,6 +14,10 @@ const (
 	slowInterval = 250 * time.Millisecond
 	// A file that is younger than clockTick could change again and keep its time.
 	clockTick = 20 * time.Millisecond
+	// A Load can fail for a cause outside its files, so it is tried again after retryAfter,
+	// or later if trying would take more than one part in retryShare of the time.
+	retryAfter = time.Second
+	retryShare = 20
 )
 
 // Value is what Load gave for the files as they are now. It is safe for concurrent use.
@@ -27,30 +31,42 @@ type Value[T any] struct {
 	seen    []os.FileInfo
 	settled bool
 	checked time.Time
+	retry   time.Time
 	value   T
 	err     error
+}
+
+// Files is the Paths of a list that never changes.
+func Files(paths ...string) func() []string {
+	return func() []string { return paths }
 }
 
 // Get loads anew if a file has changed. With an error, the value is the last good one, if any.
 func (v *Value[T]) Get() (T, error) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	if v.settled && len(v.paths) > fewFiles && time.Since(v.checked) < slowInterval {
+	now := time.Now()
+	if v.settled && len(v.paths) > fewFiles && now.Sub(v.checked) < slowInterval {
 		return v.value, v.err
 	}
-	if v.checked = time.Now(); v.settled && slices.EqualFunc(v.seen, look(v.paths), unchanged) {
-		return v.value, v.err
+	v.checked = now
+	if !v.settled || v.err != nil && now.After(v.retry) || !slices.EqualFunc(v.seen, look(v.paths), unchanged) {
+		v.load(now)
 	}
+	return v.value, v.err
+}
+
+func (v *Value[T]) load(now time.Time) {
 	v.paths = v.Paths()
 	v.seen = look(v.paths)
 	v.settled = !slices.ContainsFunc(v.seen, func(file os.FileInfo) bool {
-		return file != nil && v.checked.Sub(file.ModTime()).Abs() < clockTick
+		return file != nil && now.Sub(file.ModTime()).Abs() < clockTick
 	})
 	value, err := v.Load()
-	if v.err = err; err == nil {
+	if err == nil {
 		v.value = value
 	}
-	return v.value, v.err
+	v.err, v.retry = err, now.Add(max(retryAfter, retryShare*time.Since(now)))
 }
 
 func look(paths []string) []os.FileInfo {
