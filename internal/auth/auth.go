@@ -57,35 +57,38 @@ func New(c *config.Config, rules func() (*access.Rules, error), log *slog.Logger
 	if err != nil {
 		return nil, err
 	}
-	keys, err := ReadKeys(c.HTTP.APIKeys)
-	if err != nil {
+	if err := Check(c, current); err != nil {
 		return nil, err
 	}
-	var problems problem.List
-	if a.issuer == nil && len(keys) == 0 && c.HTTP.AnonymousRole == "" {
-		problems.Addf(c.File.At("http"), "there is no way to tell who is calling over HTTP; set issuer or anonymous_role under [http], or make an API key with cairn key add")
+	if keys, _ := a.keys.Get(); a.issuer == nil && len(keys) == 0 && c.HTTP.AnonymousRole == "" {
+		return nil, c.File.At("http").Errorf("there is no way to tell who is calling over HTTP; set issuer or anonymous_role under [http], or make an API key with cairn key add")
 	}
+	return a, nil
+}
+
+// Check reports what is wrong with the file of API keys, and the roles under [http] that the rules lack.
+func Check(c *config.Config, rules *access.Rules) error {
+	var problems problem.List
+	_, err := ReadKeys(c.HTTP.APIKeys)
+	problems.Add(problem.Place{}, err)
 	if c.HTTP.AnonymousRole != "" {
-		_, err := current.Grant(a.anonymous())
+		_, err := rules.Grant(anonymous(&c.HTTP))
 		problems.Add(c.File.At("http", "anonymous_role"), err)
 	}
 	checkRoles := func(key string, roles []string) {
 		for _, role := range roles {
-			if !slices.Contains(current.Roles(), role) {
-				problems.Addf(c.File.At("http", key), "%s has no role %q; %s", access.FileName, role, problem.Suggest(role, current.Roles()))
+			if !slices.Contains(rules.Roles(), role) {
+				problems.Addf(c.File.At("http", key), "%s has no role %q; %s", access.FileName, role, problem.Suggest(role, rules.Roles()))
 			}
 		}
 	}
 	checkRoles("role_map", slices.Sorted(maps.Values(c.HTTP.RoleMap)))
 	checkRoles("role_precedence", c.HTTP.RolePrecedence)
-	if err := problems.Err(); err != nil {
-		return nil, err
-	}
-	return a, nil
+	return problems.Err()
 }
 
-func (a *Authenticator) anonymous() access.Principal {
-	return access.Principal{Role: a.settings.AnonymousRole, Anonymous: true}
+func anonymous(settings *config.HTTP) access.Principal {
+	return access.Principal{Role: settings.AnonymousRole, Anonymous: true}
 }
 
 // Identify returns the principal behind a request's Authorization headers. With a refusal, it
@@ -100,14 +103,10 @@ func (a *Authenticator) Identify(ctx context.Context, authorization []string) (a
 		return who.Principal, unavailable("the access rules cannot be loaded; calls are refused until " + access.FileName + " is mended")
 	}
 	p, refusal := who.settle(rules, &a.settings)
-	if refusal != nil {
-		return p, refusal
+	if refusal != nil && who.unvouched && len(rules.People) > 0 {
+		refusal.Reason += ` (the token's email is not marked as verified, so [people] does not go by it; where nobody can choose their own email, set user_claim = "email" under [http])`
 	}
-	if _, err := rules.Grant(p); err != nil {
-		// The error itself would list the other roles.
-		return p, forbidden("the role %s does not exist, or needs an attribute that you were not given; ask the server's operator", p.Role)
-	}
-	return p, nil
+	return p, refusal
 }
 
 // verify checks the credential, if there is one. A bad one is never taken for none.
@@ -119,7 +118,7 @@ func (a *Authenticator) verify(ctx context.Context, authorization []string) (ide
 	}
 	switch {
 	case len(authorization) == 0 && a.settings.AnonymousRole != "":
-		return identity{Principal: a.anonymous()}, nil
+		return identity{Principal: anonymous(&a.settings)}, nil
 	case !strings.EqualFold(scheme, "Bearer"):
 		return identity{}, &Refusal{Status: http.StatusUnauthorized, Reason: "there is no token; send one header Authorization: Bearer TOKEN"}
 	case a.issuer == nil || strings.HasPrefix(credential, keyPrefix):

@@ -90,11 +90,17 @@ func TestClaims(t *testing.T) {
 		{"a nested attribute", "", object{"role": "lead", "org": object{"region": []any{"APAC", 12}}}, "u1 lead APAC 12"},
 		{"a missing attribute", "", object{"role": "lead"}, "403"},
 		{"an empty attribute", "", object{"role": "lead", "org": object{"region": ""}}, "403"},
-		{"a listed person", "", object{"email": "Ana@example.com", "role": []any{"staff"}}, "Ana@example.com lead EMEA"},
-		{"the token outranks the list", "", object{"email": ana, "org": object{"region": "APAC"}}, ana + " lead APAC"},
-		{"an emptied attribute is not refilled", "", object{"email": ana, "org": object{"region": []any{}}}, "403"},
-		{"an unknown role is not replaced", "", object{"email": ana, "role": "suspended"}, "403"},
+		{"a listed person", "", object{"email": "Ana@example.com", "email_verified": true, "role": []any{"staff"}}, "Ana@example.com lead EMEA"},
+		{"the token outranks the list", "", object{"email": ana, "email_verified": "true", "org": object{"region": "APAC"}}, ana + " lead APAC"},
+		{"an emptied attribute is not refilled", "", object{"email": ana, "email_verified": "true", "org": object{"region": []any{}}}, "403"},
+		{"an unknown role is not replaced", "", object{"email": ana, "email_verified": true, "role": "suspended"}, "403"},
 		{"an unverified email", "", object{"email": ana, "email_verified": false}, "403"},
+		{"an email that nobody vouches for", "", object{"email": ana}, "403"},
+		{"nor in a token with no subject", "", object{"sub": nil, "email": ana}, "403"},
+		{"it gets no attribute either", "", object{"email": ana, "role": "lead"}, "403"},
+		{"but it names the caller", "", object{"email": ana, "role": "finance"}, ana + " finance"},
+		{"the operator vouches for it", "user_claim = 'email'", object{"email": ana}, ana + " lead EMEA"},
+		{"a listed subject", "", object{"sub": ana, "email": ana}, ana + " lead EMEA"},
 		{"a chosen user claim", "user_claim = 'oid'", object{"oid": "o1", "email": ana}, "403"},
 		{"nobody", "", object{"sub": nil, "role": "finance"}, "401"},
 		{"scopes", "scopes = ['a', 'b']", object{"role": "finance", "scope": "b c a"}, "u1 finance"},
@@ -130,7 +136,8 @@ func TestABadTokenIsNeverAnonymous(t *testing.T) {
 	for range 50 {
 		senders.Go(func() { expect(t, a, "altered", altered, "401") })
 	}
-	if senders.Wait(); issuer.Fetches.Load() > 10 {
+	senders.Wait()
+	if issuer.Fetches.Load() > 10 {
 		t.Errorf("bad tokens caused %d fetches", issuer.Fetches.Load())
 	}
 	for _, headers := range [][]string{{""}, {"Basic eDp5"}, {"Bearer a", "Bearer b"}} {

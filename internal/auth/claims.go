@@ -18,6 +18,8 @@ type identity struct {
 	access.Principal
 	// subject is a second name by which [people] may know the user.
 	subject string
+	// unvouched marks a User who may have chosen that name, so [people] is not to go by it.
+	unvouched bool
 	// claimed holds the values of the role claim, and claimedOne marks a lone string.
 	claimed    []string
 	claimedOne bool
@@ -33,10 +35,12 @@ func (c claims) identity(settings *config.HTTP) (identity, *Refusal) {
 	} else {
 		who.subject, _ = c["sub"].(string)
 		email, _ := c["email"].(string)
-		if verified := c["email_verified"]; verified == false || verified == "false" {
-			email = "" // anyone may have typed it
+		verified := fmt.Sprint(c["email_verified"]) // some providers send it as text
+		if verified == "false" {
+			email = ""
 		}
 		who.User = cmp.Or(email, who.subject)
+		who.unvouched = who.User != who.subject && verified != "true"
 	}
 	if who.User == "" {
 		return who, badToken("the token names nobody")
@@ -89,8 +93,13 @@ func texts(value any) (all []string) {
 // withPerson takes from [people] the role and the attributes that the credential lacks.
 func (who identity) withPerson(rules *access.Rules) access.Principal {
 	p := who.Principal
-	person, listed := rules.People[strings.ToLower(who.User)]
-	if !listed && who.subject != "" {
+	if p.Anonymous {
+		return p
+	}
+	var person access.Principal
+	if byName, listed := rules.People[strings.ToLower(who.User)]; listed && !who.unvouched {
+		person = byName
+	} else if who.subject != "" {
 		person = rules.People[strings.ToLower(who.subject)]
 	}
 	if !who.claimedOne { // a token that names one role, unknown here, is not given another
@@ -112,11 +121,8 @@ func lowered(attributes map[string][]string) map[string][]string {
 	return lower
 }
 
-// settle gives the identity its one role.
+// settle gives the identity its one role, if the rules grant it.
 func (who identity) settle(rules *access.Rules, settings *config.HTTP) (access.Principal, *Refusal) {
-	if who.Anonymous {
-		return who.Principal, nil
-	}
 	p := who.withPerson(rules)
 	roles := who.roles(rules, settings)
 	first := slices.IndexFunc(settings.RolePrecedence, func(role string) bool { return slices.Contains(roles, role) })
@@ -129,6 +135,10 @@ func (who identity) settle(rules *access.Rules, settings *config.HTTP) (access.P
 		return p, forbidden("the token has several roles (%s); ask the server's operator to set role_precedence", strings.Join(roles, ", "))
 	case p.Role == "":
 		return p, forbidden("you have no role on this server; ask its operator for one")
+	}
+	if _, err := rules.Grant(p); err != nil {
+		// The error itself would list the other roles.
+		return p, forbidden("the role %s does not exist, or needs an attribute that you were not given; ask the server's operator", p.Role)
 	}
 	return p, nil
 }

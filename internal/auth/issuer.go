@@ -84,10 +84,12 @@ func (i *issuer) verify(ctx context.Context, token string) (claims, *Refusal) {
 	}
 	payload := keys.open(ctx, token)
 	if payload == nil { // the issuer may have a new key
-		if keys = i.await(ctx); keys == nil {
+		keys = i.await(ctx)
+		if keys == nil {
 			return nil, unavailable("the token cannot be checked while its issuer is out of reach; try again shortly")
 		}
-		if payload = keys.open(ctx, token); payload == nil {
+		payload = keys.open(ctx, token)
+		if payload == nil {
 			return nil, badToken("the token's signature is not the issuer's")
 		}
 	}
@@ -166,7 +168,8 @@ func (i *issuer) refresh() <-chan singleflight.Result {
 	return i.fetching.DoChan("", func() (any, error) {
 		time.Sleep(time.Until(i.fetched.Add(fetchGap)))
 		public, err := i.fetch()
-		if i.fetched = time.Now(); err != nil {
+		i.fetched = time.Now()
+		if err != nil {
 			i.log.Warn("cannot fetch the issuer's keys", "issuer", i.url, "error", err)
 			return (*keySet)(nil), err
 		}

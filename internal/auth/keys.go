@@ -141,7 +141,7 @@ type keyring struct {
 
 func newKeyring(path string, log *slog.Logger) *keyring {
 	r := new(keyring)
-	r.Paths = func() []string { return []string{path} }
+	r.Paths = watch.Files(path)
 	r.Load = func() (map[string]Key, error) {
 		keys, err := ReadKeys(path)
 		if err != nil {
