@@ -214,8 +214,17 @@ func (d *decoder) fillStruct(target reflect.Value, s *shape, members map[string]
 	}
 }
 
+// otherNames holds what other semantic layers call the arguments that shape an answer.
+var otherNames = map[string]string{
+	"where": "filters", "start_time": "filters", "end_time": "filters", "time_range": "filters", "date_range": "filters",
+	"dimensions": "group_by", "sort": "order_by", "sort_by": "order_by",
+}
+
 // nearMiss reports whether given is a slip for name. To ignore it would answer another question.
 func nearMiss(given, name string) bool {
+	if otherNames[given] == name {
+		return true
+	}
 	if len(given) > 2*len(name) {
 		return false
 	}
@@ -238,7 +247,8 @@ func tooDeep(value any, levels int) bool {
 }
 
 func join(path, key string) string {
-	if key = plaintext.Cut(key, 100); path == "" {
+	key = plaintext.Cut(key, 100)
+	if path == "" {
 		return key
 	}
 	return path + "." + key

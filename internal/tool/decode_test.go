@@ -59,6 +59,7 @@ func TestSlipsGetTheirFix(t *testing.T) {
 		`{"metric":"a"}`:                       "metric is not an argument; send it as metrics",
 		`{"metrics":[],"filter":{"a":1}}`:      "filter is not an argument; send it as filters",
 		`{"metrics":[],"groupBy":["a"]}`:       "groupBy is not an argument; send it as group_by",
+		`{"metrics":[],"where":"a = 1"}`:       "where is not an argument; send it as filters",
 		`{"metrics":"['a']"}`:                  "metrics has the wrong type; send a list, each item a string",
 		`{"metrics":[null]}`:                   "metrics[0] has the wrong type; send a string",
 		`{"metrics":[1,2,3,4],"limit":51}`:     "metrics has 4 items; send at most 3\nlimit is too large; send at most 50",
