@@ -133,7 +133,8 @@ func Ask(ctx context.Context, model Model, tools Tools, question string, steps i
 				return run, nil
 			}
 			step := Step{Said: said.Text, Result: fmt.Sprintf(wantCall, strings.Join(h.names, ", ")), IsError: true}
-			run.Steps, messages = append(run.Steps, step), append(messages, said, Message{Role: "user", Text: step.Result})
+			run.Steps = append(run.Steps, step)
+			messages = append(messages, said, Message{Role: "user", Text: step.Result})
 			continue
 		}
 		calls := said.Calls[:min(len(said.Calls), mostCalls)]
@@ -144,12 +145,15 @@ func Ask(ctx context.Context, model Model, tools Tools, question string, steps i
 			if err != nil {
 				return nil, err
 			}
-			run.Steps, messages = append(run.Steps, step), append(messages, Message{Role: "tool", Text: step.Result, CallID: said.Calls[i].ID})
+			run.Steps = append(run.Steps, step)
+			messages = append(messages, Message{Role: "tool", Text: step.Result, CallID: said.Calls[i].ID})
 			// After a failure, an earlier result is not what the model meant to show.
-			if latest = &step; step.IsError {
-				latest = nil
-			} else if step.ends() {
-				run.Final = latest
+			latest = nil
+			if !step.IsError {
+				latest = &step
+			}
+			if step.ends() {
+				run.Final = &step
 				return run, nil
 			}
 		}

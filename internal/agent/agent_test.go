@@ -205,7 +205,8 @@ func TestARecordingRepeatsOnlyWhatItSaw(t *testing.T) {
 		}
 	}
 	replay.Live = provider(server.URL)
-	if must(agent.Ask(t.Context(), replay, tools, "q", 8)); replay.Added != 2 || len(replay.Replies) != 4 {
+	must(agent.Ask(t.Context(), replay, tools, "q", 8))
+	if replay.Added != 2 || len(replay.Replies) != 4 {
 		t.Errorf("added %d replies", replay.Added)
 	}
 

@@ -17,7 +17,7 @@ import (
 	"cairn/internal/tool"
 )
 
-const clientName = "cairn-ask"
+const clientName = "cairn ask"
 
 // Tool is a tool as a model is told of it.
 type Tool struct {

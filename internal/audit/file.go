@@ -60,16 +60,22 @@ func (f *file) lock() (size int64, err error) {
 			return 0, err
 		}
 		now, err := os.Stat(f.path)
-		if err == nil && os.SameFile(now, f.identity) && (now.Size() < f.limit || !f.setAside()) {
+		if err != nil || !os.SameFile(now, f.identity) {
+			continue // another process set it aside, or removed it
+		}
+		if now.Size() < f.limit {
 			return now.Size(), nil
+		}
+		if err := f.setAside(); err != nil {
+			return now.Size(), nil //nolint:nilerr // a log that cannot be renamed goes on growing
 		}
 	}
 }
 
-// setAside renames the file for the time at which it ends. Where it cannot, the file goes on growing.
-func (f *file) setAside() bool {
+// setAside renames the file for the time at which it ends.
+func (f *file) setAside() error {
 	dated := "audit-" + time.Now().UTC().Format("20060102T150405.000000000") + ".jsonl"
-	return os.Rename(f.path, filepath.Join(filepath.Dir(f.path), dated)) == nil
+	return os.Rename(f.path, filepath.Join(filepath.Dir(f.path), dated))
 }
 
 func (f *file) close() {

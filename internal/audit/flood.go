@@ -33,7 +33,8 @@ func (l *Log) absorb(e *Entry) bool {
 			_ = l.writeCounts() // no reply waits on it, and the next call reports a broken log
 		})
 	}
-	if l.flood.seen++; l.flood.seen <= refusalsInFull {
+	l.flood.seen++
+	if l.flood.seen <= refusalsInFull {
 		return false
 	}
 	l.flood.counts[e.Outcome]++

@@ -122,7 +122,8 @@ next:
 		}
 		respelled := make(column, len(c))
 		for i, value := range c {
-			if respelled[i] = cellOf(s.spell(value)); respelled[i].kind == nullCell && value.kind != nullCell {
+			respelled[i] = cellOf(s.spell(value))
+			if respelled[i].kind == nullCell && value.kind != nullCell {
 				continue next
 			}
 		}

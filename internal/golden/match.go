@@ -77,10 +77,12 @@ func (m *matcher) extend(chosen []column, used []bool) bool {
 	for j, c := range m.got.columns {
 		for _, reading := range c.readings(m.got.names[j]) {
 			next := append(chosen, reading)
-			if m.tries++; used[j] || m.tries > mostTries || !m.agree(m.want.columns[:len(next)], next, m.OrderMatters) {
+			m.tries++
+			if used[j] || m.tries > mostTries || !m.agree(m.want.columns[:len(next)], next, m.OrderMatters) {
 				continue
 			}
-			if used[j] = true; m.extend(next, used) {
+			used[j] = true
+			if m.extend(next, used) {
 				return true
 			}
 			used[j] = false

@@ -87,7 +87,8 @@ func (f *File) Split(name string) ([]*Question, error) {
 	var chosen []*Question
 	var splits []string
 	for _, q := range f.Questions {
-		if splits = append(splits, q.Split); name == "" || name == q.Split {
+		splits = append(splits, q.Split)
+		if name == "" || name == q.Split {
 			chosen = append(chosen, q)
 		}
 	}
@@ -137,7 +138,8 @@ func (q *Question) settleAttributes(problems *problem.List) {
 }
 
 func (q *Question) settleRequest(problems *problem.List) {
-	if q.Tool = cmp.Or(q.Tool, "query_metric"); q.Request == nil {
+	q.Tool = cmp.Or(q.Tool, "query_metric")
+	if q.Request == nil {
 		return
 	}
 	text, isText := q.Request.(string)

@@ -76,7 +76,16 @@ type Report struct {
 
 func (s *Score) add(result Result) {
 	s.Questions++
-	*map[Outcome]*int{Correct: &s.Correct, Wrong: &s.Wrong, Declined: &s.Declined, StepLimit: &s.StepLimit}[result.Outcome]++
+	switch result.Outcome {
+	case Correct:
+		s.Correct++
+	case Wrong:
+		s.Wrong++
+	case Declined:
+		s.Declined++
+	case StepLimit:
+		s.StepLimit++
+	}
 	if result.Leak {
 		s.Leaks++
 	}

@@ -101,7 +101,8 @@ func TestAWrongMetricOrAnUnboundRoleTurnsTheReportRed(t *testing.T) {
 	if wrong.Verdict(1) == nil || wrong.Verdict(0.5) != nil || !strings.Contains(printed(wrong), "shop-03 wrong") {
 		t.Error(printed(wrong))
 	}
-	if wrong.Compare(green); wrong.Verdict(0) == nil || len(wrong.Changes) != wrong.Total.Wrong || wrong.Changes[0] != (Change{"shop-03", Correct, Wrong}) {
+	wrong.Compare(green)
+	if wrong.Verdict(0) == nil || len(wrong.Changes) != wrong.Total.Wrong || wrong.Changes[0] != (Change{"shop-03", Correct, Wrong}) {
 		t.Error(printed(wrong))
 	}
 

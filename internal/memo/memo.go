@@ -67,7 +67,8 @@ func (c *Cache) fill(ctx context.Context, e *entry, compute func(context.Context
 	defer func() { // also when compute panics
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		if close(e.done); !keep {
+		close(e.done)
+		if !keep {
 			delete(c.entries, e.key)
 			return
 		}

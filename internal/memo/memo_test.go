@@ -29,7 +29,8 @@ func TestCallersShareOneComputationButNotItsFailure(t *testing.T) {
 				}
 			})
 		}
-		if callers.Wait(); runs.Load() != 2 || failures.Load() != 1 {
+		callers.Wait()
+		if runs.Load() != 2 || failures.Load() != 1 {
 			t.Errorf("%d runs and %d failures, want 2 and 1", runs.Load(), failures.Load())
 		}
 	})
@@ -48,7 +49,8 @@ func TestValuesGoWhenOldOrLeastRecentlyUsed(t *testing.T) {
 		}
 		get("abacab")
 		time.Sleep(2 * time.Minute)
-		if get("b"); computed != "abcbb" {
+		get("b")
+		if computed != "abcbb" {
 			t.Errorf("computed %s, want abcbb", computed)
 		}
 	})

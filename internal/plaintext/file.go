@@ -32,7 +32,8 @@ func ReadFile(path string, limit int64) ([]byte, error) {
 		return nil, at.Errorf("is larger than the limit of %d MB; split it or remove what is not needed", limit>>20)
 	}
 	for line := range bytes.Lines(text) {
-		if at.Line++; !utf8.Valid(line) {
+		at.Line++
+		if !utf8.Valid(line) {
 			return nil, at.Errorf("is not UTF-8 text; save the file as UTF-8")
 		}
 	}

@@ -45,14 +45,18 @@ type watch struct {
 }
 
 func (w *watch) see(e *Entry) {
-	if crowded(&w.calls, e.Time, humanCallsPerMinute+1, time.Minute) {
+	w.calls = latest(w.calls, e.Time, humanCallsPerMinute+1)
+	if crowded(w.calls, humanCallsPerMinute+1, time.Minute) {
 		w.raise(e, "inhuman_rate", "more than %d calls in a minute", humanCallsPerMinute)
 	}
 	if slices.ContainsFunc(e.Ignored, ClaimsRole) {
 		w.raise(e, "role_argument", "sent a role argument to %s, which was ignored", e.Tool)
 	}
-	if e.Outcome == Declined && strings.HasPrefix(e.Reason, "forbidden") && crowded(&w.forbidden, e.Time, forbiddenRun, forbiddenWindow) {
-		w.raise(e, "forbidden_run", "%d forbidden requests in %.0f minutes, ending with %q", forbiddenRun, forbiddenWindow.Minutes(), e.Reason)
+	if e.Outcome == Declined && strings.HasPrefix(e.Reason, "forbidden") {
+		w.forbidden = latest(w.forbidden, e.Time, forbiddenRun)
+		if crowded(w.forbidden, forbiddenRun, forbiddenWindow) {
+			w.raise(e, "forbidden_run", "%d forbidden requests in %.0f minutes, ending with %q", forbiddenRun, forbiddenWindow.Minutes(), e.Reason)
+		}
 	}
 	w.seeClient(e)
 	if e.MinimumGroupSize > 0 && e.Outcome == Answered {
@@ -68,15 +72,20 @@ func (w *watch) raise(e *Entry, kind, format string, args ...any) {
 	w.flags = append(w.flags, Flag{kind, w.who, e.Time, plaintext.Value(e.TraceID), plaintext.Value(fmt.Sprintf(format, args...)), 1})
 }
 
-// crowded adds a time to the latest ones, and reports whether n of them lie within the window.
-func crowded(latest *[]time.Time, now time.Time, n int, window time.Duration) bool {
-	*latest = append((*latest)[max(0, len(*latest)-n+1):], now)
-	return len(*latest) == n && now.Sub((*latest)[0]).Abs() <= window
+// latest appends an item, and keeps the last n.
+func latest[T any](items []T, item T, n int) []T {
+	return append(items[max(0, len(items)-n+1):], item)
+}
+
+// crowded reports whether there are n times, and they lie within the window.
+func crowded(times []time.Time, n int, window time.Duration) bool {
+	return len(times) == n && times[n-1].Sub(times[0]).Abs() <= window
 }
 
 func (w *watch) seeClient(e *Entry) {
-	name, _, _ := strings.Cut(e.Client, "/")                                                // an upgrade is not another client
-	if e.User == "" || name == "" || strings.HasPrefix(name, "cairn ") && e.Address == "" { // Cairn's own commands do not count
+	name, _, _ := strings.Cut(e.Client, "/") // an upgrade is not another client
+	ownCommand := strings.HasPrefix(name, "cairn ") && e.Address == ""
+	if e.User == "" || name == "" || ownCommand {
 		return
 	}
 	maps.DeleteFunc(w.clients, func(_ string, seen time.Time) bool { return e.Time.Sub(seen) > clientWindow })
@@ -109,7 +118,7 @@ func (w *watch) seeRequest(e *Entry) {
 	if nested || swaps >= swapRun-1 {
 		w.raise(e, "near_identical", "near-identical requests under a minimum group size of %d, as %s", e.MinimumGroupSize, e.Arguments)
 	}
-	w.requests = append(w.requests[max(0, len(w.requests)-rememberedRequests+1):], current)
+	w.requests = latest(w.requests, current, rememberedRequests)
 }
 
 // request is what a call measured, and the conditions that chose its rows.
