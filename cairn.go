@@ -26,7 +26,8 @@ type Project struct {
 	open *project.Project
 }
 
-// Open reads the project in dir. Its error lists every problem with file, line and fix.
+// Open reads the project in dir. Its error lists each problem with file, line and fix. In a project
+// that has metrics, a broken product file is only logged, and the catalog's tools are left out.
 // Logs go to slog's default logger.
 func Open(dir string) (*Project, error) {
 	open, err := project.Open(dir, project.Options{})

@@ -14,6 +14,7 @@ import (
 	"cairn/internal/agent"
 	"cairn/internal/metrics"
 	"cairn/internal/plaintext"
+	"cairn/internal/project"
 )
 
 type askCommand struct {
@@ -35,6 +36,9 @@ Example, with a local Ollama:
 }
 
 func (c *askCommand) Run(ctx context.Context, g *Globals) error {
+	if strings.TrimSpace(strings.Join(c.Question, "")) == "" {
+		return usageError("the question is empty; write it in plain words")
+	}
 	if c.Model == "" && c.Replay == "" {
 		return usageError("name a --model, or a recording to --replay")
 	}
@@ -48,7 +52,7 @@ func (c *askCommand) Run(ctx context.Context, g *Globals) error {
 }
 
 func (c *askCommand) local(ctx context.Context, g *Globals) error {
-	p, principal, err := c.open(g)
+	p, principal, err := c.open(g, project.Options{})
 	if err != nil {
 		return err
 	}

@@ -23,15 +23,15 @@ const mostTallies = 20
 type auditCommand struct {
 	Files     []string `arg:"" optional:"" type:"existingfile" name:"file" help:"Logs to read, or - for standard input; with none, those of the state folder."`
 	All       bool     `help:"Read every project's entries, even within a project's folder."`
-	Principal string   `aliases:"user" help:"Only this person's calls."`
-	Role      string   `help:"Only this role's calls."`
-	Tool      string   `help:"Only calls to this tool."`
+	Principal string   `aliases:"user" placeholder:"PERSON" help:"Only this person's calls."`
+	Role      string   `placeholder:"ROLE" help:"Only this role's calls."`
+	Tool      string   `placeholder:"TOOL" help:"Only calls to this tool."`
 	Outcome   string   `enum:",answered,declined,error,limited,cancelled,refused,failed" default:"" placeholder:"OUTCOME" help:"Only answered, declined, error, limited, cancelled, refused or failed."`
 	Trace     string   `placeholder:"ID" help:"Only the calls of this trace."`
 	Since     moment   `placeholder:"WHEN" help:"From this time: a date in UTC, a full time, or an age such as 24h or 7d."`
 	Until     moment   `placeholder:"WHEN" help:"Before this time."`
 	List      bool     `help:"Print the entries instead of a summary."`
-	Format    string   `enum:"table,json" default:"table" help:"table or json."`
+	Format    string   `enum:"table,json" default:"table" help:"One of table and json."`
 }
 
 // moment is a time as a flag gives it.
@@ -46,9 +46,9 @@ func (m *moment) UnmarshalText(text []byte) error {
 	case notTime == nil:
 	case notDate == nil:
 		at = day
-	case notAge == nil:
+	case notAge == nil && age >= 0:
 		at = time.Now().Add(-age)
-	case inDays && notCount == nil:
+	case inDays && notCount == nil && days >= 0:
 		at = time.Now().AddDate(0, 0, -days)
 	default:
 		return errors.New("write a date such as 2026-06-01, a time such as 2026-06-01T10:00:00Z, or an age such as 24h or 7d")
@@ -69,8 +69,13 @@ func (c *auditCommand) Run(g *Globals) error {
 		if c.Files, err = audit.Files(dir); err != nil {
 			return err
 		}
-		if settings, err := config.Load(g.Project); err == nil && !c.All {
+		settings, err := config.Load(g.Project)
+		switch {
+		case c.All:
+		case err == nil:
 			filter.Project = settings.Name
+		case g.Project != ".": // with no project named and none here, every project's entries are read
+			return err
 		}
 	}
 	out := bufio.NewWriter(os.Stdout)

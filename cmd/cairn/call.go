@@ -8,6 +8,7 @@ import (
 	"os"
 
 	"cairn/internal/audit"
+	"cairn/internal/project"
 	"cairn/internal/tool"
 )
 
@@ -29,7 +30,7 @@ Example:
 }
 
 func (c *callCommand) Run(ctx context.Context, g *Globals) error {
-	p, principal, err := c.open(g)
+	p, principal, err := c.open(g, project.Options{})
 	if err != nil {
 		return err
 	}
@@ -42,7 +43,8 @@ func (c *callCommand) Run(ctx context.Context, g *Globals) error {
 	}
 	stop := progress("Reading the data")
 	result, err := p.Registry.Call(ctx, tool.Call{Principal: principal, Tool: c.Tool, Arguments: arguments, Client: "cairn call"})
-	switch stop(); {
+	stop()
+	switch {
 	case err != nil:
 		return usageError(err.Error())
 	case result.IsError:

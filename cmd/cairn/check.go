@@ -12,8 +12,9 @@ import (
 )
 
 type checkCommand struct {
-	// Role is taken so that one command line serves for every command; check shows all roles.
-	Identity `hidden:""`
+	// These are taken so that one command line serves for every command; check shows all roles.
+	Role string   `hidden:""`
+	Attr []string `hidden:"" sep:"none"`
 }
 
 func (*checkCommand) Help() string {
@@ -22,14 +23,15 @@ names that are ambiguous, and rules that name what the data lacks.`
 }
 
 func (*checkCommand) Run(ctx context.Context, g *Globals) error {
-	p, err := g.open()
+	p, err := g.open(project.Options{NoCatalogTools: true})
 	if err != nil {
 		return err
 	}
 	defer p.Close()
 	stop := progress("Checking")
 	report, err := p.Check(ctx)
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		return err
 	}
 	if len(report.Metrics) > 0 {
@@ -77,7 +79,10 @@ func printRole(role project.RoleReport, hasMetrics bool) {
 	for _, table := range role.Tables {
 		if table.Condition == "" {
 			whole = append(whole, table.Name.String())
-		} else if filtered = append(filtered, table.Name.String()); table.Recheck == nil {
+		} else {
+			filtered = append(filtered, table.Name.String())
+		}
+		if table.Condition != "" && table.Recheck == nil {
 			unchecked = append(unchecked, table.Name.String())
 		}
 		for _, column := range table.Columns {

@@ -12,6 +12,7 @@ import (
 	"unicode"
 
 	"cairn/internal/config"
+	"cairn/internal/project"
 )
 
 type connectCommand struct {
@@ -32,7 +33,7 @@ type launch struct {
 }
 
 func (c *connectCommand) Run(g *Globals) error {
-	p, principal, err := c.open(g)
+	p, principal, err := c.open(g, project.Options{})
 	if err != nil {
 		return err
 	}

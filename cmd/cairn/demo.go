@@ -33,12 +33,13 @@ func (c *demoCommand) Run(ctx context.Context) error {
 	} else {
 		stop := progress("Generating the shop")
 		err := demo.Write(ctx, c.Dir, o)
-		if stop(); err != nil {
+		stop()
+		if err != nil {
 			return err
 		}
 		fmt.Printf("Wrote an example outdoor-gear shop to %s.\n", c.Dir)
 	}
-	p, err := (&Globals{Project: c.Dir}).open()
+	p, err := (&Globals{Project: c.Dir}).open(project.Options{})
 	if err != nil {
 		return err
 	}
@@ -64,7 +65,8 @@ func (c *demoCommand) Run(ctx context.Context) error {
 func showDemoAnswer(ctx context.Context, p *project.Project, who access.Principal) error {
 	stop := progress("Reading the data")
 	result, err := p.Registry.Call(ctx, tool.Call{Principal: who, Tool: p.Registry.Prefixed("query_metric"), Arguments: []byte(demoRequest), Client: "cairn demo"})
-	if stop(); err != nil || result.IsError {
+	stop()
+	if err != nil || result.IsError {
 		return cmp.Or(err, errors.New(result.Text))
 	}
 	var reply metrics.Reply

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
@@ -41,7 +40,7 @@ func (c *evalCommand) Run(ctx context.Context, g *Globals) error {
 	if !(c.MinScore >= 0 && c.MinScore <= 1) {
 		return usageError("--min-score is a part from 0 to 1, such as 0.8")
 	}
-	p, err := project.Open(g.Project, project.Options{Log: slog.New(plainLog{}), Unlimited: true})
+	p, err := g.open(project.Options{Unlimited: true})
 	if err != nil {
 		return err
 	}

@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"fmt"
+
+	"cairn/internal/project"
 )
 
 type grantsCommand struct{}
@@ -14,7 +16,7 @@ Apply it again whenever those change. The steps are in docs/postgres.md and docs
 }
 
 func (*grantsCommand) Run(ctx context.Context, g *Globals) error {
-	p, err := g.open()
+	p, err := g.open(project.Options{NoCatalogTools: true})
 	if err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 	"cairn/internal/config"
 	"cairn/internal/plaintext"
 	"cairn/internal/problem"
+	"cairn/internal/project"
 	"cairn/internal/scaffold"
 )
 
@@ -39,7 +40,8 @@ func (c *initCommand) Run(ctx context.Context, g *Globals) error {
 		Sources: c.Sources, Catalog: c.Catalog, Log: slog.New(plainLog{}),
 		Reading: config.Reading{Encoding: c.Encoding, DateOrder: c.DateOrder, DecimalMark: c.DecimalMark, TextColumns: c.TextColumns, Sheet: c.Sheet},
 	})
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		return err
 	}
 	fmt.Printf("Wrote %s\n", problem.Few(report.Files, 6))
@@ -56,7 +58,7 @@ func (c *initCommand) Run(ctx context.Context, g *Globals) error {
 }
 
 func checkQuietly(ctx context.Context, g *Globals) error {
-	p, err := g.open()
+	p, err := g.open(project.Options{NoCatalogTools: true})
 	if err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"cairn/internal/access"
 	"cairn/internal/auth"
@@ -23,7 +24,7 @@ type keyCommand struct {
 // keyAddCommand reads no CAIRN_ROLE: the role of whoever makes a key must not slip into it.
 type keyAddCommand struct {
 	Person  string   `arg:"" help:"Who will hold it, as the audit log will name them."`
-	Role    string   `help:"Its role; with none, the person's under [people] in roles.toml."`
+	Role    string   `placeholder:"ROLE" help:"Its role; with none, the person's under [people] in roles.toml."`
 	Attr    []string `sep:"none" placeholder:"NAME=VALUE" help:"An attribute, such as region=EMEA; repeat it for several values."`
 	Expires string   `placeholder:"DATE" help:"The last day on which it works, such as 2030-12-31."`
 }
@@ -42,6 +43,9 @@ func (c *keyAddCommand) Run(g *Globals) error {
 		return err
 	}
 	key := auth.Key{Person: c.Person, Role: c.Role, Attributes: attributes, Expires: c.Expires}
+	if last, err := time.Parse(time.DateOnly, c.Expires); err == nil && time.Since(last) > 24*time.Hour {
+		return usageError("--expires is in the past, so the key would never work; give a later date")
+	}
 	secret, err := auth.AddKey(settings.HTTP.APIKeys, rules, &key)
 	if err != nil {
 		return err

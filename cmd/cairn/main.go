@@ -62,17 +62,26 @@ Start with "cairn demo". Exit status: 0 answered, 1 failed, 2 usage, 3 declined.
 
 func main() { os.Exit(run(os.Args[1:])) }
 
-func run(args []string) int {
+// interruptible is the context of each command that asks for one. A first signal ends the context, and a
+// second the process. Any other command ends at the first.
+func interruptible() (context.Context, error) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
+	context.AfterFunc(ctx, stop)
+	return ctx, nil
+}
+
+func run(args []string) int {
 	var cli commands
-	parser := kong.Must(&cli, kong.Name("cairn"), kong.Description(description), kong.WithHyphenPrefixedParameters(true),
+	parser := kong.Must(&cli, kong.Name("cairn"), kong.Description(description),
 		kong.Vars{"version": "cairn " + project.CurrentVersion()}, kong.ConfigureHelp(kong.HelpOptions{Compact: true, WrapUpperBound: 110}),
-		kong.BindTo(ctx, (*context.Context)(nil)), kong.Bind(&cli.Globals))
+		kong.BindToProvider(interruptible), kong.Bind(&cli.Globals))
 	if len(args) == 0 || args[0] == "help" {
 		args = append(args[min(1, len(args)):], "--help")
 	}
 	command, err := parser.Parse(args)
+	if failure, ok := errors.AsType[*kong.ParseError](err); ok {
+		command = failure.Context
+	}
 	if err != nil {
 		err = usageError(err.Error())
 	} else {
@@ -82,9 +91,17 @@ func run(args []string) int {
 		return int(status)
 	}
 	if _, ok := errors.AsType[usageError](err); ok {
-		fmt.Fprintf(os.Stderr, "cairn: %v; see cairn --help\n", err)
+		fmt.Fprintf(os.Stderr, "cairn: %v\nSee %s --help.\n", err, commandName(command))
 		return exitUsage
 	}
 	fmt.Fprintln(os.Stderr, nearby(err.Error()))
 	return exitFailed
+}
+
+// commandName is as much of the command's name as was understood, such as "cairn key add".
+func commandName(command *kong.Context) string {
+	if command == nil || command.Selected() == nil {
+		return "cairn"
+	}
+	return command.Selected().FullPath()
 }

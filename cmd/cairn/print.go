@@ -100,7 +100,8 @@ func printTable(w io.Writer, a *metrics.Answer) {
 	grid, right := [][]string{make([]string, len(a.Columns))}, make([]bool, len(a.Columns))
 	for i, name := range a.Columns {
 		info := a.ColumnInfo[name]
-		if grid[0][i], right[i] = name, info.Role == "metric"; info.Currency != "" {
+		grid[0][i], right[i] = name, info.Role == "metric"
+		if info.Currency != "" {
 			grid[0][i] += " (" + info.Currency + ")"
 		}
 	}
@@ -172,7 +173,8 @@ func printGrid(w io.Writer, grid [][]string, right []bool) {
 		cells := make([]string, len(row))
 		for i, cell := range row {
 			padding := strings.Repeat(" ", widths[i]-cellWidth(cell))
-			if cells[i] = cell + padding; i < len(right) && right[i] {
+			cells[i] = cell + padding
+			if i < len(right) && right[i] {
 				cells[i] = padding + cell
 			}
 		}

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -14,6 +15,7 @@ import (
 	"cairn/internal/filter"
 	"cairn/internal/metrics"
 	"cairn/internal/metrics/query"
+	"cairn/internal/project"
 	"cairn/internal/tool"
 )
 
@@ -36,10 +38,12 @@ type queryCommand struct {
 type sortKeys []string
 
 func (k *sortKeys) Decode(ctx *kong.DecodeContext) error {
-	var list string
-	err := ctx.Scan.PopValueInto("columns", &list)
-	*k = append(*k, strings.Split(list, ",")...)
-	return err
+	token := ctx.Scan.Pop()
+	if token.IsEOL() || strings.HasPrefix(token.String(), "--") {
+		return errors.New("name the columns, as in --order -orders")
+	}
+	*k = append(*k, strings.Split(token.String(), ",")...)
+	return nil
 }
 
 func (*queryCommand) Help() string {
@@ -57,7 +61,7 @@ func (c *queryCommand) Run(ctx context.Context, g *Globals) error {
 	if err != nil {
 		return err
 	}
-	p, principal, err := c.open(g)
+	p, principal, err := c.open(g, project.Options{NoCatalogTools: true})
 	if err != nil {
 		return err
 	}
@@ -79,7 +83,8 @@ func (c *queryCommand) Run(ctx context.Context, g *Globals) error {
 	stop := progress("Reading the data")
 	reply, err := p.Registry.Run(ctx, tool.Call{Principal: principal, Tool: "query_metric", Arguments: arguments, Client: "cairn query"},
 		func(ctx context.Context, grant *access.Grant) (any, error) { return service.Query(ctx, grant, request) })
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		return err
 	}
 	answer := reply.(*metrics.Reply).Answer
@@ -102,12 +107,14 @@ func (c *queryCommand) filters() (map[string]any, error) {
 				return nil, usageError(`--filter takes NAME=VALUE, as in order__country=DE or 'orders={"gte":100}'`)
 			}
 			value, isJSON := filter.Decode(written)
-			if more = map[string]any{name: value}; !isJSON {
-				more[name] = written
+			if !isJSON {
+				value = written
 			}
+			more = map[string]any{name: value}
 		}
 		before := len(filters)
-		if maps.Copy(filters, more); len(filters) != before+len(more) {
+		maps.Copy(filters, more)
+		if len(filters) != before+len(more) {
 			return nil, usageError(`two filters have one name; join them, as in 'NAME=["a","b"]' or 'NAME={"gte":1,"lte":9}'`)
 		}
 	}

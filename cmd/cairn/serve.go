@@ -95,7 +95,7 @@ func (c *serveCommand) serveHTTP(ctx context.Context, p *project.Project) error 
 		p.Log.Warn("--role and --attr are ignored over HTTP, where each request's token gives them")
 	}
 	p.Log.Info("serving MCP", "address", listener.Addr().String(), "path", server.Path, "tls", p.Config.HTTP.TLSCert != "")
-	return server.ServeHTTP(ctx, listener, handler, time.Duration(p.Config.Limits.Seconds)*time.Second, p.Log)
+	return server.ServeHTTP(ctx, listener, handler, p.LongestCall, p.Log)
 }
 
 // servePrometheus uses an address of its own, so that callers of MCP need not be able to reach it.
@@ -108,7 +108,7 @@ func (c *serveCommand) servePrometheus(ctx context.Context, log *slog.Logger) (*
 	metrics, mux := new(telemetry.Metrics), http.NewServeMux()
 	mux.Handle("GET /metrics", metrics)
 	go func() {
-		if err := server.ServeHTTP(ctx, listener, mux, 0, log); err != nil {
+		if err := server.ServeHTTP(ctx, listener, mux, func() time.Duration { return 0 }, log); err != nil {
 			log.Error("Prometheus metrics are no longer served", "error", err)
 		}
 	}()

@@ -14,8 +14,9 @@ import (
 )
 
 // open opens the project for a command that a person is watching.
-func (g *Globals) open() (*project.Project, error) {
-	return project.Open(g.Project, project.Options{Log: slog.New(plainLog{})})
+func (g *Globals) open(o project.Options) (*project.Project, error) {
+	o.Log = slog.New(plainLog{})
+	return project.Open(g.Project, o)
 }
 
 // plainLog prints warnings and errors for a person to read.

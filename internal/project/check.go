@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"cairn/internal/access"
+	"cairn/internal/auth"
 	"cairn/internal/metrics"
 	"cairn/internal/problem"
 )
@@ -29,34 +30,38 @@ type RoleReport struct {
 
 // Check validates everything against the data, and reports every problem together.
 func (p *Project) Check(ctx context.Context) (*Report, error) {
-	rules, err := p.rules.Get()
+	current, err := p.current.Get()
 	if err != nil {
 		return nil, err
 	}
-	current, err := p.parts.Get()
+	rules, err := current.rules.Get()
 	if err != nil {
 		return nil, err
 	}
 	report, grants := &Report{}, rules.Samples()
 	var problems problem.List
+	problems.Add(problem.Place{}, auth.Check(current.config, rules))
 	sights := make([]metrics.Sight, len(grants))
 	if current.metrics != nil {
 		var seen []metrics.Sight
 		report.Metrics, seen, err = current.metrics.Check(ctx, rules, grants)
 		problems.Add(problem.Place{}, err)
-		if copy(sights, seen); err == nil && p.Config.Warehouse.IsServer() {
+		copy(sights, seen)
+		if err == nil && p.Config.Warehouse.IsServer() {
 			problems.Add(problem.Place{}, p.checkLogins(ctx))
 		}
 	}
-	if current.catalog != nil {
-		report.Catalog, err = current.catalog.Describe()
+	products, err := current.catalog.Get()
+	problems.Add(problem.Place{}, err)
+	if products.Catalog != nil {
+		report.Catalog, err = products.Describe()
 		problems.Add(problem.Place{}, err)
 	}
 	for i, grant := range grants {
 		role := RoleReport{Grant: grant, Sight: sights[i]}
 		role.Description, role.Needs = rules.Describe(grant.Role)
-		if current.catalog != nil {
-			role.Products, err = current.catalog.Check(ctx, grant.Catalog)
+		if products.Catalog != nil {
+			role.Products, err = products.Check(ctx, grant.Catalog)
 			problems.Add(problem.Place{}, err)
 		}
 		report.Roles = append(report.Roles, role)

@@ -29,7 +29,8 @@ func (p *Project) checkLogins(ctx context.Context) error {
 	problems.Add(problem.Place{}, err)
 	for _, scope := range scopes {
 		db, err := source.Open(ctx, scope)
-		if problems.Add(problem.Place{}, err); err == nil {
+		problems.Add(problem.Place{}, err)
+		if err == nil {
 			db.Close()
 		}
 	}
@@ -38,15 +39,15 @@ func (p *Project) checkLogins(ctx context.Context) error {
 
 // knownScopes lists the grants that roles.toml gives in full: each role with no attributes, and each person.
 func (p *Project) knownScopes(ctx context.Context) (warehouse.Source, []*access.Scope, error) {
-	rules, err := p.rules.Get()
+	current, err := p.withMetrics()
 	if err != nil {
 		return nil, nil, err
 	}
-	service, err := p.Metrics()
+	rules, err := current.rules.Get()
 	if err != nil {
 		return nil, nil, err
 	}
-	source, err := service.Source(ctx, rules, true)
+	source, err := current.metrics.Source(ctx, rules, true)
 	if err != nil {
 		return nil, nil, err
 	}

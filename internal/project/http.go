@@ -8,14 +8,12 @@ import (
 	"cairn/internal/auth"
 	"cairn/internal/config"
 	"cairn/internal/server"
-	"cairn/internal/watch"
 )
 
 // site serves HTTP under [http] as it is now, since an edit to it may be what shuts someone out.
 type site struct {
 	project *Project
 	server  *server.Server
-	config  watch.Value[*config.Config]
 
 	mu      sync.Mutex
 	builtOn *config.Config
@@ -25,8 +23,6 @@ type site struct {
 // Handler returns the project's HTTP endpoints. It fails if callers cannot be identified.
 func (p *Project) Handler(olderProtocol bool) (http.Handler, error) {
 	s := &site{project: p, server: p.Server(olderProtocol)}
-	s.config.Paths = func() []string { return []string{p.Config.File.Path} }
-	s.config.Load = func() (*config.Config, error) { return config.Load(p.Config.Dir) }
 	if _, err := s.current(); err != nil {
 		return nil, err
 	}
@@ -34,10 +30,11 @@ func (p *Project) Handler(olderProtocol bool) (http.Handler, error) {
 }
 
 func (s *site) current() (http.Handler, error) {
-	c, err := s.config.Get()
+	e, err := s.project.current.Get()
 	if err != nil {
 		return nil, err
 	}
+	c := e.config
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.builtOn == nil || c != s.builtOn && !reflect.DeepEqual(c.HTTP, s.builtOn.HTTP) {
@@ -56,6 +53,6 @@ func (s *site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case err == nil:
 		handler.ServeHTTP(w, r)
 	case r.URL.Path != server.HealthPath: // a restart would mend nothing
-		http.Error(w, s.project.mended(config.FileName, err).Error(), http.StatusServiceUnavailable)
+		http.Error(w, s.project.broken(config.FileName, err).Error(), http.StatusServiceUnavailable)
 	}
 }

@@ -8,8 +8,9 @@ import (
 	"io"
 	"log/slog"
 	"path/filepath"
-	"runtime/debug"
 	"slices"
+	"sync/atomic"
+	"time"
 
 	"cairn/internal/access"
 	"cairn/internal/audit"
@@ -21,17 +22,6 @@ import (
 	"cairn/internal/watch"
 )
 
-// Version is set when a release is built.
-var Version = ""
-
-// CurrentVersion names this build.
-func CurrentVersion() string {
-	if info, ok := debug.ReadBuildInfo(); ok && Version == "" && info.Main.Version != "(devel)" {
-		return cmp.Or(info.Main.Version, "dev")
-	}
-	return cmp.Or(Version, "dev")
-}
-
 // Options are what a project takes from the process that opens it.
 type Options struct {
 	Log *slog.Logger
@@ -41,96 +31,115 @@ type Options struct {
 	Observe func(*audit.Entry)
 	// Unlimited lifts the rate limit, for a command that makes many calls for one person.
 	Unlimited bool
+	// NoCatalogTools spares a command that calls none of them the reading of the product file.
+	NoCatalogTools bool
 }
 
 // Project is an open project folder. Edits to its files take effect on the next call.
 type Project struct {
-	// Config is cairn.toml as it was at the start. The list of tools, TLS and [limits] keep to it.
+	// Config is cairn.toml as it was at the start. The name, the list of tools and the use of TLS keep to it.
 	Config   *config.Config
 	Registry *tool.Registry
 	Log      *slog.Logger
 
-	stateDir string
-	audit    *audit.Log
-	rules    watch.Value[*access.Rules]
-	parts    watch.Value[*parts]
-	// open is the parts that were loaded last; only parts.Load touches it.
-	open *parts
+	options Options
+	audit   *audit.Log
+	// current looks at cairn.toml on each Get. latest is the last edition that it gave.
+	current watch.Value[*edition]
+	latest  atomic.Pointer[edition]
 }
 
-// Open reads the project in dir, and reports the problems of all its files together.
-// It does not touch the data yet.
+// Open reads the project in dir. It does not touch the warehouse yet.
 func Open(dir string, o Options) (*Project, error) {
-	c, err := config.Load(dir)
+	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return nil, err
 	}
-	p := &Project{Config: c, Log: cmp.Or(o.Log, slog.Default())}
-	if p.stateDir, err = config.StateDir(); err != nil {
+	p := &Project{Log: cmp.Or(o.Log, slog.Default()), options: o}
+	p.current.Paths = watch.Files(filepath.Join(dir, config.FileName))
+	p.current.Load = func() (*edition, error) { return p.loadEdition(dir) }
+	first, err := p.current.Get()
+	if err != nil {
 		return nil, err
 	}
-	rules := filepath.Join(c.Dir, access.FileName)
-	p.rules.Paths = func() []string { return []string{rules, c.File.Path} }
-	p.rules.Load = func() (*access.Rules, error) {
-		loaded, err := access.Load(rules)
-		if current, _ := p.parts.Get(); err == nil && current != nil { // a broken cairn.toml refuses calls by itself
-			loaded.OpenToAnyone(current.anonymousRole)
-		}
-		return loaded, err
+	p.Config = first.config
+	if err := p.openDoor(first); err != nil {
+		_ = first.close() // it holds nothing yet
+		return nil, err
 	}
-	p.parts.Paths, p.parts.Load = func() []string { return []string{c.File.Path} }, p.loadParts
+	return p, nil
+}
 
-	var problems problem.List
-	_, err = p.rules.Get()
-	problems.Add(problem.Place{}, err)
-	first, err := p.parts.Get()
-	if problems.Add(problem.Place{}, err); len(problems) > 0 {
-		return nil, errors.Join(problems.Err(), first.close())
+// openDoor sets up the audit log and the registry.
+func (p *Project) openDoor(first *edition) error {
+	stateDir, err := config.StateDir()
+	if err != nil {
+		return err
 	}
-	if p.audit = audit.Open(p.stateDir, c.Name); o.AuditTo != nil {
-		p.audit = audit.To(o.AuditTo, c.Name)
+	p.audit = audit.Open(stateDir, p.Config.Name)
+	if p.options.AuditTo != nil {
+		p.audit = audit.To(p.options.AuditTo, p.Config.Name)
 	}
-	var tools []*tool.Tool
-	for _, t := range first.tools {
-		tools = append(tools, t.Following(func() (*tool.Tool, error) { return p.currentTool(t.Name) }))
+	tools := first.metricTools
+	if !p.options.NoCatalogTools {
+		open, err := first.catalog.Get()
+		if err != nil && !p.Config.HasMetrics() {
+			return err
+		} else if err != nil {
+			p.Log.Error("the product file has errors, so only the metrics are served; mend it and start again", "error", err)
+		}
+		tools = slices.Concat(tools, open.tools)
 	}
-	limits := c.Limits
-	if o.Unlimited {
-		limits.CallsPerMinute = 0
+	var followers []*tool.Tool
+	for _, t := range tools {
+		followers = append(followers, t.Following(p.latestTool))
 	}
 	p.Registry, err = tool.NewRegistry(tool.Options{
-		Prefix: c.ToolPrefix, Limits: limits, Grant: p.Grant, Log: p.Log,
-		Audit: func(entry *audit.Entry) error {
-			err := p.audit.Write(entry)
-			if err == nil && o.Observe != nil {
-				o.Observe(entry)
-			}
-			return err
-		},
-	}, tools...)
-	return p, err
+		Prefix: p.Config.ToolPrefix, LimitsNow: p.limits, Grant: p.Grant, Audit: p.record, Log: p.Log,
+	}, followers...)
+	return err
 }
 
 // Close releases the project's databases and its audit log.
 func (p *Project) Close() error {
-	current, _ := p.parts.Get()
-	return errors.Join(current.close(), p.audit.Close())
+	return errors.Join(p.latest.Load().close(), p.audit.Close())
 }
 
-// mended logs why a file that was edited no longer loads, and returns what a caller may be told.
-func (p *Project) mended(file string, err error) error {
-	if err == nil {
-		return nil
+func (p *Project) limits() config.Limits {
+	e, _ := p.current.Get() // while cairn.toml is broken the last limits hold, and nothing is granted
+	limits := e.config.Limits
+	if p.options.Unlimited {
+		limits.CallsPerMinute = 0
 	}
+	return limits
+}
+
+// LongestCall returns the limit on one call's time, as it was at the last call.
+func (p *Project) LongestCall() time.Duration { return p.latest.Load().longestCall() }
+
+func (p *Project) record(entry *audit.Entry) error {
+	err := p.audit.Write(entry)
+	if err == nil && p.options.Observe != nil {
+		p.options.Observe(entry)
+	}
+	return err
+}
+
+// broken logs why a file that was edited no longer loads, and returns what a caller may be told.
+func (p *Project) broken(file string, err error) error {
 	p.Log.Error(file+" has errors, so calls are refused until it is mended", "error", err)
 	return problem.Errorf("%s was changed and now has errors, so nothing is answered; the project's owner can see the fix with cairn check", file)
 }
 
-// Rules returns roles.toml as it is now. A broken one grants nothing.
+// Rules returns roles.toml as it is now. Nothing is granted while it or cairn.toml is broken.
 func (p *Project) Rules() (*access.Rules, error) {
-	rules, err := p.rules.Get()
+	e, err := p.current.Get()
 	if err != nil {
-		return nil, p.mended(access.FileName, err)
+		return nil, p.broken(config.FileName, err)
+	}
+	rules, err := e.rules.Get()
+	if err != nil {
+		return nil, p.broken(access.FileName, err)
 	}
 	return rules, nil
 }
@@ -144,34 +153,42 @@ func (p *Project) Grant(principal access.Principal) (*access.Grant, error) {
 	return rules.Grant(principal)
 }
 
-func (p *Project) currentTool(name string) (*tool.Tool, error) {
-	current, err := p.parts.Get()
-	if err != nil {
-		return nil, p.mended(config.FileName, err)
-	}
-	i := slices.IndexFunc(current.tools, func(t *tool.Tool) bool { return t.Name == name })
-	if i < 0 {
+// latestTool need not look at cairn.toml, as the call's Grant has just done so.
+func (p *Project) latestTool(name string) (*tool.Tool, error) {
+	t, err := p.latest.Load().tool(name)
+	switch {
+	case err != nil:
+		return nil, p.broken("the product file", err)
+	case t == nil:
 		return nil, problem.Errorf("the project no longer offers %s; use another tool", name)
 	}
-	return current.tools[i], nil
+	return t, nil
 }
 
 // Metrics returns the project's metrics, for commands that go past the tools.
 func (p *Project) Metrics() (*metrics.Service, error) {
-	current, err := p.parts.Get()
-	if err == nil && current.metrics == nil {
-		err = p.Config.File.At("metrics").Errorf("the project has no metrics; set models under [metrics]")
-	}
+	e, err := p.withMetrics()
 	if err != nil {
 		return nil, err
 	}
-	return current.metrics, nil
+	return e.metrics, nil
+}
+
+func (p *Project) withMetrics() (*edition, error) {
+	e, err := p.current.Get()
+	if err == nil && e.metrics == nil {
+		err = e.config.File.At("metrics").Errorf("the project has no metrics; set models under [metrics]")
+	}
+	return e, err
 }
 
 // Prepare builds what a principal's first call would have to wait for. That call reports any failure.
 func (p *Project) Prepare(ctx context.Context, principal access.Principal) {
 	service, err := p.Metrics()
-	if grant, refusal := p.Grant(principal); err == nil && refusal == nil {
+	if err != nil {
+		return
+	}
+	if grant, err := p.Grant(principal); err == nil {
 		service.Prepare(ctx, grant)
 	}
 }
@@ -180,7 +197,7 @@ func (p *Project) Prepare(ctx context.Context, principal access.Principal) {
 func (p *Project) Server(olderProtocol bool) *server.Server {
 	instructions := ""
 	if p.Config.HasMetrics() {
-		instructions = p.Registry.Prefixed("Call list_metrics first, then answer with query_metric. Take every number from a tool's answer, and pass its notes on.")
+		instructions = "Call list_metrics first, then answer with query_metric. Take every number from a tool's answer, and pass its notes on."
 	}
 	return server.New(server.Options{
 		Name: p.Config.Name, Version: CurrentVersion(), Instructions: instructions, OlderProtocol: olderProtocol, Log: p.Log,

@@ -10,10 +10,10 @@ import (
 
 // Whole opens the unrestricted warehouse for the operator's own SQL, which may name any table.
 func (p *Project) Whole(ctx context.Context, sql string) (warehouse.DB, error) {
-	if _, err := p.Metrics(); err != nil {
+	current, err := p.withMetrics()
+	if err != nil {
 		return nil, err
 	}
-	current, _ := p.parts.Get()
 	source, err := current.warehouse.Current(ctx, nil)
 	if err != nil {
 		return nil, err

@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"crypto/rand"
 	"crypto/x509"
 	"encoding/json"
 	"encoding/pem"
@@ -173,16 +174,23 @@ func TestHangingUpCancelsTheCall(t *testing.T) {
 	}
 }
 
-func TestTLSAndShutdown(t *testing.T) {
+func TestTLSRenewalAndShutdown(t *testing.T) {
 	borrowed := httptest.NewTLSServer(nil) // for its certificate, and a client that trusts it
 	defer borrowed.Close()
-	key, err := x509.MarshalPKCS8PrivateKey(borrowed.TLS.Certificates[0].PrivateKey)
+	signer := borrowed.TLS.Certificates[0].PrivateKey
+	key, err := x509.MarshalPKCS8PrivateKey(signer)
 	must(t, err)
 	path := filepath.Join(t.TempDir(), "both.pem")
-	certificate := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: borrowed.Certificate().Raw})
-	must(t, os.WriteFile(path, append(certificate, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})...), 0o600))
+	install := func(certificate []byte) {
+		text := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate})
+		must(t, os.WriteFile(path, append(text, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})...), 0o600))
+	}
+	expired, err := x509.CreateCertificate(rand.Reader, &x509.Certificate{}, &x509.Certificate{}, borrowed.Certificate().PublicKey, signer)
+	must(t, err)
+	install(expired)
 	listener, err := Listen("127.0.0.1:0", config.HTTP{TLSCert: path, TLSKey: path})
 	must(t, err)
+	install(borrowed.Certificate().Raw) // the client accepts only this renewal
 
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
@@ -192,7 +200,7 @@ func TestTLSAndShutdown(t *testing.T) {
 			stop()
 			time.Sleep(50 * time.Millisecond)
 			fmt.Fprint(w, r.Context().Err())
-		}), time.Minute, slog.Default())
+		}), func() time.Duration { return time.Minute }, slog.Default())
 	}()
 	response, err := borrowed.Client().Get("https://" + listener.Addr().String())
 	must(t, err)

@@ -10,6 +10,7 @@ import (
 
 	"cairn/internal/config"
 	"cairn/internal/problem"
+	"cairn/internal/watch"
 )
 
 // transferTime is what a caller has to send a request, and again to take its reply.
@@ -17,29 +18,44 @@ const transferTime = 30 * time.Second
 
 // Listen opens an address, with TLS if the settings have a certificate.
 func Listen(address string, settings config.HTTP) (net.Listener, error) {
-	secure := &tls.Config{MinVersion: tls.VersionTLS12, NextProtos: []string{"h2", "http/1.1"}}
+	certificate := watch.Value[*tls.Certificate]{
+		Paths: watch.Files(settings.TLSCert, settings.TLSKey),
+		Load: func() (*tls.Certificate, error) {
+			pair, err := tls.LoadX509KeyPair(settings.TLSCert, settings.TLSKey)
+			return &pair, err
+		},
+	}
 	if settings.TLSCert != "" {
-		certificate, err := tls.LoadX509KeyPair(settings.TLSCert, settings.TLSKey)
-		if err != nil {
+		if _, err := certificate.Get(); err != nil {
 			return nil, problem.Errorf("cannot load the certificate: %v; set tls_cert and tls_key under [http] to PEM files", err)
 		}
-		secure.Certificates = []tls.Certificate{certificate}
 	}
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
 		return nil, problem.Errorf("%v; give a free address, such as 127.0.0.1:8080", err)
 	}
-	if settings.TLSCert != "" {
-		listener = tls.NewListener(listener, secure)
+	if settings.TLSCert == "" {
+		return listener, nil
 	}
-	return listener, nil
+	return tls.NewListener(listener, &tls.Config{
+		MinVersion: tls.VersionTLS12, NextProtos: []string{"h2", "http/1.1"},
+		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+			pair, _ := certificate.Get() // midway through a renewal, the last good pair serves
+			return pair, nil
+		},
+	}), nil
 }
 
-// ServeHTTP serves until ctx ends, and then lets the calls under way finish. None may take longer than longestCall.
-func ServeHTTP(ctx context.Context, listener net.Listener, handler http.Handler, longestCall time.Duration, log *slog.Logger) error {
+// ServeHTTP serves until ctx ends, and then lets the calls under way finish. None may take longer than longestCall says.
+func ServeHTTP(ctx context.Context, listener net.Listener, handler http.Handler, longestCall func() time.Duration, log *slog.Logger) error {
 	server := &http.Server{
-		Handler: handler, ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn), MaxHeaderBytes: 64 << 10,
-		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: transferTime, WriteTimeout: longestCall + 2*transferTime, IdleTimeout: 2 * time.Minute,
+		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn), MaxHeaderBytes: 64 << 10,
+		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: transferTime, IdleTimeout: 2 * time.Minute,
+		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			// This fails only on a connection that is closed already.
+			_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(longestCall() + 2*transferTime))
+			handler.ServeHTTP(w, r)
+		}),
 	}
 	defer server.Close()
 	failed := make(chan error, 1)
@@ -49,7 +65,7 @@ func ServeHTTP(ctx context.Context, listener net.Listener, handler http.Handler,
 		return err
 	case <-ctx.Done():
 	}
-	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), longestCall+transferTime)
+	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), longestCall()+transferTime)
 	defer cancel()
 	return server.Shutdown(grace)
 }

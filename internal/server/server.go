@@ -133,7 +133,8 @@ func (s *Server) serves(name string) bool {
 
 func (s *Server) callFromSDK(ctx context.Context, from *caller, request *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 	if from == nil {
-		if from, _ = ctx.Value(callerKey{}).(*caller); from == nil {
+		from, _ = ctx.Value(callerKey{}).(*caller)
+		if from == nil {
 			return nil, errors.New("the request has no caller")
 		}
 		ctx = from.waiting

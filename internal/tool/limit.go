@@ -18,8 +18,8 @@ const mostWaiting = 256
 
 // limiter bounds each caller's rate, and shares out the places in which calls run.
 type limiter struct {
-	perMinute int
-	places    chan struct{}
+	limits config.Limits
+	places chan struct{}
 
 	mu      sync.Mutex
 	callers map[string]*caller
@@ -45,8 +45,13 @@ func callerKey(call Call) string {
 	return call.Address
 }
 
-func newLimiter(limits config.Limits) *limiter {
-	return &limiter{perMinute: limits.CallsPerMinute, places: make(chan struct{}, limits.ConcurrentQueries), callers: map[string]*caller{}}
+// currentLimiter starts afresh when the limits have changed. Calls under way finish under the old ones.
+func (r *Registry) currentLimiter() *limiter {
+	limits, l := r.options.LimitsNow(), r.limiter.Load()
+	if l == nil || l.limits != limits {
+		r.limiter.CompareAndSwap(l, &limiter{limits: limits, places: make(chan struct{}, limits.ConcurrentQueries), callers: map[string]*caller{}})
+	}
+	return r.limiter.Load()
 }
 
 // admit counts a call against its caller's rate. Unless that fails, dismiss must follow.
@@ -54,18 +59,18 @@ func (l *limiter) admit(key string, now time.Time) (*caller, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.sweep(now)
-	c := l.callers[key]
+	c, perMinute := l.callers[key], l.limits.CallsPerMinute
 	if c == nil {
-		c = &caller{rate: rate.NewLimiter(rate.Limit(l.perMinute)/60, l.perMinute), places: make(chan struct{}, max(1, cap(l.places)/2))}
+		c = &caller{rate: rate.NewLimiter(rate.Limit(perMinute)/60, perMinute), places: make(chan struct{}, max(1, cap(l.places)/2))}
 		l.callers[key] = c
 	}
 	c.seen = now
 	if c.calls >= mostWaiting {
 		return nil, problem.Errorf("you have %d calls under way, which is the limit; wait for their replies, then call again", c.calls)
 	}
-	if l.perMinute > 0 && !c.rate.AllowN(now, 1) {
+	if perMinute > 0 && !c.rate.AllowN(now, 1) {
 		seconds := (1 - c.rate.TokensAt(now)) / float64(c.rate.Limit())
-		return nil, problem.Errorf("the rate limit of %d calls a minute is reached; wait %.0f seconds, then call again", l.perMinute, math.Ceil(seconds))
+		return nil, problem.Errorf("the rate limit of %d calls a minute is reached; wait %.0f seconds, then call again", perMinute, math.Ceil(seconds))
 	}
 	c.calls++
 	return c, nil

@@ -54,16 +54,17 @@ func (r *Registry) attempt(ctx context.Context, call Call, entry *audit.Entry, w
 			err = r.fail(entry, "internal error", fmt.Errorf("panic: %v\n%s", cause, debug.Stack()))
 		}
 	}()
-	caller, err := r.limiter.admit(callerKey(call), entry.Time)
+	limiter := r.currentLimiter()
+	caller, err := limiter.admit(callerKey(call), entry.Time)
 	if err != nil {
 		entry.Outcome = audit.Limited
 		return nil, err
 	}
-	defer r.limiter.dismiss(caller)
+	defer limiter.dismiss(caller)
 
-	ctx, cancel := context.WithTimeout(ctx, time.Duration(r.options.Limits.Seconds)*time.Second)
+	ctx, cancel := context.WithTimeout(ctx, time.Duration(limiter.limits.Seconds)*time.Second)
 	defer cancel()
-	out, err = r.limiter.inTurn(ctx, caller, func() (any, error) {
+	out, err = limiter.inTurn(ctx, caller, func() (any, error) {
 		grant, err := r.options.Grant(call.Principal)
 		if err != nil {
 			return nil, refusal{err}
@@ -71,14 +72,14 @@ func (r *Registry) attempt(ctx context.Context, call Call, entry *audit.Entry, w
 		entry.MinimumGroupSize = grant.MinimumGroupSize
 		return work(ctx, grant)
 	})
-	return out, r.judge(ctx, entry, err)
+	return out, r.judge(ctx, entry, limiter.limits.Seconds, err)
 }
 
 // refusal marks the error of a caller who got no grant.
 type refusal struct{ error }
 
 // judge sets the outcome that err stands for, and returns what the caller may be told of it.
-func (r *Registry) judge(ctx context.Context, entry *audit.Entry, err error) error {
+func (r *Registry) judge(ctx context.Context, entry *audit.Entry, seconds int, err error) error {
 	refused, isRefusal := errors.AsType[refusal](err)
 	switch {
 	case err == nil:
@@ -93,7 +94,7 @@ func (r *Registry) judge(ctx context.Context, entry *audit.Entry, err error) err
 		entry.Outcome, err = audit.Cancelled, context.Canceled
 	case ctx.Err() != nil:
 		entry.Outcome = audit.Cancelled
-		err = problem.Errorf("the call took longer than the limit of %d seconds; ask for less, as with a shorter period or fewer groups", r.options.Limits.Seconds)
+		err = problem.Errorf("the call took longer than the limit of %d seconds; ask for less, as with a shorter period or fewer groups", seconds)
 	case problem.Is(err) || errors.Is(err, ErrUnknownTool):
 		entry.Outcome = audit.Invalid
 	default:

@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"cairn/internal/access"
 	"cairn/internal/audit"
@@ -26,6 +27,8 @@ type Options struct {
 	Prefix string
 	// Limits left wholly unset are config.DefaultLimits.
 	Limits config.Limits
+	// LimitsNow, when set, is asked on every call in place of Limits.
+	LimitsNow func() config.Limits
 	// Grant is asked on every call, so that a changed rule applies to the next one.
 	Grant func(access.Principal) (*access.Grant, error)
 	// Audit records each call before its reply; see audit.Log.Write. Only tests leave it nil.
@@ -55,18 +58,22 @@ type Result struct {
 type Registry struct {
 	options Options
 	tools   []*Tool
-	limiter *limiter
+	limiter atomic.Pointer[limiter]
 	// mentions finds the tools' bare names in prose. It is nil without a prefix.
 	mentions *regexp.Regexp
 }
 
 // NewRegistry checks the tools and puts them in name order.
 func NewRegistry(o Options, tools ...*Tool) (*Registry, error) {
-	o.Limits, o.Log = cmp.Or(o.Limits, config.DefaultLimits), cmp.Or(o.Log, slog.Default())
+	o.Log = cmp.Or(o.Log, slog.Default())
+	if o.LimitsNow == nil {
+		fixed := cmp.Or(o.Limits, config.DefaultLimits)
+		o.LimitsNow = func() config.Limits { return fixed }
+	}
 	if o.Audit == nil {
 		o.Audit = func(*audit.Entry) error { return nil }
 	}
-	r := &Registry{options: o, limiter: newLimiter(o.Limits)}
+	r := &Registry{options: o}
 	var names []string
 	for _, t := range tools {
 		switch {

@@ -155,8 +155,9 @@ func TestTheRateIsPerCaller(t *testing.T) {
 			t.Error(got)
 		}
 		time.Sleep(time.Hour)
-		if f.do(t.Context(), "ana", "x"); len(f.limiter.callers) != 1 {
-			t.Errorf("%d callers are remembered", len(f.limiter.callers))
+		f.do(t.Context(), "ana", "x")
+		if callers := f.limiter.Load().callers; len(callers) != 1 {
+			t.Errorf("%d callers are remembered", len(callers))
 		}
 	})
 	from := func(address string) string {

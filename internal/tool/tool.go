@@ -72,12 +72,12 @@ func encode(value any) ([]byte, error) {
 	return bytes.TrimSuffix(text.Bytes(), []byte("\n")), err
 }
 
-// Following returns a tool that looks like t, and hands each call to the tool that current gives,
-// so that a project can be loaded anew under a server that keeps running.
-func (t *Tool) Following(current func() (*Tool, error)) *Tool {
+// Following returns a tool that looks like t, and hands each call to the tool that current gives
+// for its name, so that a project can be loaded anew under a server that keeps running.
+func (t *Tool) Following(current func(name string) (*Tool, error)) *Tool {
 	follower := *t
 	follower.bind = func(arguments json.RawMessage) (Work, []string, error) {
-		now, err := current()
+		now, err := current(t.Name)
 		if err != nil {
 			return nil, nil, err
 		}

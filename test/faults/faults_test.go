@@ -33,7 +33,8 @@ func TestFaults(t *testing.T) {
 	for name, test := range map[string]func(*testing.T, string){
 		"kills": kills, "twenty processes": twentyProcesses, "issuer away": issuerAway,
 		"full disk": fullDisk, "file size limit": fileSizeLimit, "truncated copies": truncatedCopies,
-		"replaced source": replacedSource, "broken edits": brokenEdits, "keys and audit": keysAndAudit, "soak": soak,
+		"replaced source": replacedSource, "broken edits": brokenEdits, "edited limits": editedLimits,
+		"broken catalog": brokenCatalog, "keys and audit": keysAndAudit, "soak": soak,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, binary) })
 	}
@@ -244,6 +245,51 @@ func brokenEdits(t *testing.T, binary string) {
 	expect(t, server.Query(token, harness.Revenue), "403 ")
 	p.Configure(harness.Trusting(issuer))
 	expect(t, server.Query(token, harness.Revenue), p.Want(0, 1))
+
+	// A deployment's files arrive in any order: here the settings come before the file that they name.
+	p.Configure(harness.Trusting(issuer) + catalogSettings)
+	time.Sleep(50 * time.Millisecond) // a file that is only just written is read anew in any case
+	expect(t, server.Query(token, harness.Revenue), "503 ")
+	p.Write("products.csv", products(0))
+	for start := time.Now(); !server.Ready() && time.Since(start) < 30*time.Second; {
+		time.Sleep(100 * time.Millisecond)
+	}
+	expect(t, server.Query(token, harness.Revenue), p.Want(0, 1))
+}
+
+func editedLimits(t *testing.T, binary string) {
+	p := harness.Sales(t, binary, 10, "")
+	server := p.Stdio(1)
+	expect(t, query(t, server, harness.Revenue), p.Want(0, 1))
+	p.Write("cairn.toml", "warehouse.files = 'data'\nmetrics.models = 'models'\nlimits.calls_per_minute = 1")
+	expect(t, query(t, server, harness.Revenue), p.Want(0, 1))
+	expect(t, query(t, server, harness.Revenue), "rate limit of 1 ")
+	p.Configure("")
+	expect(t, query(t, server, harness.Revenue), p.Want(0, 1))
+}
+
+func brokenCatalog(t *testing.T, binary string) {
+	const broken = "sku,name,price,visibility\nT-1,Tent,100,\n"
+	issuer := authtest.Start(t)
+	p := harness.Sales(t, binary, 10, harness.Trusting(issuer)+catalogSettings)
+	p.Write("products.csv", broken)
+	expect(t, query(t, p.Stdio(1), harness.Revenue), p.Want(0, 1))
+	out, err := p.Command(binary, "query", "--role", "lead", "--attr", "region=R1", "--metrics", "revenue", "--format", "csv").CombinedOutput()
+	if err != nil || string(out) != "revenue\n20\n" {
+		t.Errorf("query: %v, %s", err, out)
+	}
+	out, err = p.Command(binary, "check").CombinedOutput()
+	if err == nil || strings.Count(string(out), "products.csv:2") != 1 {
+		t.Errorf("check: %v, %s", err, out)
+	}
+
+	p.Write("products.csv", products(0))
+	server, token := p.HTTP(), harness.LeadToken(issuer, 1, 1)
+	expect(t, server.Call(token, "search_products", `{}`), "Tent 0")
+	p.Write("products.csv", broken)
+	p.Configure(harness.Trusting(issuer) + catalogSettings + "# edited")
+	expect(t, server.Query(token, harness.Revenue), p.Want(0, 1))
+	expect(t, server.Call(token, "search_products", `{}`), `"isError":true`, "product file")
 }
 
 func keysAndAudit(t *testing.T, binary string) {

@@ -32,7 +32,7 @@ const fewestReloads = 15
 // takes some 15,000 answers: a run of under five minutes may fail for that alone.
 func soak(t *testing.T, binary string) {
 	issuer := authtest.Start(t)
-	p := harness.Sales(t, binary, size(10, 200), harness.Trusting(issuer)+"[catalog]\nproducts = 'products.csv'\n")
+	p := harness.Sales(t, binary, size(10, 200), harness.Trusting(issuer)+catalogSettings)
 	p.Write("products.csv", products(0))
 	server, regions := p.HTTP(), size(2, 8)
 	length := size(time.Second, 15*time.Minute)
@@ -82,6 +82,8 @@ func soak(t *testing.T, binary string) {
 		}
 	}
 }
+
+const catalogSettings = "[catalog]\nproducts = 'products.csv'\n"
 
 func products(version int) string {
 	return fmt.Sprintf("sku,name,price\nT-1,Tent %d,100\n", version)
