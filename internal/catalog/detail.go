@@ -97,9 +97,16 @@ func (c *Catalog) detail(v *view, r skuArgument) (*detailReply, error) {
 		s := v.summarise(variant, nil)
 		reply.Variants = append(reply.Variants, variantDetail{s.SKU, s.Price, s.InStock, specs(variant.cells, p.cells)})
 	}
-	for variants, cells := len(reply.Variants), o.cells; ; {
-		if err := reply.encode(&reply.productDetail); err != nil || len(reply.text) <= c.config.Limits.ReplyBytes || len(cells) == 0 {
-			return reply, err
+	return reply, c.fitDetail(reply, o.cells)
+}
+
+// fitDetail encodes the reply, with fewer variants and then fewer specs if need be.
+func (c *Catalog) fitDetail(reply *detailReply, cells products.Cells) error {
+	allVariants, allSpecs := len(reply.Variants), len(reply.Specs)
+	for {
+		err := reply.encode(&reply.productDetail)
+		if err != nil || len(reply.text) <= c.config.Limits.ReplyBytes || len(cells) == 0 {
+			return err
 		}
 		if len(reply.Variants) > 0 {
 			reply.Variants = reply.Variants[:len(reply.Variants)*3/4]
@@ -108,7 +115,7 @@ func (c *Catalog) detail(v *view, r skuArgument) (*detailReply, error) {
 			reply.Specs = specs(cells, nil)
 		}
 		reply.Notes = []string{fmt.Sprintf("The reply was cut to %d of %d variants and %d of %d specs; search_products filters on all of them.",
-			len(reply.Variants), variants, len(reply.Specs), len(specs(o.cells, nil)))}
+			len(reply.Variants), allVariants, len(reply.Specs), allSpecs)}
 	}
 }
 

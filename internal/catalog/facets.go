@@ -53,7 +53,8 @@ func (f *fields) facets(v *view, matches []match, passing bitset) (facets map[st
 	for rest, i := ids, 0; len(rest) > 0; i++ {
 		c := counted{column: f.columns[i]}
 		end, _ := slices.BinarySearch(rest, c.first+int32(len(c.values)))
-		if c.ids, rest = rest[:end], rest[end:]; end > 0 {
+		c.ids, rest = rest[:end], rest[end:]
+		if end > 0 {
 			for _, id := range c.ids {
 				c.total += int(tally.counts[id].products)
 			}

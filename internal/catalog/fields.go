@@ -54,7 +54,8 @@ func newFields(v *view, decimalMark string) *fields {
 		c.readNumbers(decimalMark)
 		slices.SortFunc(c.values, compareValues)
 		c.first = int32(len(f.values))
-		if f.values = append(f.values, c.values...); c.hasFacet() {
+		f.values = append(f.values, c.values...)
+		if c.hasFacet() {
 			f.faceted = int32(len(f.values))
 		}
 		c.values = f.values[c.first:]

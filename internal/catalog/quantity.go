@@ -45,7 +45,8 @@ func (c *column) readNumbers(decimalMark string) {
 			count++
 		}
 	}
-	if c.units = slices.Sorted(maps.Keys(units)); len(c.units) != 1 || 2*count < len(c.values) {
+	c.units = slices.Sorted(maps.Keys(units))
+	if len(c.units) != 1 || 2*count < len(c.values) {
 		return
 	}
 	for i, number := range table.Numbers(texts, decimalMark) {

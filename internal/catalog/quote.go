@@ -61,7 +61,8 @@ func (c *Catalog) quote(v *view, r quoteRequest) (*quoteReply, error) {
 			s := v.summarise(o, nil)
 			i, reply.Items = len(reply.Items), append(reply.Items, quoteLine{s.SKU, s.Name, 0, s.Price, s.Currency, s.InStock})
 		}
-		if reply.Items[i].Quantity += item.Quantity; reply.Items[i].Quantity > largestQuantity {
+		reply.Items[i].Quantity += item.Quantity
+		if reply.Items[i].Quantity > largestQuantity {
 			problems.Addf(problem.Place{}, "the quantities of %s add up to more than %d; ask for fewer", o.sku, largestQuantity)
 		}
 	}
@@ -74,7 +75,8 @@ func (c *Catalog) quote(v *view, r quoteRequest) (*quoteReply, error) {
 		parameters = append(parameters, "sku="+url.QueryEscape(line.SKU), "quantity="+strconv.Itoa(line.Quantity))
 	}
 	page.RawQuery = strings.TrimPrefix(strings.Join(parameters, "&"), "&")
-	if reply.URL = page.String(); len(reply.URL) > longestLink {
+	reply.URL = page.String()
+	if len(reply.URL) > longestLink {
 		problems.Addf(problem.Place{}, "the link would be over %d characters; split the items over several requests", longestLink)
 	}
 	return reply, problems.Err()

@@ -82,7 +82,8 @@ func (c *Catalog) search(v *view, r searchRequest) (*searchReply, error) {
 	}
 	reply := &searchReply{searchPage: searchPage{Total: len(matches), Notes: wordNotes(found)}}
 	var omitted []string
-	if reply.Facets, omitted = f.facets(v, matches, passing); omitted != nil {
+	reply.Facets, omitted = f.facets(v, matches, passing)
+	if omitted != nil {
 		reply.Notes = append(reply.Notes, "These specs can be filtered on too: "+problem.Few(omitted, 50)+".")
 	}
 	if len(reply.Facets[products.Currency].Values) > 1 {
@@ -112,7 +113,8 @@ func (c *Catalog) fitPage(reply *searchReply, r searchRequest, remaining int) er
 		if shown < remaining {
 			reply.NextCursor = new(r.cursor(reply.Products[shown-1].SKU))
 		}
-		if err := reply.encode(&reply.searchPage); err != nil || len(reply.text) <= c.config.Limits.ReplyBytes || shown <= 1 {
+		err := reply.encode(&reply.searchPage)
+		if err != nil || len(reply.text) <= c.config.Limits.ReplyBytes || shown <= 1 {
 			return err
 		}
 		reply.Products = reply.Products[:shown/2]
@@ -163,7 +165,8 @@ func (v *view) listing(p *product, passing bitset, named []*column) listing {
 	}
 	cells := p.cells
 	for variant := range v.passingVariants(p, passing) {
-		if l.VariantCount++; l.VariantCount == 1 {
+		l.VariantCount++
+		if l.VariantCount == 1 {
 			cells = variant.cells
 		}
 		if l.VariantCount <= mostListedVariants {

@@ -110,7 +110,8 @@ func (v *view) indexSKUs() {
 	add := func(o *offer) {
 		lower := strings.ToLower(o.sku)
 		_, isShared := v.byLowerSKU[lower]
-		if v.bySKU[o.sku], v.byLowerSKU[lower] = o, o; isShared {
+		v.bySKU[o.sku], v.byLowerSKU[lower] = o, o
+		if isShared {
 			v.byLowerSKU[lower] = nil
 		}
 	}

@@ -70,8 +70,8 @@ func Write(ctx context.Context, dir string, o Options) (_ *Report, err error) {
 		return nil, err
 	}
 	defer func() {
-		for _, path := range slices.Backward(d.created) {
-			if err != nil {
+		if err != nil {
+			for _, path := range slices.Backward(d.created) {
 				_ = os.Remove(path) // the first error is the one to report
 			}
 		}
@@ -199,7 +199,8 @@ func (d *draft) suggestFrom(m *model.Model) {
 	d.findf("%s defines %s and %s.", d.relative(d.models), counted(int64(len(m.Sources)), "semantic model"), counted(int64(len(m.Metrics)), "metric"))
 	for _, metric := range m.Metrics {
 		if metric.Type == model.Simple && !metric.Private {
-			if d.Metric = metric.Name; metric.Measure.Time != nil {
+			d.Metric = metric.Name
+			if metric.Measure.Time != nil {
 				d.GroupBy = "metric_time__year"
 			}
 			return

@@ -41,7 +41,8 @@ func weigh[T comparable](e *evidence, cell sample, parse func(string, convention
 		if c == 1 && fits[0] && e.only[0].found() {
 			break
 		}
-		if values[c], fits[c] = parse(cell.text, c); fits[c] {
+		values[c], fits[c] = parse(cell.text, c)
+		if fits[c] {
 			note(values[c], c)
 		}
 	}

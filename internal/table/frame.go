@@ -69,7 +69,8 @@ func usualWidth(records []Row) (usual int) {
 	counts := map[int]int{}
 	for _, record := range records {
 		width := len(record.Cells)
-		if counts[width]++; counts[width] > counts[usual] || counts[width] == counts[usual] && width > usual {
+		counts[width]++
+		if counts[width] > counts[usual] || counts[width] == counts[usual] && width > usual {
 			usual = width
 		}
 	}
@@ -108,7 +109,8 @@ func (f *file) findHeader() error {
 			return len(later.Cells) == width && later.extent() > record.extent() && later.filled() > record.filled() &&
 				!slices.ContainsFunc(later.Cells, isValue)
 		}
-		if f.header = record; 2*record.filled() > fullest && !slices.ContainsFunc(head[i+1:min(i+6, len(head))], outranks) {
+		f.header = record
+		if 2*record.filled() > fullest && !slices.ContainsFunc(head[i+1:min(i+6, len(head))], outranks) {
 			break
 		}
 	}
@@ -149,7 +151,8 @@ func (f *file) rows(ctx context.Context, visit func(Row) error) error {
 	b := &body{file: f, visit: visit, last: f.header.Line}
 	records := 0
 	err := f.scan(func(record Row) error {
-		if records++; records%4096 == 0 && ctx.Err() != nil {
+		records++
+		if records%4096 == 0 && ctx.Err() != nil {
 			return ctx.Err()
 		}
 		if !f.framed {
@@ -229,7 +232,8 @@ func (b *body) keep(row Row, likeTotal bool) error {
 
 func (b *body) emit(row Row) error {
 	f, width := b.file, len(b.file.header.Cells)
-	if b.last = row.Line; len(row.Cells) != width {
+	b.last = row.Line
+	if len(row.Cells) != width {
 		if row.extent() > width {
 			return f.at(row.Line).Errorf("has %d cells, but line %d names %d columns; name every column, and put quotes around a value that holds the separator",
 				row.extent(), f.header.Line, width)

@@ -134,7 +134,8 @@ func (w *workbook) readSheet(part string) (*worksheet, error) {
 	var row Row
 	var c cell
 	start := func(tag xml.StartElement) error {
-		switch c.inline.start(tag.Name.Local); tag.Name.Local {
+		c.inline.start(tag.Name.Local)
+		switch tag.Name.Local {
 		case "row":
 			_, line := reference(attribute(tag, "r"))
 			row, c.column = Row{Line: max(line, row.Line+1)}, -1
@@ -149,7 +150,8 @@ func (w *workbook) readSheet(part string) (*worksheet, error) {
 		return nil
 	}
 	end := func(name string, text []byte) error {
-		switch c.inline.end(name, text); name {
+		c.inline.end(name, text)
+		switch name {
 		case "v":
 			c.value = string(text)
 		case "c":
@@ -196,7 +198,8 @@ func (w *workbook) place(s *worksheet, row *Row, c *cell) error {
 	if text == "" {
 		return nil
 	}
-	if w.text += len(text); c.column >= mostColumns || c.column < len(row.Cells) || w.text > largestWorkbook {
+	w.text += len(text)
+	if c.column >= mostColumns || c.column < len(row.Cells) || w.text > largestWorkbook {
 		return w.tooLarge()
 	}
 	row.Cells = append(append(row.Cells, make([]string, c.column-len(row.Cells))...), text)
@@ -242,7 +245,8 @@ func (w *workbook) fillDown(s *worksheet, span string) error {
 		row := &s.rows[i]
 		row.Cells = append(row.Cells, make([]string, max(0, column+1-len(row.Cells)))...)
 		row.Cells[column] = label
-		if w.text += 1 + len(label); w.text > largestWorkbook {
+		w.text += 1 + len(label)
+		if w.text > largestWorkbook {
 			return w.tooLarge()
 		}
 	}

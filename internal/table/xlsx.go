@@ -122,7 +122,8 @@ func (w *workbook) read() error {
 		if err != nil {
 			return err
 		}
-		if sheet.name = entry.Name; chosen {
+		sheet.name = entry.Name
+		if chosen {
 			return sheet.become(w.file)
 		}
 		sheets = append(sheets, sheet)
@@ -197,7 +198,8 @@ type richText struct {
 func (t *richText) start(name string) { t.phonetic = t.phonetic || name == "rPh" }
 
 func (t *richText) end(name string, text []byte) {
-	if t.phonetic = t.phonetic && name != "rPh"; name == "t" && !t.phonetic {
+	t.phonetic = t.phonetic && name != "rPh"
+	if name == "t" && !t.phonetic {
 		t.runs = append(t.runs, text...)
 	}
 }
@@ -223,7 +225,8 @@ func (w *workbook) readStrings(part string) error {
 		t.start(tag.Name.Local)
 		return nil
 	}, func(name string, text []byte) error {
-		if t.end(name, text); name == "si" {
+		t.end(name, text)
+		if name == "si" {
 			w.strings = append(w.strings, t.take())
 		}
 		return nil

@@ -96,7 +96,8 @@ func (r *reader) configured() map[target]int {
 		at, header := r.config.File.At("catalog", "columns", name), r.config.Catalog.Columns[name]
 		t, isNative := parseTarget(name)
 		_, isRepeated := sources[t]
-		if sources[t] = -1; header != "" {
+		sources[t] = -1
+		if header != "" {
 			sources[t] = r.take(strings.ToLower(plaintext.Line(header)))
 		}
 		switch {

@@ -22,11 +22,12 @@ func (r *reader) readNative() {
 		row := &rows[i]
 		row.Cells = make(Cells, 0, min(len(m.cells)+1, usualCells))
 		m.fill(row, i)
-		if first, isRepeated := firstRow[row.SKU]; row.SKU == "" {
+		switch first, isRepeated := firstRow[row.SKU]; {
+		case row.SKU == "":
 			r.problems.Addf(r.at(i), "sku is empty; give every row one")
-		} else if isRepeated {
+		case isRepeated:
 			r.problems.Addf(r.at(i), "the SKU %q is also on line %d; give each row its own", plaintext.Value(row.SKU), r.at(first).Line)
-		} else {
+		default:
 			firstRow[row.SKU] = i
 		}
 		if m.variantOf != nil && m.variantOf(i) != "" {

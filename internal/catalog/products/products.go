@@ -145,7 +145,8 @@ func list(items []string) string {
 	var kept []string
 	seen := map[string]bool{"": true}
 	for _, item := range items {
-		if item = strings.TrimSpace(item); !seen[item] {
+		item = strings.TrimSpace(item)
+		if !seen[item] {
 			seen[item], kept = true, append(kept, item)
 		}
 	}

@@ -128,7 +128,8 @@ func (w *wooCommerce) priceNow(row int) string {
 		return w.regularPrice(row)
 	}
 	hasStarted := w.saleStart(row) == "" || w.hasPassed(row, w.saleStart(row), "00:00:00")
-	if hasEnded := w.saleEnd(row) != "" && w.hasPassed(row, w.saleEnd(row), "23:59:59"); hasStarted && !hasEnded {
+	hasEnded := w.saleEnd(row) != "" && w.hasPassed(row, w.saleEnd(row), "23:59:59")
+	if hasStarted && !hasEnded {
 		return w.salePrice(row)
 	}
 	return w.regularPrice(row)

@@ -103,7 +103,8 @@ func (b *builder) term(word string) *term {
 	if t == nil {
 		word = strings.Clone(word) // so that it does not keep its whole text alive
 		root := stem(word)
-		if t = b.stems[root]; t == nil {
+		t = b.stems[root]
+		if t == nil {
 			t = &term{}
 			b.stems[root] = t
 		}

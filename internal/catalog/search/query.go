@@ -45,16 +45,16 @@ func (x *Index) parseChunk(chunk string) (needs []need) {
 		words = []string{joined} // the parts of "16-07", found apart, are not that code
 	}
 	for _, word := range words {
-		parts, readings := []string{word}, x.readings(word)
-		if readings == nil {
-			if halves := x.halves(word); halves != nil {
-				parts = halves
-			}
+		model.word, model.readings = word, x.readings(word)
+		var halves []string
+		if model.readings == nil {
+			halves = x.halves(word)
 		}
-		for _, part := range parts {
-			if model.word, model.readings = part, readings; part != word {
-				model.readings = x.readings(part)
-			}
+		if halves == nil {
+			needs = append(needs, model)
+		}
+		for _, half := range halves {
+			model.word, model.readings = half, x.readings(half)
 			needs = append(needs, model)
 		}
 	}

@@ -63,7 +63,8 @@ func (x *Index) corrections(word string, slips int) (found []reading) {
 		spelling := x.spellings[i]
 		longer := utf8.RuneCountInString(spelling) - utf8.RuneCountInString(word)
 		if max(longer, -longer) <= slips && problem.Distance(word, spelling) <= slips {
-			if found = append(found, reading{x.words[spelling], 0.7}); len(found) == mostGuesses {
+			found = append(found, reading{x.words[spelling], 0.7})
+			if len(found) == mostGuesses {
 				break
 			}
 		}

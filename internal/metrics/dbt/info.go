@@ -21,9 +21,12 @@ var (
 func (l *loader) readInfo(f *fields, outer *node) model.Info {
 	f.accept("tags", "metadata", "docs", "group", "tests", "data_tests")
 	info := model.Info{At: f.at, Label: f.text(f.get("label"))}
-	if name := cmp.Or(f.get("name"), outer.find("name")); name == nil {
+	name := cmp.Or(f.get("name"), outer.find("name"))
+	if name == nil {
 		f.need("name")
-	} else if info.Name = f.name(name); info.Name != "" {
+	}
+	info.Name = f.name(name)
+	if info.Name != "" {
 		f.what += " " + info.Name
 	}
 	info.Description = l.withDocs(f.text(cmp.Or(f.get("description"), outer.find("description"))))

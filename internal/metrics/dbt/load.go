@@ -106,7 +106,8 @@ func (l *loader) load(path string, documents []*node) (*model.Model, error) {
 func (l *loader) excludes(names ...string) bool {
 	found := false
 	for _, name := range names {
-		if name = strings.ToLower(name); name == "" {
+		name = strings.ToLower(name)
+		if name == "" {
 			continue
 		}
 		l.names[name] = true
@@ -118,7 +119,8 @@ func (l *loader) excludes(names ...string) bool {
 }
 
 func suggest[T any](l *loader, name string, candidates map[string]T) string {
-	if l.suggestions++; l.suggestions > mostSuggestions {
+	l.suggestions++
+	if l.suggestions > mostSuggestions {
 		return "correct the name"
 	}
 	return problem.Suggest(name, slices.Collect(maps.Keys(candidates)))

@@ -81,7 +81,8 @@ func readSettings(f *fields, shared *model.Measure) *model.Measure {
 	m.Filters = f.addFilters(m.Filters, f.get("filter"))
 	m.JoinToSpine = f.flag(f.get("join_to_timespine")) || m.JoinToSpine
 	if n := f.get("fill_nulls_with"); n != nil {
-		if m.Fill = f.text(n); !plainNumber().MatchString(m.Fill) {
+		m.Fill = f.text(n)
+		if !plainNumber().MatchString(m.Fill) {
 			f.problems.Addf(n.at, "fill_nulls_with cannot be %s; write a number, such as 0", quote(m.Fill))
 		}
 	}

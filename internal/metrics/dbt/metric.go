@@ -179,7 +179,8 @@ func (l *loader) readConversion(f *fields, m *model.Metric) {
 		var pair [2]string
 		for i, key := range []string{"base_property", "conversion_property"} {
 			name := property.need(key)
-			if pair[i] = f.word(name); sides[i] != nil {
+			pair[i] = f.word(name)
+			if sides[i] != nil {
 				f.element(sides[i].Source, name, "entity or dimension", sides[i].Source.Entities, sides[i].Source.Dimensions)
 			}
 		}

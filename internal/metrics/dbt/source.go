@@ -92,7 +92,8 @@ func (l *loader) readDimension(f *fields, column *node) *model.Element {
 	if e.Type == model.Categorical {
 		return e
 	}
-	if e.Grain = f.grain(grain); grain == nil && e.Type == model.Time {
+	e.Grain = f.grain(grain)
+	if grain == nil && e.Type == model.Time {
 		f.problems.Addf(f.at, "%s has no granularity; add one, such as day", f.what)
 	}
 	f.flatten("validity_params")
@@ -118,7 +119,8 @@ func settleSource(s *model.Source, f *fields) {
 			f.problems.Addf(e.At, "metric_time stands for each metric's own time dimension; choose another name")
 		}
 		seen[e.Name] = e
-		if counts[e.Type]++; e.Type == model.Primary && counts[e.Type] > 1 {
+		counts[e.Type]++
+		if e.Type == model.Primary && counts[e.Type] > 1 {
 			f.problems.Addf(e.At, "%s has more than one primary entity; make %s unique or foreign", f.what, e.Name)
 		}
 		if e.ValidFrom {

@@ -92,7 +92,8 @@ func (l *loader) readModelSpine(n *node) {
 			grain = column.find("granularity")
 		}
 	}
-	if s.Grain = l.grain(grain); grain.blank() && s.Column != "" {
+	s.Grain = l.grain(grain)
+	if grain.blank() && s.Column != "" {
 		l.problems.Addf(f.at, "%s has no grain; list %s under columns, with granularity: day or another", f.what, s.Column)
 	}
 	l.addSpine(f, s)
