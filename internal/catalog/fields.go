@@ -128,9 +128,13 @@ func gatherColumns(v *view) []*column {
 		for _, cell := range o.cells {
 			for item := range strings.SplitSeq(cell.Text, products.Separator) {
 				add(cell.Field, item, i)
-				for cell.Field == products.Category && strings.Contains(item, subcategory) {
-					item = item[:strings.LastIndex(item, subcategory)]
-					add(cell.Field, item, i)
+				if cell.Field != products.Category {
+					continue
+				}
+				// Filters compare no more of a path than is shown.
+				for path := plaintext.Cut(item, plaintext.LongestValue); strings.Contains(path, subcategory); {
+					path = path[:strings.LastIndex(path, subcategory)]
+					add(cell.Field, path, i)
 				}
 			}
 		}

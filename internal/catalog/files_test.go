@@ -34,6 +34,8 @@ func TestBadFilesAreReportedWithTheirLines(t *testing.T) {
 		{"sku,name,price\nA,a,-1\n", "", "products.csv:2: -1 in price is no price"},
 		{"sku,name,in_stock\nA,a,soon\n", "", `products.csv:2: "soon" in in_stock`},
 		{"sku,name,Visibility\nA,a,public\nB,b,\n", "", "products.csv:3: visibility is empty"},
+		{"sku,name,visibility\nA,a,Public.\n", "", `products.csv:2: the visibility "public." is not quite public`},
+		{"sku,name,currency,variant_of\nA,a,EUR,\nB,,USD,A\n", "", "products.csv:3: the variant is priced in USD, and its product in EUR"},
 		{"sku,name,visiblity\nA,a,partner\n", "", `products.csv:1: the column "visiblity" would be ignored`},
 		{"sku,name,visibility,Visibility\nA,a,public,partner\n", "", "products.csv:1: "},
 		{"sku,name\nA,a\nA,b\n", "", `products.csv:3: the SKU "A" is also on line 2`},

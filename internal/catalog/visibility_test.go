@@ -32,6 +32,16 @@ func TestColumnsForOneVisibility(t *testing.T) {
 	}
 }
 
+func TestAHiddenPriceDoesNotDecideAPublicOne(t *testing.T) {
+	const public, hidden = "sku,name,price,visibility\nA,a,12.500,public\n", "B,b,\"4,20\",partner\n"
+	holds(t, open(t, public, "").spec("A"), `"price":12.500,`)
+	_, err := try(t, "products.csv", public+hidden, "")
+	holds(t, fmt.Sprint(err), `products.csv:2: "12.500" in price is ambiguous, and only rows that are not public settle it; set decimal_mark = ","`)
+	for _, file := range []string{public, public + hidden} {
+		holds(t, open(t, file, `decimal_mark = ","`).spec("A"), `"price":12500,`)
+	}
+}
+
 func TestRolesCallAtOnce(t *testing.T) {
 	s := demo(t)
 	var group sync.WaitGroup

@@ -3,24 +3,22 @@ package scaffold
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"cairn/internal/sqlgen"
-	"cairn/internal/table"
 	"cairn/internal/warehouse"
 )
 
 // subject is what a column identifies, by its name: customer for customer_id. It is "" for any other column.
 func (c *column) subject() string {
-	if last := len(c.words) - 1; last > 0 && slices.Contains([]string{"id", "key", "uuid"}, c.words[last]) {
-		return strings.Join(c.words[:last], "_")
+	if slices.Contains([]string{"id", "key", "uuid"}, c.lastWord()) {
+		return c.codeOf
 	}
 	return ""
 }
 
 // names reports whether the column is called after an entity: customer, customer_id or customer_code.
 func (c *column) names(entity string) bool {
-	return c.id == entity || table.IsCode(c.Name) && strings.Join(c.words[:len(c.words)-1], "_") == entity
+	return c.id == entity || c.codeOf == entity
 }
 
 func (c *column) canBeKey() bool {
@@ -33,11 +31,11 @@ func (m *semanticModel) findKey(ctx context.Context, db warehouse.DB) error {
 	for _, fits := range []func(i int, c *column) bool{
 		func(_ int, c *column) bool { return c.id == "id" },
 		func(_ int, c *column) bool {
-			return c.names(m.entity) && (c.Kind() == sqlgen.Text || table.IsCode(c.Name))
+			return c.names(m.entity) && (c.Kind() == sqlgen.Text || c.isCode)
 		},
-		func(i int, c *column) bool { return c.id == "sku" || i == 0 && table.IsCode(c.Name) },
+		func(i int, c *column) bool { return c.id == "sku" || i == 0 && c.isCode },
 		func(_ int, c *column) bool {
-			return table.IsCode(c.Name) && c.says("order", "invoice", "transaction", "receipt")
+			return c.isCode && c.says("order", "invoice", "transaction", "receipt")
 		},
 	} {
 		for i, c := range m.columns {
@@ -66,15 +64,15 @@ type join struct {
 }
 
 // findJoins follows each column that is named like another table's key, if nine in ten of its values are there.
-func (d *draft) findJoins(ctx context.Context, db warehouse.DB, m *semanticModel, all []*semanticModel) error {
+func (d *draft) findJoins(ctx context.Context, db warehouse.DB, m *semanticModel, all []*semanticModel, entities namer) error {
 	for _, other := range all {
 		if other == m || other.key == nil {
 			continue
 		}
 		i := slices.IndexFunc(m.columns, func(c *column) bool {
-			claimed := slices.ContainsFunc(all, func(o *semanticModel) bool { return c.names(o.entity) })
-			joined := slices.ContainsFunc(m.joins, func(j join) bool { return j.from == c })
-			return c.canBeKey() && !joined && (c.names(other.entity) || c.id == other.key.id && c.id != "id" && c != m.key && !claimed)
+			// A column that is named after some entity joins to that one alone.
+			sharesKey := c.id == other.key.id && c.id != "id" && c != m.key && !entities[c.id] && !entities[c.codeOf]
+			return (c.names(other.entity) || sharesKey) && c.canBeKey() && !slices.ContainsFunc(m.joins, func(j join) bool { return j.from == c })
 		})
 		if i < 0 || m.columns[i].filled == 0 {
 			continue

@@ -10,7 +10,6 @@ import (
 
 	"cairn/internal/metrics/model"
 	"cairn/internal/sqlgen"
-	"cairn/internal/table"
 	"cairn/internal/warehouse"
 )
 
@@ -54,7 +53,7 @@ func (d *draft) writeModels(ctx context.Context, db warehouse.DB, profiles []*pr
 		} else {
 			d.findf("%s has %s and no key, so nothing joins to it.", m.name.Table, counted(m.rows, "row"))
 		}
-		if err := d.findJoins(ctx, db, m, all); err != nil {
+		if err := d.findJoins(ctx, db, m, all, entities); err != nil {
 			return err
 		}
 		for _, c := range m.columns {
@@ -115,7 +114,7 @@ func (m *semanticModel) assign(entities, metrics namer) {
 			if !entities[c.subject()] {
 				addMeasure("", c.subject(), "_count", model.CountDistinct, c, "number of different values of")
 			}
-		case !kind.IsNumber() || table.IsCode(c.Name) || kind == sqlgen.Integer && c.isPeriod():
+		case !kind.IsNumber() || c.isCode || kind == sqlgen.Integer && c.isPeriod():
 			if kind != sqlgen.Other && c.longest <= 120 { // longer text is prose
 				addDimension(model.Categorical)
 			}
@@ -178,7 +177,7 @@ func (m *semanticModel) headline() (name string) {
 // firstGroup names a dimension with few enough values to read at a glance.
 func (m *semanticModel) firstGroup() string {
 	for _, e := range m.dimensions {
-		if e.column.Kind() == sqlgen.Text && e.column.distinct > 1 && e.column.distinct <= 12 && !table.IsCode(e.column.Name) {
+		if e.column.Kind() == sqlgen.Text && e.column.distinct > 1 && e.column.distinct <= 12 && !e.column.isCode {
 			return m.entity + "__" + e.name
 		}
 	}

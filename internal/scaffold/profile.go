@@ -27,9 +27,20 @@ type column struct {
 	// id is its name as an identifier, and words the parts of that.
 	id    string
 	words []string
+	// isCode is true when that name is an identifier's, and codeOf is what stands before its last word.
+	isCode bool
+	codeOf string
 	// The counts are over the sample.
 	filled, distinct, longest int64
 	personal                  bool
+}
+
+func newColumn(described sqlgen.Column) *column {
+	c := &column{Column: described, id: identifier(described.Name), words: table.Words(described.Name), isCode: table.IsCode(described.Name)}
+	if c.isCode {
+		c.codeOf = strings.Join(c.words[:len(c.words)-1], "_")
+	}
+	return c
 }
 
 func (c *column) sql() string { return sqlgen.Ident(c.Name) }
@@ -51,7 +62,7 @@ func (c *column) looksPersonal(entity string) bool {
 	isName := c.says("name") && (c.says("first", "last", "full", "given", "family", "middle", "billing", "shipping") || c.says(people...)) ||
 		c.id == "name" && slices.Contains(people, entity)
 	isContact := c.says("email", "phone", "telephone", "mobile", "address", "street", "ip") && !c.says("country", "city", "state", "type", "id")
-	return c.Kind() != sqlgen.Boolean && (isName || isContact && (c.Kind() == sqlgen.Text || table.IsCode(c.Name)) ||
+	return c.Kind() != sqlgen.Boolean && (isName || isContact && (c.Kind() == sqlgen.Text || c.isCode) ||
 		c.says("firstname", "lastname", "surname", "username", "ssn", "iban", "passport", "birth", "birthday", "birthdate", "dob", "salary", "password"))
 }
 
@@ -77,7 +88,7 @@ func takeProfile(ctx context.Context, db warehouse.DB, t *sqlgen.Table) (*profil
 	p.rows, p.sampled = total[0], min(total[0], sampleRows)
 	for _, described := range t.Columns {
 		if described.Kind() != sqlgen.Other || strings.EqualFold(described.Type, "uuid") {
-			p.columns = append(p.columns, &column{Column: described, id: identifier(described.Name), words: table.Words(described.Name)})
+			p.columns = append(p.columns, newColumn(described))
 		}
 	}
 	for some := range slices.Chunk(p.columns, 100) { // PostgreSQL bounds the width of a result

@@ -3,17 +3,20 @@ package table
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"strconv"
 	"strings"
+
+	"cairn/internal/problem"
 )
 
 const (
-	largestJSON = 256 << 20
 	deepestJSON = 16
-	// mostCells bounds a table that is held in memory, counting its empty cells.
-	mostCells = 30_000_000
+	longestKey  = 1000
 )
+
+var errTooDeep = fmt.Errorf("is nested too deeply, past the limit of %d", deepestJSON)
 
 // jsonReader turns objects into rows, with a column for each key in the order first met.
 type jsonReader struct {
@@ -33,17 +36,17 @@ func (f *file) openJSON() error {
 	}
 	defer closer.Close()
 	var text strings.Builder
-	if size, err := io.Copy(&text, io.LimitReader(source, largestJSON+1)); err != nil {
+	if _, err := io.Copy(&text, source); err != nil {
 		return f.unreadable(err)
-	} else if size > largestJSON {
-		return f.at(0).Errorf("is larger than the limit of %d MB; save it as CSV or Parquet", largestJSON>>20)
 	}
 	if err := f.checkText(text.String(), 1); err != nil {
 		return err
 	}
 	r := &jsonReader{Decoder: json.NewDecoder(strings.NewReader(text.String())), file: f, text: text.String(), columns: map[string]int{}, line: 1}
 	r.UseNumber()
-	if err := r.document(); err != nil {
+	if err := r.document(); problem.Is(err) {
+		return err
+	} else if err != nil {
 		return f.at(r.currentLine()).Errorf(`%v; write a JSON array of objects, or one object on each line, as in [{"sku": "A-1"}]`, err)
 	}
 	f.header.Line = 1
@@ -73,6 +76,8 @@ func (r *jsonReader) document() error {
 			return errors.New("holds no objects")
 		case err != nil:
 			return unfinished(err)
+		case depth > deepestJSON:
+			return errTooDeep
 		case token == json.Delim('['):
 			depth++
 		case token == json.Delim(']'):
@@ -83,8 +88,8 @@ func (r *jsonReader) document() error {
 			if err := r.object("", 0); err != nil {
 				return unfinished(err)
 			}
-			if len(r.columns) > mostColumns || len(r.rows)*len(r.columns) > mostCells {
-				return errors.New("has too many different keys")
+			if err := r.file.checkSize(len(r.rows)*max(1, len(r.columns)), 0); err != nil {
+				return err
 			}
 		default:
 			return errors.New("has a value where an object should be")
@@ -130,8 +135,10 @@ func (r *jsonReader) value(name string, depth int) error {
 	switch {
 	case err != nil:
 		return err
-	case depth > deepestJSON || len(name) > 1000:
-		return errors.New("is nested too deeply")
+	case depth > deepestJSON:
+		return errTooDeep
+	case len(name) > longestKey:
+		return fmt.Errorf("has a key longer than the limit of %d characters", longestKey)
 	case token == json.Delim('{'):
 		return r.object(name+".", depth+1)
 	case token != json.Delim('['):
@@ -178,6 +185,9 @@ func (r *jsonReader) scalar(name string, token json.Token) string {
 
 func (r *jsonReader) set(name, text string) error {
 	row, index := &r.rows[len(r.rows)-1], r.column(name)
+	if index >= mostColumns {
+		return fmt.Errorf("has more than the limit of %d different keys", mostColumns)
+	}
 	if index >= len(row.Cells) {
 		row.Cells = append(row.Cells, make([]string, len(r.columns)-len(row.Cells))...)
 	}

@@ -80,6 +80,9 @@ func (f *file) openParquet(ctx context.Context) error {
 		}
 		f.scan = func(visit func(Row) error) error {
 			return withDuckDB(ctx, func(conn *sql.Conn) error {
+				if err := f.measure(ctx, conn, texts, from); err != nil {
+					return err
+				}
 				return f.scanQuery(ctx, conn, "SELECT "+strings.Join(texts, ", ")+" FROM "+from, visit)
 			})
 		}
@@ -87,10 +90,30 @@ func (f *file) openParquet(ctx context.Context) error {
 	})
 }
 
+// measure checks the size of a query's result before it is made, since a small file can hold any amount.
+func (f *file) measure(ctx context.Context, conn *sql.Conn, texts []string, from string) error {
+	var rows, text int
+	lengths := "list_sum([strlen(" + strings.Join(texts, "), strlen(") + ")])"
+	if err := conn.QueryRowContext(ctx, "SELECT count(*) FROM "+from).Scan(&rows); err != nil {
+		return f.damaged(ctx)
+	}
+	if err := f.checkSize(rows*len(texts), 0); err != nil {
+		return err
+	}
+	if err := conn.QueryRowContext(ctx, "SELECT CAST(coalesce(sum("+lengths+"), 0) AS BIGINT) FROM "+from).Scan(&text); err != nil {
+		return f.damaged(ctx)
+	}
+	return f.checkSize(0, text)
+}
+
+func (f *file) damaged(ctx context.Context) error {
+	return cmp.Or(ctx.Err(), f.at(0).Errorf("is damaged; export it again"))
+}
+
 func (f *file) scanQuery(ctx context.Context, conn *sql.Conn, query string, visit func(Row) error) error {
 	rows, err := conn.QueryContext(ctx, query)
 	if err != nil {
-		return cmp.Or(ctx.Err(), f.at(0).Errorf("is damaged; export it again"))
+		return f.damaged(ctx)
 	}
 	defer rows.Close()
 	row, targets := Row{Cells: make([]string, len(f.header.Cells))}, make([]any, len(f.header.Cells))

@@ -103,6 +103,7 @@ func (s *scanner) record() (Row, error) {
 			return Row{}, err
 		}
 		s.line += lineEnds(text[:end])
+		s.untidy = s.untidy || text[:end] == `""` // a blank line to us, and a short row to DuckDB
 	}
 	lineEnd := text[end:min(end+1, len(text))]
 	if strings.HasPrefix(text[end:], "\r\n") {

@@ -3,6 +3,7 @@ package table
 import (
 	"context"
 	"encoding/json"
+	"os"
 	"strings"
 	"sync"
 
@@ -23,12 +24,19 @@ type Sheet struct {
 // Read reads a CSV, TSV, xlsx, Parquet or JSON file into memory. JSON is an array of objects, or one on each line.
 // There and in Parquet a list's items are joined by "|"; in JSON a nested key is named as in "specs.Weight".
 func Read(ctx context.Context, path string, o Options) (*Sheet, error) {
+	if info, err := os.Stat(path); err == nil && info.Size() > largestText { // open reports a file that is not there
+		return nil, problem.Place{File: path}.Errorf("is larger than the limit of %d MB; remove the rows and columns that are not needed", largestText>>20)
+	}
 	f, err := open(ctx, path, o)
 	if err != nil {
 		return nil, err
 	}
 	s := &Sheet{Header: f.header.Cells, HeaderLine: f.header.Line, file: f}
-	if err := f.rows(ctx, func(row Row) error { s.Rows = append(s.Rows, row.clone()); return nil }); err != nil {
+	err = f.rows(ctx, func(row Row) error {
+		s.Rows = append(s.Rows, row.clone())
+		return f.checkSize(len(s.Rows)*len(s.Header), 0)
+	})
+	if err != nil {
 		return nil, err
 	}
 	f.hold(s.Rows) // in place of any other copy
@@ -55,6 +63,30 @@ func (s *Sheet) Numbers(index int) ([]json.Number, error) {
 		n, ok := parseNumber(text, mark)
 		return json.Number(n.String()), ok
 	})
+}
+
+// CheckMark refuses a column of numbers that would be read another way, or not at all, from the public rows alone.
+func (s *Sheet) CheckMark(index int, isPublic func(row int) bool) error {
+	columns, shown := s.columns()
+	c := columns[index]
+	mark, err := s.file.decimalMark(c, shown)
+	if err != nil || !c.numbers.torn.found() {
+		return err
+	}
+	witnesses, _, _ := s.file.survey(func(visit func(Row) error) error {
+		for i, row := range s.Rows {
+			if isPublic(i) {
+				_ = visit(row) // a survey's own visit cannot fail
+			}
+		}
+		return nil
+	})
+	witnesses[index].numbers.torn = c.numbers.torn
+	if proved, err := s.file.decimalMark(witnesses[index], conventionsOf(witnesses)); err != nil || proved != mark {
+		return s.file.at(c.numbers.torn.line).Errorf("%s in %s is ambiguous, and only rows that are not public settle it; set %s",
+			c.numbers.torn, c.name, setting("decimal_mark", ".,"[mark:mark+1]))
+	}
+	return nil
 }
 
 // Booleans reads a column of true and false, yes and no, or 1 and 0, one for each row. A missing value is nil.

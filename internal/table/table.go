@@ -33,8 +33,13 @@ type Row struct {
 
 func (r Row) clone() Row { return Row{r.Line, slices.Clone(r.Cells)} }
 
-// mostColumns is the limit of Excel too.
-const mostColumns = 16384
+const (
+	// mostColumns is the limit of Excel too.
+	mostColumns = 16384
+	// These bound a table that is held in memory: its cells, empty ones included, and its text.
+	mostCells   = 30_000_000
+	largestText = 512 << 20
+)
 
 // Supported reports whether Load reads this kind of file. Hidden files and Excel's lock files are no tables.
 func Supported(path string) bool {
@@ -83,6 +88,17 @@ func (f *file) at(line int) problem.Place { return problem.Place{File: f.path, L
 
 func (f *file) unreadable(err error) error {
 	return f.at(0).Errorf("cannot be read: %v; check its path and permissions", cmp.Or(errors.Unwrap(err), err))
+}
+
+// checkSize refuses a table that is too large to hold in memory.
+func (f *file) checkSize(cells, text int) error {
+	switch {
+	case cells > mostCells:
+		return f.at(0).Errorf("has more than the limit of %d million cells, empty ones included; remove the rows and columns that are not needed", mostCells/1_000_000)
+	case text > largestText:
+		return f.at(0).Errorf("holds more than the limit of %d MB of text; remove the rows and columns that are not needed", largestText>>20)
+	}
+	return nil
 }
 
 // hold makes rows in memory the file's records.

@@ -172,6 +172,8 @@ func TestRefusalsAndTheirSettings(t *testing.T) {
 		{content: header + "1,2026-01-01,\"two\nlines\",5\n2,2026-01-01,\"Rome,5\n" + rows, refusal: "t.csv:4: has a quote that is never closed"},
 		{content: sales + "4,2026-02-03,Ro", refusal: "t.csv:5: ends in the middle of a row"},
 		{content: sales + "EMEA Total,,,5\n" + rows + "Grand Total,,,10\n", refusal: "t.csv:5: looks like a subtotal"},
+		{content: sales + "EMEA Total,,,5\n" + rows, refusal: "t.csv:5: looks like a subtotal"},
+		{content: "city,day,n\nRome,2026-01-01,5\nOslo,2026-01-02,6\nTotal sales,,11\n", refusal: "t.csv:4: looks like a subtotal"},
 		{content: sales + ",,,1219.75\n", refusal: "t.csv:5: looks like a total with no label"},
 		{content: rows, refusal: `t.csv:1: has the value "1" where a column's name should be`},
 		{content: "\n", refusal: "t.csv: is empty"},
@@ -197,6 +199,8 @@ func TestSmallTables(t *testing.T) {
 		"a,b,c\nx,y\nz,w,1\n":                    "a VARCHAR, b VARCHAR, c BIGINT\nx|y|NULL\nz|w|1",
 		"a,tags\nx,p|q|r\ny,p|q|r\n":             "a VARCHAR, tags VARCHAR\nx|p|q|r\ny|p|q|r",
 		"firm,n\nTotal,5\nShell,6\n":             "firm VARCHAR, n BIGINT\nTotal|5\nShell|6",
+		"firm,m,n\nTotal Gym,,5\nShell,,6\n":     "firm VARCHAR, m VARCHAR, n BIGINT\nTotal Gym|NULL|5\nShell|NULL|6",
+		"name\nAna\n\nBo\n\n":                    "name VARCHAR\nAna\nBo",
 		"a,b\nx,1\n\ny,\n":                       "a VARCHAR, b BIGINT\nx|1\ny|NULL",
 		"sex,y,n\nF,1,5\nTotal,1,5\nTotal,2,6\n": "sex VARCHAR, y BIGINT, n BIGINT\nF|1|5\nTotal|1|5\nTotal|2|6",
 	} {
@@ -224,11 +228,23 @@ func TestEveryRowCounts(t *testing.T) {
 func TestACleanFileIsNotCopied(t *testing.T) {
 	conn := must(database().Conn(t.Context()))
 	defer conn.Close()
-	path := write(t, "t.csv", header+strings.Repeat("1,2026-01-31,\"a b c d é f g h\",1.50\n2,2026-01-31,a b c d e f g h i j k l m n o p,2\n", 30_000))
-	if err := Load(t.Context(), conn, path, sqlgen.Name{Table: "clean"}, Options{TempDir: filepath.Join(t.TempDir(), "absent")}); err != nil {
-		t.Fatal(err)
+	clean := header + strings.Repeat("1,2026-01-31,\"a b c d é f g h\",1.50\n2,2026-01-31,a b c d e f g h i j k l m n o p,2\n", 30_000)
+	for name, content := range map[string]string{
+		"as it is":    clean,
+		"blank lines": strings.ReplaceAll(clean, "\n1", "\n\n1") + "\n\n",
+		"windows":     "\ufeff" + strings.ReplaceAll(clean+"\n", "\n", "\r\n"),
+	} {
+		// A copy could not be written to this folder.
+		if err := Load(t.Context(), conn, write(t, "t.csv", content), sqlgen.Name{Table: "clean"}, Options{TempDir: filepath.Join(t.TempDir(), "absent")}); err != nil {
+			t.Fatal(name, err)
+		}
+		var sum float64
+		must(0, conn.QueryRowContext(t.Context(), "SELECT CAST(sum(amount) AS DOUBLE) FROM clean").Scan(&sum))
+		if sum != 30_000*3.5 {
+			t.Error(name, sum)
+		}
+		must(conn.ExecContext(t.Context(), "DROP TABLE clean"))
 	}
-	must(conn.ExecContext(t.Context(), "DROP TABLE clean"))
 }
 
 func TestParquet(t *testing.T) {
@@ -292,7 +308,7 @@ func TestSupported(t *testing.T) {
 
 // FuzzText checks that DuckDB, given a file as it is, reads what it reads from the tidied copy.
 func FuzzText(f *testing.F) {
-	for _, seed := range []string{sales, "a;b\n\"x\"\"\";1,5\r\n", "a\n\"\"\n2026-01-01 10:00:00Z\n", "a,b\n-0.0,1e-3\n(5),TRUE\n", "a,b\n#x,\\N\n"} {
+	for _, seed := range []string{sales, "a;b\n\"x\"\"\";1,5\r\n", "a\n\"\"\n2026-01-01 10:00:00Z\n", "a,b\n-0.0,1e-3\n(5),TRUE\n", "a,b\n#x,\\N\n", "a,b\n\n1,2\n\"\"\n", "a,b\r\n1,2\r\n\n"} {
 		f.Add(seed)
 	}
 	random, pieces := rand.New(rand.NewPCG(1, 2)), strings.Fields(`x é 1 -2 0.5 007 TRUE n/a # \ ' " "" "a,b" "q""" "1" 2026-01-31 2026-01-31T10:00:00.123456789 2026-01-31T23:00:00Z`)

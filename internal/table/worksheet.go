@@ -10,70 +10,6 @@ import (
 	"strings"
 )
 
-// cellFormat is what a number format says of its cells' meaning.
-type cellFormat struct {
-	date, clock bool
-	// digits is the length of a code that is shown with leading zeros.
-	digits int
-}
-
-func (w *workbook) readFormats(part string) error {
-	var styles struct {
-		Custom []struct {
-			ID   int    `xml:"numFmtId,attr"`
-			Code string `xml:"formatCode,attr"`
-		} `xml:"numFmts>numFmt"`
-		Cells []struct {
-			ID int `xml:"numFmtId,attr"`
-		} `xml:"cellXfs>xf"`
-	}
-	if part == "" {
-		return nil
-	}
-	if err := w.decode(part, &styles); err != nil {
-		return err
-	}
-	custom := map[int]cellFormat{}
-	for _, format := range styles.Custom {
-		custom[format.ID] = parseFormat(format.Code)
-	}
-	for _, style := range styles.Cells {
-		id := style.ID
-		format, ok := custom[id]
-		if !ok { // the formats that are built in
-			format.date = id >= 14 && id <= 17 || id == 22 || id >= 27 && id <= 31 || id == 36 || id >= 50 && id <= 58
-			format.clock = id >= 18 && id <= 21 || id == 32 || id == 33 || id == 45 || id == 47
-		}
-		w.formats = append(w.formats, format)
-	}
-	return nil
-}
-
-func parseFormat(code string) (format cellFormat) {
-	if len(code) > 1 && len(code) <= 30 && strings.Trim(code, "0") == "" {
-		return cellFormat{digits: len(code)}
-	}
-	var letters []byte
-	for i := 0; i < len(code); i++ {
-		switch code[i] {
-		case '\\', '_', '*':
-			i++
-		case '"':
-			i += 1 + strings.IndexByte(code[i+1:]+`"`, '"')
-		case '[':
-			if strings.HasPrefix(code[i:], "[h") { // a duration stays a count of days
-				return format
-			}
-			i += strings.IndexByte(code[i:]+"]", ']')
-		default:
-			letters = append(letters, code[i])
-		}
-	}
-	format.clock = strings.ContainsAny(string(letters), "hHsS")
-	format.date = strings.ContainsAny(string(letters), "dDyY") || !format.clock && strings.ContainsAny(string(letters), "mM")
-	return format
-}
-
 // worksheet is the cells of one sheet, as text.
 type worksheet struct {
 	name    string
@@ -199,7 +135,7 @@ func (w *workbook) place(s *worksheet, row *Row, c *cell) error {
 		return nil
 	}
 	w.text += len(text)
-	if c.column >= mostColumns || c.column < len(row.Cells) || w.text > largestWorkbook {
+	if c.column >= mostColumns || c.column < len(row.Cells) || w.text > largestText {
 		return w.tooLarge()
 	}
 	row.Cells = append(append(row.Cells, make([]string, c.column-len(row.Cells))...), text)
@@ -246,7 +182,7 @@ func (w *workbook) fillDown(s *worksheet, span string) error {
 		row.Cells = append(row.Cells, make([]string, max(0, column+1-len(row.Cells)))...)
 		row.Cells[column] = label
 		w.text += 1 + len(label)
-		if w.text > largestWorkbook {
+		if w.text > largestText {
 			return w.tooLarge()
 		}
 	}

@@ -16,12 +16,13 @@ import (
 	"cairn/internal/problem"
 )
 
-// A workbook is a zip of XML parts. These bound what it may expand to, in all.
+// A workbook is a zip of XML parts. These and largestText bound what it may expand to, in all.
 const (
-	largestWorkbook  = 512 << 20
 	greatestSqueeze  = 200
 	smallestWorkbook = 16 << 20 // what any may expand to, however well it is squeezed
 )
+
+var errNoSheets = errors.New("it has no list of sheets")
 
 // workbook holds what the cells of an xlsx file refer to.
 type workbook struct {
@@ -35,28 +36,6 @@ type workbook struct {
 	epoch float64
 	// cells and text count what has been read, since one shared string can fill many cells.
 	cells, text int
-}
-
-type relationships struct {
-	Items []struct {
-		ID     string `xml:"Id,attr"`
-		Type   string `xml:"Type,attr"`
-		Target string `xml:"Target,attr"`
-	} `xml:"Relationship"`
-}
-
-// part finds the part that a relationship names, by its id or by the end of its type.
-func (r relationships) part(key string) string {
-	for _, item := range r.Items {
-		if item.ID != key && path.Base(item.Type) != key {
-			continue
-		}
-		if absolute, ok := strings.CutPrefix(item.Target, "/"); ok {
-			return absolute
-		}
-		return path.Join("xl", item.Target)
-	}
-	return ""
 }
 
 func (f *file) openWorkbook(ctx context.Context) error {
@@ -78,7 +57,7 @@ func (f *file) openWorkbook(ctx context.Context) error {
 
 func (w *workbook) tooLarge() error {
 	return w.file.at(0).Errorf("expands past the limits of a workbook (%d MB, %d times its size, %d million cells); save the sheet as CSV",
-		largestWorkbook>>20, greatestSqueeze, mostCells/1_000_000)
+		largestText>>20, greatestSqueeze, mostCells/1_000_000)
 }
 
 func (w *workbook) read() error {
@@ -86,35 +65,25 @@ func (w *workbook) read() error {
 	for _, part := range w.archive.File { // archive/zip holds each part to its stated size
 		packed, expanded = packed+float64(part.CompressedSize64), expanded+float64(part.UncompressedSize64)
 	}
-	if expanded > min(largestWorkbook, max(smallestWorkbook, greatestSqueeze*packed)) {
+	if expanded > min(largestText, max(smallestWorkbook, greatestSqueeze*packed)) {
 		return w.tooLarge()
 	}
-	var book struct {
-		Properties struct {
-			Date1904 bool `xml:"date1904,attr"`
-		} `xml:"workbookPr"`
-		Sheets []struct {
-			Name  string `xml:"name,attr"`
-			State string `xml:"state,attr"`
-			ID    string `xml:"id,attr"`
-		} `xml:"sheets>sheet"`
+	parts, err := w.readRelationships()
+	if err != nil {
+		return errNoSheets
 	}
-	var parts relationships
-	if err := errors.Join(w.decode("xl/workbook.xml", &book), w.decode("xl/_rels/workbook.xml.rels", &parts)); err != nil {
-		return errors.New("it has no list of sheets")
+	entries, err := w.readContents()
+	if err != nil {
+		return errNoSheets
 	}
-	if book.Properties.Date1904 {
-		w.epoch = 1462
-	}
-	if err := errors.Join(w.readStrings(parts.part("sharedStrings")), w.readFormats(parts.part("styles"))); err != nil {
+	if err := cmp.Or(w.readStrings(parts["sharedStrings"]), w.readFormats(parts["styles"])); err != nil {
 		return err
 	}
-	var names []string
 	var sheets []*worksheet
 	read := map[string]bool{}
-	for _, entry := range book.Sheets {
-		part, chosen := parts.part(entry.ID), strings.EqualFold(entry.Name, w.file.reading.Sheet)
-		if read[part] || !chosen && entry.State != "" && entry.State != "visible" {
+	for _, entry := range entries {
+		part, chosen := parts[entry.id], strings.EqualFold(entry.name, w.file.reading.Sheet)
+		if read[part] || !chosen && entry.hidden {
 			continue
 		}
 		read[part] = true
@@ -122,34 +91,81 @@ func (w *workbook) read() error {
 		if err != nil {
 			return err
 		}
-		sheet.name = entry.Name
+		sheet.name = entry.name
 		if chosen {
 			return sheet.become(w.file)
 		}
 		sheets = append(sheets, sheet)
 	}
-	// Covers and notes are not tables.
-	if tables := slices.DeleteFunc(slices.Clone(sheets), func(s *worksheet) bool { return !s.isTable() }); len(tables) > 0 {
-		sheets = tables
-	} else {
-		sheets = slices.DeleteFunc(sheets, func(s *worksheet) bool { return len(s.rows) == 0 })
-	}
-	for _, sheet := range sheets {
-		names = append(names, sheet.name)
-	}
-	if len(sheets) > 1 {
-		return w.file.at(0).Errorf("has a table on each of the sheets %s; save each as a file of its own, or set %s", problem.Few(names, 10), setting("sheet", names[0]))
-	}
-	return append(sheets, &worksheet{})[0].become(w.file)
-}
-
-func (w *workbook) decode(part string, into any) error {
-	content, err := w.archive.Open(part)
+	sheet, err := w.onlyTable(sheets)
 	if err != nil {
 		return err
 	}
-	defer content.Close()
-	return xml.NewDecoder(io.LimitReader(content, smallestWorkbook)).Decode(into)
+	return sheet.become(w.file)
+}
+
+// onlyTable picks the sheet that holds a table. Covers and notes are none, unless there is nothing else.
+func (w *workbook) onlyTable(sheets []*worksheet) (*worksheet, error) {
+	tables := slices.DeleteFunc(slices.Clone(sheets), func(s *worksheet) bool { return !s.isTable() })
+	if len(tables) == 0 {
+		tables = slices.DeleteFunc(sheets, func(s *worksheet) bool { return len(s.rows) == 0 })
+	}
+	switch len(tables) {
+	case 0:
+		return &worksheet{}, nil
+	case 1:
+		return tables[0], nil
+	}
+	var names []string
+	for _, sheet := range tables {
+		names = append(names, sheet.name)
+	}
+	return nil, w.file.at(0).Errorf("has a table on each of the sheets %s; save each as a file of its own, or set %s", problem.Few(names, 10), setting("sheet", names[0]))
+}
+
+// readRelationships returns the workbook's parts, each under its id and under the end of its type.
+func (w *workbook) readRelationships() (map[string]string, error) {
+	parts := map[string]string{}
+	err := w.eachTag("xl/_rels/workbook.xml.rels", func(tag xml.StartElement) {
+		if tag.Name.Local != "Relationship" {
+			return
+		}
+		part, isAbsolute := strings.CutPrefix(attribute(tag, "Target"), "/")
+		if !isAbsolute {
+			part = path.Join("xl", part)
+		}
+		parts[attribute(tag, "Id")], parts[path.Base(attribute(tag, "Type"))] = part, part
+	})
+	return parts, err
+}
+
+type sheetEntry struct {
+	name, id string
+	hidden   bool
+}
+
+// readContents lists the sheets, and takes the workbook's epoch.
+func (w *workbook) readContents() (entries []sheetEntry, err error) {
+	err = w.eachTag("xl/workbook.xml", func(tag xml.StartElement) {
+		switch tag.Name.Local {
+		case "workbookPr":
+			if is1904, _ := strconv.ParseBool(attribute(tag, "date1904")); is1904 {
+				w.epoch = 1462
+			}
+		case "sheet":
+			state := attribute(tag, "state")
+			entries = append(entries, sheetEntry{attribute(tag, "name"), attribute(tag, "id"), state != "" && state != "visible"})
+		}
+	})
+	return entries, err
+}
+
+// eachTag is walk for a part whose attributes say it all.
+func (w *workbook) eachTag(part string, visit func(xml.StartElement)) error {
+	return w.walk(part, func(tag xml.StartElement) error {
+		visit(tag)
+		return nil
+	}, func(string, []byte) error { return nil })
 }
 
 // walk visits the tags of a part, each with the text that came before it. A part that is not named has none.
@@ -228,6 +244,9 @@ func (w *workbook) readStrings(part string) error {
 		t.end(name, text)
 		if name == "si" {
 			w.strings = append(w.strings, t.take())
+		}
+		if len(w.strings) > mostCells {
+			return w.tooLarge()
 		}
 		return nil
 	})

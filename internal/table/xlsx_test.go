@@ -15,7 +15,7 @@ func xlsx(t *testing.T, properties string, sheets ...string) string {
 	parts := map[string]string{
 		"xl/styles.xml": `<styleSheet><numFmts><numFmt numFmtId="164" formatCode="dd/mm/yyyy\ hh:mm"/><numFmt numFmtId="165" formatCode="00000"/>
 			<numFmt numFmtId="166" formatCode="#,##0.00 &quot;days&quot;;[Red]-0"/></numFmts>
-			<cellXfs><xf numFmtId="0"/><xf numFmtId="14"/><xf numFmtId="164"/><xf numFmtId="165"/><xf numFmtId="166"/></cellXfs></styleSheet>`,
+			<cellStyleXfs><xf numFmtId="14"/></cellStyleXfs><cellXfs><xf numFmtId="0"/><xf numFmtId="14"/><xf numFmtId="164"/><xf numFmtId="165"/><xf numFmtId="166"/></cellXfs></styleSheet>`,
 		"xl/sharedStrings.xml": `<sst><si><r><t>Order</t></r><r><t xml:space="preserve"> Date_x000D_</t></r><rPh><t>x</t></rPh></si></sst>`,
 	}
 	list, links := "", `<Relationship Id="a" Type="x/styles" Target="styles.xml"/><Relationship Id="b" Type="x/sharedStrings" Target="/xl/sharedStrings.xml"/>`

@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
-	"github.com/pelletier/go-toml/v2/unstable"
 
 	"cairn/internal/plaintext"
 	"cairn/internal/problem"
@@ -31,11 +30,14 @@ func Read(path string, target any) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
+	file, err := index(path, text)
+	if err != nil {
+		return nil, err
+	}
 	var document map[string]any
 	if err := toml.Unmarshal(text, &document); err != nil {
 		return nil, syntaxError(path, err)
 	}
-	file := &File{path, keyLines(text)}
 	var problems problem.List
 	file.check(document, reflect.TypeOf(target), nil, &problems)
 	if len(problems) > 0 {
@@ -64,7 +66,7 @@ func syntaxError(path string, err error) error {
 // The entries of an array of tables are named by their index: At("questions", "3", "role").
 func (f *File) At(key ...string) problem.Place {
 	for ; len(key) > 0; key = key[:len(key)-1] {
-		if line, ok := f.lines[strings.Join(key, "\x00")]; ok {
+		if line, ok := f.lines[joined(key)]; ok {
 			return problem.Place{File: f.Path, Line: line}
 		}
 	}
@@ -154,49 +156,4 @@ func Strings(value any) (texts []string, ok bool) {
 		return nil, false
 	}
 	return texts, true
-}
-
-func keyLines(text []byte) map[string]int {
-	var breaks []int
-	for i, b := range text {
-		if b == '\n' {
-			breaks = append(breaks, i)
-		}
-	}
-	lines, entries := map[string]int{}, map[string]int{}
-	var record func(prefix []string, node *unstable.Node) []string
-	record = func(prefix []string, node *unstable.Node) []string {
-		key, line := slices.Clone(prefix), 0
-		for parts := node.Key(); parts.Next(); {
-			if n := entries[strings.Join(key, "\x00")]; n > 0 {
-				key = append(key, strconv.Itoa(n-1))
-			}
-			key = append(key, string(parts.Node().Data))
-			line, _ = slices.BinarySearch(breaks, int(parts.Node().Raw.Offset))
-			if joined := strings.Join(key, "\x00"); lines[joined] == 0 {
-				lines[joined] = line + 1
-			}
-		}
-		if joined := strings.Join(key, "\x00"); node.Kind == unstable.ArrayTable {
-			key = append(key, strconv.Itoa(entries[joined]))
-			entries[joined]++
-			lines[strings.Join(key, "\x00")] = line + 1
-		}
-		if node.Kind == unstable.KeyValue && node.Value().Kind == unstable.InlineTable {
-			for children := node.Value().Children(); children.Next(); {
-				record(key, children.Node())
-			}
-		}
-		return key
-	}
-	var parser unstable.Parser
-	var table []string
-	for parser.Reset(text); parser.NextExpression(); {
-		if node := parser.Expression(); node.Kind == unstable.KeyValue {
-			record(table, node)
-		} else {
-			table = record(nil, node)
-		}
-	}
-	return lines
 }

@@ -16,8 +16,12 @@ const (
 	variantOfColumn  = "variant_of"
 )
 
-// longestSpecName bounds what every facet and specification repeats.
-const longestSpecName = 80
+const (
+	// longestSpecName bounds what every facet and specification repeats.
+	longestSpecName = 80
+	// mostFields bounds the cells of one product, which are searched in turn.
+	mostFields = 1000
+)
 
 // mapping is the sheet's native columns: those with a native name, and those that cairn.toml gives one.
 type mapping struct {
@@ -148,14 +152,25 @@ func (m *mapping) add(t target, index int) {
 
 // fill gives a product or a variant the native columns of a row.
 func (m *mapping) fill(into *Row, row int) {
+	into.source = row
+	isNew := len(into.Cells) == 0 // then no cell is there to be replaced
 	for _, cell := range m.cells {
-		into.put(cell.field, cell.visibility, cell.text(row))
+		if text := cell.text(row); isNew && text != "" && cell.visibility == "" {
+			into.Cells = append(into.Cells, Cell{cell.field, text})
+		} else {
+			into.put(cell.field, cell.visibility, text)
+		}
+		if len(into.Cells)+len(into.Overlays) > mostFields {
+			m.reader.problems.Addf(m.reader.at(row), "has more than the limit of %d fields and specs; remove some", mostFields)
+			break
+		}
 	}
 	if m.sku != nil {
 		into.SKU = m.sku(row)
 	}
 	if m.visibility != nil {
 		into.Visibility = strings.ToLower(m.visibility(row))
+		m.reader.checkVisibility(row, into.Visibility)
 	}
 	m.reader.checkSKU(row, into.SKU)
 }

@@ -61,6 +61,8 @@ type Row struct {
 	Cells       Cells
 	Overlays    []Overlay
 	Variants    []*Row
+	// source is the row of the sheet that it came from.
+	source int
 }
 
 // Cell is one field's value: clean text, an exact number for Price, "true" or "false" for a flag.

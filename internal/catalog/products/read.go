@@ -6,7 +6,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"cairn/internal/config"
 	"cairn/internal/plaintext"
@@ -32,6 +31,10 @@ func Read(ctx context.Context, c *config.Config, now time.Time) (*File, error) {
 		r.readWooCommerce()
 	default:
 		r.readNative()
+	}
+	if r.problems == nil {
+		r.checkCurrencies()
+		r.checkDecimalMarks()
 	}
 	for i, header := range sheet.Header {
 		if !r.used[i] && header != "" {
@@ -73,8 +76,10 @@ type reader struct {
 	sheet  *table.Sheet
 	now    time.Time
 	// headers are in lower case.
-	headers  []string
-	used     []bool
+	headers []string
+	used    []bool
+	// prices lists the columns that were read as prices.
+	prices   []int
 	file     *File
 	problems problem.List
 }
@@ -132,6 +137,7 @@ func (r *reader) price(index int) column {
 		r.problems.Add(r.atHeader(), err)
 		return blank
 	}
+	r.prices = append(r.prices, index)
 	for row, number := range numbers {
 		if value, err := number.Float64(); number != "" && (err != nil || value < 0 || value > 1e15) {
 			r.problems.Addf(r.at(row), "%s in %s is no price; write one from 0 up, or leave the cell empty", plaintext.Cut(string(number), 30), r.sheet.Header[index])
@@ -148,12 +154,5 @@ func (r *reader) flag(index int) column {
 			return ""
 		}
 		return strconv.FormatBool(*flags[row])
-	}
-}
-
-// checkSKU reports a SKU that no tool would accept.
-func (r *reader) checkSKU(row int, sku string) {
-	if utf8.RuneCountInString(sku) > LongestSKU {
-		r.problems.Addf(r.at(row), "the SKU is longer than %d characters; shorten it", LongestSKU)
 	}
 }

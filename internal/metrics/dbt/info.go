@@ -29,7 +29,7 @@ func (l *loader) readInfo(f *fields, outer *node) model.Info {
 	if info.Name != "" {
 		f.what += " " + info.Name
 	}
-	info.Description = l.withDocs(f.text(cmp.Or(f.get("description"), outer.find("description"))))
+	info.Description = l.withDocs(f.at, f.text(cmp.Or(f.get("description"), outer.find("description"))))
 	config := f.open(f.get("config"), "the config of "+f.what)
 	config.accept("tags", "group", "docs", "cache", "export_as", "schema", "treat_null_values_as_zero")
 	f.flag(config.get("enabled"))
@@ -80,7 +80,7 @@ func words(n *node) []string {
 }
 
 // withDocs replaces each doc() call by its block. One from a package, which we do not read, leaves nothing.
-func (l *loader) withDocs(text string) string {
+func (l *loader) withDocs(at problem.Place, text string) string {
 	if !strings.Contains(text, "doc(") {
 		return text
 	}
@@ -94,7 +94,21 @@ func (l *loader) withDocs(text string) string {
 			}
 		}
 	}
-	return docCall().ReplaceAllStringFunc(text, func(call string) string { return l.docs[docCall().FindStringSubmatch(call)[1]] })
+	if l.docBytes > largestFile {
+		return "" // already refused
+	}
+	text = docCall().ReplaceAllStringFunc(text, func(call string) string {
+		block := l.docs[docCall().FindStringSubmatch(call)[1]]
+		l.docBytes += len(block)
+		if l.docBytes > largestFile {
+			return ""
+		}
+		return block
+	})
+	if l.docBytes > largestFile {
+		l.problems.Addf(at, "doc() calls add more than the limit of %d MB to the project's descriptions; shorten their blocks", largestFile>>20)
+	}
+	return text
 }
 
 // addFilters adds the conditions of a string, a list, or a manifest's where_filters. A manifest

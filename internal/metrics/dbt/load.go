@@ -32,6 +32,8 @@ type loader struct {
 	// configs and docs hold what was read from SQL and Markdown files.
 	configs map[string]map[string]string
 	docs    map[string]string
+	// docBytes counts the text that doc() calls have added.
+	docBytes int
 	// incomplete is set when a file did not parse, and may have held any name.
 	incomplete  bool
 	suggestions int

@@ -15,8 +15,9 @@ import (
 
 const (
 	deepestNesting = 100
-	// aliasAllowance is how many values a file's anchors may add, beyond one for each of its bytes.
+	// A file's aliases may add aliasAllowance values, and aliasRatio more for each that is written out.
 	aliasAllowance = 100_000
+	aliasRatio     = 10
 )
 
 type kind int
@@ -91,7 +92,7 @@ var yamlError = pattern(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
 // parseYAML returns the documents of a file as one list.
 func parseYAML(file string, text []byte) (*node, error) {
 	documents := &node{kind: sequence}
-	e := expander{file: file, budget: len(text) + aliasAllowance}
+	e := expander{file: file, budget: aliasAllowance}
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	for {
 		var document yaml.Node
@@ -113,14 +114,20 @@ func parseYAML(file string, text []byte) (*node, error) {
 
 // expander copies YAML nodes, and stops anchors that multiply or hold themselves.
 type expander struct {
-	file   string
-	budget int
+	file string
+	// budget is the values that aliases may still add, and aliases the number being expanded.
+	budget, aliases int
 }
 
 func (e *expander) expand(y *yaml.Node, depth int) (*node, error) {
 	n := &node{at: problem.Place{File: e.file, Line: y.Line}}
-	if e.budget--; e.budget < 0 {
-		return nil, n.at.Errorf("anchors add more than the limit of %d values; use fewer aliases inside anchors", aliasAllowance)
+	if e.aliases == 0 {
+		e.budget += aliasRatio
+	} else {
+		e.budget--
+	}
+	if e.budget < 0 {
+		return nil, n.at.Errorf("anchors add more than the limit of %d values, and %d for each one written; use fewer aliases inside anchors", aliasAllowance, aliasRatio)
 	}
 	if depth > deepestNesting {
 		return nil, tooDeep(n.at)
@@ -130,6 +137,8 @@ func (e *expander) expand(y *yaml.Node, depth int) (*node, error) {
 	}
 	switch y.Kind {
 	case yaml.AliasNode:
+		e.aliases++
+		defer func() { e.aliases-- }()
 		return e.expand(y.Alias, depth+1)
 	case yaml.MappingNode:
 		return n, e.expandMapping(n, y, depth)

@@ -2,128 +2,23 @@ package table
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"strings"
-
-	"cairn/internal/plaintext"
 )
 
-// This file tells a table's rows from what people put around them: titles, totals and notes.
+// This file tells a table's rows from what people put among and below them: blanks, totals and notes.
 
 const (
-	headRecords = 100
 	longestFoot = 20
+	// Short rows may lack paddingAllowance cells in all, and paddingRatio more for each that they have.
+	paddingAllowance = 1_000_000
+	paddingRatio     = 100
 )
 
-var errEnough = errors.New("enough records")
-
-// head returns the first records that hold anything.
-func (f *file) head() ([]Row, error) {
-	var head []Row
-	err := f.scan(func(record Row) error {
-		if record.filled() > 0 {
-			head = append(head, record.clone())
-		}
-		if len(head) == headRecords {
-			return errEnough
-		}
-		return nil
-	})
-	if errors.Is(err, errEnough) {
-		err = nil
-	}
-	return head, err
+var totalWords = []string{
+	"total", "totals", "grand total", "subtotal", "sub-total", "sum", "summe", "gesamt", "gesamtsumme", "gesamtergebnis", "zwischensumme",
+	"totaal", "totale", "total général", "sous-total", "razem", "celkem", "toplam", "yhteensä", "合計", "合计", "总计", "小計", "小计", "합계", "итого",
 }
-
-func (r Row) filled() (n int) {
-	for _, cell := range r.Cells {
-		if cell != "" {
-			n++
-		}
-	}
-	return n
-}
-
-// extent counts the cells up to the last that is filled.
-func (r Row) extent() int {
-	n := len(r.Cells)
-	for n > 0 && r.Cells[n-1] == "" {
-		n--
-	}
-	return n
-}
-
-// first returns the first filled cell, and the cells after it.
-func (r Row) first() (string, []string) {
-	for i, cell := range r.Cells {
-		if cell != "" {
-			return cell, r.Cells[i+1:]
-		}
-	}
-	return "", nil
-}
-
-// usualWidth is the commonest number of cells, and the larger of two as common.
-func usualWidth(records []Row) (usual int) {
-	counts := map[int]int{}
-	for _, record := range records {
-		width := len(record.Cells)
-		counts[width]++
-		if counts[width] > counts[usual] || counts[width] == counts[usual] && width > usual {
-			usual = width
-		}
-	}
-	return usual
-}
-
-func isNumber(cell string) bool {
-	_, withPoint := parseNumber(cell, point)
-	_, withComma := parseNumber(cell, comma)
-	return withPoint || withComma
-}
-
-func isValue(cell string) bool {
-	_, asDay := parseMoment(cell, dayFirst)
-	_, asMonth := parseMoment(cell, monthFirst)
-	return asDay || asMonth || isNumber(cell)
-}
-
-// findHeader takes the first record that names most of the columns, unless a fuller row of names follows.
-func (f *file) findHeader() error {
-	head, err := f.head()
-	switch {
-	case err != nil:
-		return err
-	case len(head) == 0:
-		return f.at(0).Errorf("is empty; export it again, with a row of column names and the rows below it")
-	case strings.Contains(strings.Join(head[0].Cells, ""), "\x00"), len(head) > 1 && strings.Contains(strings.Join(head[1].Cells, ""), "\x00\x00"):
-		return f.at(head[0].Line).Errorf("is not plain text; save it as UTF-8 CSV, or if it is UTF-16, set %s", setting("encoding", "utf-16le"))
-	}
-	width, fullest := usualWidth(head), 0
-	for _, record := range head {
-		fullest = max(fullest, min(record.filled(), width))
-	}
-	for i, record := range head {
-		outranks := func(later Row) bool {
-			return len(later.Cells) == width && later.extent() > record.extent() && later.filled() > record.filled() &&
-				!slices.ContainsFunc(later.Cells, isValue)
-		}
-		f.header = record
-		if 2*record.filled() > fullest && !slices.ContainsFunc(head[i+1:min(i+6, len(head))], outranks) {
-			break
-		}
-	}
-	for i, cell := range f.header.Cells { // years and dates can be names, but not the first
-		if n, ok := parseNumber(cell, point); ok && n.fraction != "" || i == 0 && isValue(cell) {
-			return f.at(f.header.Line).Errorf("has the value %q where a column's name should be; add a row of column names above it", plaintext.Value(cell))
-		}
-	}
-	f.untidy = f.untidy || f.header.Line != 1
-	return nil
-}
-
-var totalWords = []string{"total", "totals", "grand total", "subtotal", "sum", "summe", "gesamt", "gesamtergebnis", "totaal", "totale", "total général", "合計", "合计", "итого"}
 
 // totals reports whether the row is a label such as "Total" followed by numbers alone.
 // A partial label, such as "EMEA Total", could also be a name.
@@ -148,7 +43,7 @@ func (r Row) onlyNumbers() bool {
 
 // rows visits the table's rows, each with a cell for every column.
 func (f *file) rows(ctx context.Context, visit func(Row) error) error {
-	b := &body{file: f, visit: visit, last: f.header.Line}
+	b := &body{file: f, visit: visit, last: f.header.Line, hasGap: make([]bool, len(f.header.Cells))}
 	records := 0
 	err := f.scan(func(record Row) error {
 		records++
@@ -174,8 +69,12 @@ type body struct {
 	// apart is true after a blank row, and last is the line of the latest row.
 	apart bool
 	last  int
-	// subtotal is the line of the first row with gaps that looks like a total and is not in the foot.
-	subtotal int
+	// subtotal is the first row with gaps that looks like a total and is not in the foot.
+	subtotal Row
+	// hasGap marks the columns that some other row leaves empty.
+	hasGap []bool
+	// padding is the cells that rows lack, less the allowance for those that they have.
+	padding int
 	// totalIsName is true once a full row has gone by such a label.
 	totalIsName bool
 	// short counts the rows that lack cells, and lastShort is the line of the latest.
@@ -193,14 +92,15 @@ func (b *body) add(record Row) error {
 	}
 	label, _ := record.first()
 	if label == "" || width > 1 && slices.Equal(record.Cells, f.header.Cells) { // files joined end to end repeat it
-		b.apart, f.untidy = label == "", true
+		b.apart = label == ""
+		f.untidy = f.untidy || len(record.Cells) > 1 || width == 1 // DuckDB skips an empty line, unless it could be a cell
 		return nil
 	}
 	whole, partial := record.totals()
 	filled := record.filled()
 	isNote := filled == 1 && width > 1 && (b.apart && width > 2 || len(b.foot) > 0 || len(record.Cells) == 1 && f.separator != 0) && !isValue(label)
 	b.totalIsName = b.totalIsName || whole && slices.ContainsFunc(b.foot, func(row Row) bool { return row.filled() == width && row.Cells[0] == label })
-	isTotal := filled > 1 && (whole && (filled < width || !b.totalIsName) || partial && filled < width && (b.apart || b.subtotal > 0))
+	isTotal := filled > 1 && (whole && (filled < width || !b.totalIsName) || partial && filled < width && (b.apart || b.subtotal.Line > 0))
 	b.apart = false
 	if (isNote || isTotal) && len(b.foot) < longestFoot {
 		b.foot = append(b.foot, record.clone())
@@ -222,10 +122,13 @@ func (b *body) keep(row Row, likeTotal bool) error {
 	}
 	switch {
 	case !likeTotal:
+		for i := range min(len(b.hasGap), len(row.Cells)) {
+			b.hasGap[i] = b.hasGap[i] || row.Cells[i] == ""
+		}
 	case row.filled() == len(b.file.header.Cells):
 		b.totalIsName = true
-	case b.subtotal == 0:
-		b.subtotal = row.Line
+	case b.subtotal.Line == 0:
+		b.subtotal = row.clone()
 	}
 	return b.emit(row)
 }
@@ -233,6 +136,13 @@ func (b *body) keep(row Row, likeTotal bool) error {
 func (b *body) emit(row Row) error {
 	f, width := b.file, len(b.file.header.Cells)
 	b.last = row.Line
+	if f.separator != 0 { // other formats are held in memory, and bounded there
+		b.padding += width - (1+paddingRatio)*len(row.Cells)
+	}
+	if b.padding > paddingAllowance {
+		return f.at(row.Line).Errorf("has %d of the %d cells that line %d names, and rows may not lack %d times what they have; remove the columns that are not used",
+			len(row.Cells), width, f.header.Line, paddingRatio)
+	}
 	if len(row.Cells) != width {
 		if row.extent() > width {
 			return f.at(row.Line).Errorf("has %d cells, but line %d names %d columns; name every column, and put quotes around a value that holds the separator",
@@ -249,11 +159,21 @@ func (b *body) emit(row Row) error {
 	return b.visit(row)
 }
 
+// hasSubtotal reports whether a row that looks like a total is one: a total follows it, or it lacks what all other rows have.
+func (b *body) hasSubtotal() bool {
+	for i, cell := range b.subtotal.Cells {
+		if cell == "" && i < len(b.hasGap) && !b.hasGap[i] {
+			return true
+		}
+	}
+	return b.subtotal.Line > 0 && slices.ContainsFunc(b.foot, func(row Row) bool { return row.filled() > 1 })
+}
+
 func (b *body) finish() error {
 	f := b.file
 	f.untidy = f.untidy || len(b.foot) > 0
-	if b.subtotal > 0 && slices.ContainsFunc(b.foot, func(row Row) bool { return row.filled() > 1 }) {
-		return f.at(b.subtotal).Errorf("looks like a subtotal, which would be counted twice; remove the rows of totals")
+	if b.hasSubtotal() {
+		return f.at(b.subtotal.Line).Errorf("looks like a subtotal, which would be counted twice; remove the rows of totals, or if it is a row like the others, fill its empty cells")
 	}
 	if last := b.lastUnlabelled; b.unlabelled == 1 && b.kept > 2 && last.Line == b.last && last.onlyNumbers() {
 		return f.at(b.last).Errorf(`looks like a total with no label; write "Total" in its first cell, or if it is a row like the others, its value`)

@@ -1,0 +1,119 @@
+package table
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"cairn/internal/plaintext"
+)
+
+// headRecords is how far the header is looked for, below whatever titles people put above it.
+const headRecords = 100
+
+var errEnough = errors.New("enough records")
+
+// head returns the first records that hold anything.
+func (f *file) head() ([]Row, error) {
+	var head []Row
+	err := f.scan(func(record Row) error {
+		if record.filled() > 0 {
+			head = append(head, record.clone())
+		}
+		if len(head) == headRecords {
+			return errEnough
+		}
+		return nil
+	})
+	if errors.Is(err, errEnough) {
+		err = nil
+	}
+	return head, err
+}
+
+func (r Row) filled() (n int) {
+	for _, cell := range r.Cells {
+		if cell != "" {
+			n++
+		}
+	}
+	return n
+}
+
+// extent counts the cells up to the last that is filled.
+func (r Row) extent() int {
+	n := len(r.Cells)
+	for n > 0 && r.Cells[n-1] == "" {
+		n--
+	}
+	return n
+}
+
+// first returns the first filled cell, and the cells after it.
+func (r Row) first() (string, []string) {
+	for i, cell := range r.Cells {
+		if cell != "" {
+			return cell, r.Cells[i+1:]
+		}
+	}
+	return "", nil
+}
+
+// usualWidth is the commonest number of cells, and the larger of two as common.
+func usualWidth(records []Row) (usual int) {
+	counts := map[int]int{}
+	for _, record := range records {
+		width := len(record.Cells)
+		counts[width]++
+		if counts[width] > counts[usual] || counts[width] == counts[usual] && width > usual {
+			usual = width
+		}
+	}
+	return usual
+}
+
+func isNumber(cell string) bool {
+	_, withPoint := parseNumber(cell, point)
+	_, withComma := parseNumber(cell, comma)
+	return withPoint || withComma
+}
+
+func isValue(cell string) bool {
+	_, asDay := parseMoment(cell, dayFirst)
+	_, asMonth := parseMoment(cell, monthFirst)
+	return asDay || asMonth || isNumber(cell)
+}
+
+// findHeader takes the first record that names most of the columns, unless a fuller row of names follows.
+func (f *file) findHeader() error {
+	head, err := f.head()
+	switch {
+	case err != nil:
+		return err
+	case len(head) == 0:
+		return f.at(0).Errorf("is empty; export it again, with a row of column names and the rows below it")
+	case strings.Contains(strings.Join(head[0].Cells, ""), "\x00"), len(head) > 1 && strings.Contains(strings.Join(head[1].Cells, ""), "\x00\x00"):
+		return f.at(head[0].Line).Errorf("is not plain text; save it as UTF-8 CSV, or if it is UTF-16, set %s", setting("encoding", "utf-16le"))
+	}
+	width, fullest := usualWidth(head), 0
+	for _, record := range head {
+		fullest = max(fullest, min(record.filled(), width))
+	}
+	for i, record := range head {
+		outranks := func(later Row) bool {
+			return len(later.Cells) == width && later.extent() > record.extent() && later.filled() > record.filled() &&
+				!slices.ContainsFunc(later.Cells, isValue)
+		}
+		f.header = record
+		if 2*record.filled() > fullest && !slices.ContainsFunc(head[i+1:min(i+6, len(head))], outranks) {
+			break
+		}
+	}
+	for i, cell := range f.header.Cells { // years and dates can be names, but not the first
+		if n, ok := parseNumber(cell, point); ok && n.fraction != "" || i == 0 && isValue(cell) {
+			return f.at(f.header.Line).Errorf("has the value %q where a column's name should be; add a row of column names above it", plaintext.Value(cell))
+		}
+	}
+	f.untidy = f.untidy || f.header.Line != 1
+	return nil
+}
