@@ -20,6 +20,9 @@ type semanticModel struct {
 	// key is nil when no column identifies a row.
 	key   *column
 	joins []join
+	// currency is the column that names each row's currency, if there are several, and currencies the measure that counts them.
+	currency   *column
+	currencies string
 
 	entities, dimensions, measures []element
 	// time names the dimension behind metric_time, if there is one.
@@ -30,8 +33,8 @@ type semanticModel struct {
 type element struct {
 	name, kind string
 	column     *column
-	// A measure has these.
-	description, caveat string
+	// A measure has a description. One that would mix currencies is private, and a metric named guard stands for it.
+	description, guard string
 }
 
 func (d *draft) writeModels(ctx context.Context, db warehouse.DB, profiles []*profile) error {
@@ -43,6 +46,9 @@ func (d *draft) writeModels(ctx context.Context, db warehouse.DB, profiles []*pr
 		id, entity, schema := identifier(p.name.Table), entityName(p.name.Table), identifier(p.name.Schema)
 		m := &semanticModel{profile: p, id: ids.take(id, schema+"_"+id), entity: entities.take(entity, id, schema+"_"+entity)}
 		if err := m.findKey(ctx, db); err != nil {
+			return err
+		}
+		if err := m.findCurrency(ctx, db); err != nil {
 			return err
 		}
 		all = append(all, m)
@@ -60,6 +66,9 @@ func (d *draft) writeModels(ctx context.Context, db warehouse.DB, profiles []*pr
 			if c.Kind() == sqlgen.Text && c.filled > 0 && slices.Contains([]string{"amount", "price", "revenue", "cost", "total", "quantity", "qty", "date"}, c.lastWord()) {
 				d.findf("%s.%s is text, since not all its values are numbers or dates; it is not summed or used as a date.", m.name.Table, c.Name)
 			}
+		}
+		if m.currency != nil {
+			d.findf("%s is in several currencies, so its amounts need a group or a filter on %s.", m.name.Table, m.currency.Name)
 		}
 		m.assign(entities, metrics)
 		if err := d.create(filepath.Join(modelsFolder, m.id+".yml"), m.text()); err != nil {
@@ -92,10 +101,14 @@ func (m *semanticModel) assign(entities, metrics namer) {
 	addMeasure := func(before, name, after string, agg model.Aggregation, c *column, what string) {
 		e := element{name: metrics.take(before+name+after, before+m.entity+"_"+name+after), kind: string(agg), column: c}
 		e.description = fmt.Sprintf("The %s %s in %s.", what, c.Name, m.name.Table)
-		if c.says("amount", "price", "revenue", "cost", "total", "sales") && slices.ContainsFunc(m.columns, func(c *column) bool { return c.says("currency") && c.distinct > 1 }) {
-			e.caveat = "The rows are in several currencies; group or filter by currency."
+		if m.currency != nil && agg != model.CountDistinct && c.isMoney() {
+			e.guard, e.name = e.name, metrics.take(e.name+"_mixed")
 		}
 		m.measures = append(m.measures, e)
+	}
+	if m.currency != nil {
+		addMeasure("", m.currency.id, "_count", model.CountDistinct, m.currency, "number of different values of")
+		m.currencies = m.measures[len(m.measures)-1].name
 	}
 	for _, c := range m.columns {
 		addDimension := func(kind model.ElementType) {
@@ -126,6 +139,25 @@ func (m *semanticModel) assign(entities, metrics namer) {
 		}
 	}
 	m.time = m.mainTime()
+}
+
+// findCurrency looks at every row for a second currency.
+func (m *semanticModel) findCurrency(ctx context.Context, db warehouse.DB) error {
+	i := slices.IndexFunc(m.columns, func(c *column) bool { return c.says("currency") && (c.Kind() == sqlgen.Text || c.isCode) })
+	if i < 0 {
+		return nil
+	}
+	distinct, err := counts(ctx, db, "SELECT count(DISTINCT %s) FROM %s", m.columns[i].sql(), m.relation)
+	if err == nil && distinct[0] > 1 {
+		m.currency = m.columns[i]
+	}
+	return err
+}
+
+// isMoney is false for amount_usd, which names its own currency.
+func (c *column) isMoney() bool {
+	return c.says("amount", "price", "revenue", "cost", "total", "subtotal", "sales", "tax", "fee", "shipping", "discount", "profit") &&
+		!c.says("usd", "eur", "gbp", "base", "percent", "pct", "rate", "quantity", "qty", "count")
 }
 
 func (c *column) isPeriod() bool {
@@ -166,9 +198,9 @@ func (m *semanticModel) headline() (name string) {
 	for _, e := range m.measures {
 		if e.kind == string(model.Sum) {
 			if e.column.says("amount", "revenue", "sales", "total") {
-				return e.name
+				return cmp.Or(e.guard, e.name)
 			}
-			name = cmp.Or(name, e.name)
+			name = cmp.Or(name, e.guard, e.name)
 		}
 	}
 	return name
@@ -177,7 +209,8 @@ func (m *semanticModel) headline() (name string) {
 // firstGroup names a dimension with few enough values to read at a glance.
 func (m *semanticModel) firstGroup() string {
 	for _, e := range m.dimensions {
-		if e.column.Kind() == sqlgen.Text && e.column.distinct > 1 && e.column.distinct <= 12 && !e.column.isCode {
+		isFew := e.column.Kind() == sqlgen.Text && e.column.distinct > 1 && e.column.distinct <= 12 && !e.column.isCode
+		if e.column == m.currency || m.currency == nil && isFew {
 			return m.entity + "__" + e.name
 		}
 	}

@@ -102,6 +102,23 @@ func TestKeysAndJoinsAreVerifiedOnEveryRow(t *testing.T) {
 	}
 }
 
+func TestTheKeyNeedNotComeFirst(t *testing.T) {
+	enter(t, "sales.csv", "Amount,Customer ID,Order ID\n5,7,1\n6,8,2\n")
+	wantText(t, strings.Join(initialise(t, "sales.csv").Findings, "\n"), "sales has 2 rows, one for each order_id.")
+}
+
+func TestAColumnJoinsToTheTableThatItNames(t *testing.T) {
+	enter(t, "sales.csv", sales, "customers.csv", customers, "loyalty.csv", "customer_id,tier\n7,Gold\n8,Gold\n9,Iron\n")
+	wantText(t, strings.Join(initialise(t, "sales.csv", "loyalty.csv", "customers.csv").Findings, "\n"), "sales.customer_id joins to customers.")
+}
+
+func TestCurrenciesAreNotAddedTogether(t *testing.T) {
+	enter(t, "sales.csv", "Region,Currency,Amount\n"+strings.Repeat("EMEA,EUR,1\n", sampleRows)+"EMEA,GBP,7\nAMER,USD,5\n")
+	report := initialise(t, "sales.csv")
+	wantRows(t, report.Metric, report.GroupBy, fmt.Sprintf("[[EUR %d] [GBP 7] [USD 5]]", sampleRows))
+	wantRows(t, "total_amount", "sale__region", "[[AMER 5] [EMEA <nil>]]")
+}
+
 func TestOddNames(t *testing.T) {
 	enter(t, "a/Q1 sales.v2.csv", "null,order,2026,Größe,metric_time,?,total_,On\nx,y,1,2,z,w,3,q\n", "b/it's.csv", "it,no\n1,2\n")
 	initialise(t, "a/Q1 sales.v2.csv", "b/it's.csv")

@@ -170,8 +170,17 @@ func (m *semanticModel) text() string {
 	for _, e := range m.measures {
 		l.addf("  - name: %s\n    label: %s\n    description: %s\n    type: simple\n    type_params: { measure: %[1]s }",
 			scalar(e.name), scalar(label(e.name)), scalar(e.description))
-		if e.caveat != "" {
-			l.addf("    config: { meta: { caveat: %s } }", scalar(e.caveat))
+		if e.guard != "" {
+			l.addf(`    hidden: true
+  - name: %s
+    label: %s
+    description: %s
+    type: derived
+    type_params:
+      expr: CASE WHEN currencies = 1 THEN amount END
+      metrics: [{ name: %s, alias: amount }, { name: %s, alias: currencies }]
+    config: { meta: { caveat: "It is empty where currencies would be mixed; group or filter by currency." } }`,
+				scalar(e.guard), scalar(label(e.guard)), scalar(e.description), scalar(e.name), scalar(m.currencies))
 		}
 	}
 	return l.String()
