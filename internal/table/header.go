@@ -31,34 +31,6 @@ func (f *file) head() ([]Row, error) {
 	return head, err
 }
 
-func (r Row) filled() (n int) {
-	for _, cell := range r.Cells {
-		if cell != "" {
-			n++
-		}
-	}
-	return n
-}
-
-// extent counts the cells up to the last that is filled.
-func (r Row) extent() int {
-	n := len(r.Cells)
-	for n > 0 && r.Cells[n-1] == "" {
-		n--
-	}
-	return n
-}
-
-// first returns the first filled cell, and the cells after it.
-func (r Row) first() (string, []string) {
-	for i, cell := range r.Cells {
-		if cell != "" {
-			return cell, r.Cells[i+1:]
-		}
-	}
-	return "", nil
-}
-
 // usualWidth is the commonest number of cells, and the larger of two as common.
 func usualWidth(records []Row) (usual int) {
 	counts := map[int]int{}

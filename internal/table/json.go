@@ -188,9 +188,7 @@ func (r *jsonReader) set(name, text string) error {
 	if index >= mostColumns {
 		return fmt.Errorf("has more than the limit of %d different keys", mostColumns)
 	}
-	if index >= len(row.Cells) {
-		row.Cells = append(row.Cells, make([]string, len(r.columns)-len(row.Cells))...)
-	}
+	row.pad(len(r.columns))
 	if row.Cells[index] != "" {
 		return errors.New("has the key " + name + " twice")
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 
@@ -33,11 +34,14 @@ func Read(ctx context.Context, path string, o Options) (*Sheet, error) {
 	}
 	s := &Sheet{Header: f.header.Cells, HeaderLine: f.header.Line, file: f}
 	err = f.rows(ctx, func(row Row) error {
-		s.Rows = append(s.Rows, row.clone())
+		s.Rows = append(s.Rows, Row{row.Line, slices.Clone(row.Cells[:row.extent()])})
 		return f.checkSize(len(s.Rows)*len(s.Header), 0)
 	})
 	if err != nil {
 		return nil, err
+	}
+	for i := range s.Rows { // only now, so that a wide and empty table is refused before it takes its room
+		s.Rows[i].pad(len(s.Header))
 	}
 	f.hold(s.Rows) // in place of any other copy
 	s.columns = sync.OnceValues(func() ([]*column, conventions) {

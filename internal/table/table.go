@@ -25,14 +25,6 @@ type Options struct {
 	TempDir string
 }
 
-// Row is one record of a file. Line is where it starts: a line of text, or a row's number.
-type Row struct {
-	Line  int
-	Cells []string
-}
-
-func (r Row) clone() Row { return Row{r.Line, slices.Clone(r.Cells)} }
-
 const (
 	// mostColumns is the limit of Excel too.
 	mostColumns = 16384

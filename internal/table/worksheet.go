@@ -32,11 +32,9 @@ func (s *worksheet) isTable() bool {
 
 // become makes the sheet the file's table.
 func (s *worksheet) become(f *file) error {
-	for i, row := range s.rows {
-		s.rows[i].Cells = append(row.Cells, make([]string, s.width-len(row.Cells))...)
-	}
 	var records []Row
 	for i, row := range s.rows {
+		row.pad(s.width)
 		if i > 0 && row.Line > s.rows[i-1].Line+1 {
 			records = append(records, Row{Line: row.Line - 1})
 		}
@@ -138,7 +136,8 @@ func (w *workbook) place(s *worksheet, row *Row, c *cell) error {
 	if c.column >= mostColumns || c.column < len(row.Cells) || w.text > largestText {
 		return w.tooLarge()
 	}
-	row.Cells = append(append(row.Cells, make([]string, c.column-len(row.Cells))...), text)
+	row.pad(c.column)
+	row.Cells = append(row.Cells, text)
 	return nil
 }
 
@@ -179,7 +178,7 @@ func (w *workbook) fillDown(s *worksheet, span string) error {
 	label := s.rows[top].Cells[column]
 	for i := top + 1; i < len(s.rows) && s.rows[i].Line <= last; i++ {
 		row := &s.rows[i]
-		row.Cells = append(row.Cells, make([]string, max(0, column+1-len(row.Cells)))...)
+		row.pad(column + 1)
 		row.Cells[column] = label
 		w.text += 1 + len(label)
 		if w.text > largestText {

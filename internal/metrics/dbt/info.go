@@ -94,21 +94,18 @@ func (l *loader) withDocs(at problem.Place, text string) string {
 			}
 		}
 	}
-	if l.docBytes > largestFile {
-		return "" // already refused
+	block := func(call string) string { return l.docs[docCall().FindStringSubmatch(call)[1]] }
+	before := l.docBytes
+	for _, call := range docCall().FindAllString(text, -1) {
+		l.docBytes += len(block(call))
 	}
-	text = docCall().ReplaceAllStringFunc(text, func(call string) string {
-		block := l.docs[docCall().FindStringSubmatch(call)[1]]
-		l.docBytes += len(block)
-		if l.docBytes > largestFile {
-			return ""
-		}
-		return block
-	})
-	if l.docBytes > largestFile {
+	if l.docBytes <= largestFile {
+		return docCall().ReplaceAllStringFunc(text, block)
+	}
+	if before <= largestFile { // once is enough, and no exclusion drops it
 		l.problems.Addf(at, "doc() calls add more than the limit of %d MB to the project's descriptions; shorten their blocks", largestFile>>20)
 	}
-	return text
+	return ""
 }
 
 // addFilters adds the conditions of a string, a list, or a manifest's where_filters. A manifest
