@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -124,6 +125,15 @@ func TestWooCommerce(t *testing.T) {
 	lacks(t, s.spec("hoodie")+s.spec("90.750")+s.call("search_products", `{}`), "7.77", "ecret", "old")
 	s.as("internal").finds(`{}`, "draft hidden private")
 	holds(t, s.as("public+internal").spec("hoodie"), "hoodie-gold")
+}
+
+func TestWooCommerceSavedByAnotherProgram(t *testing.T) {
+	const header = "ID,Type,Name,Published,In stock?,Regular price,Weight （kg）,Attribute 1 name,Attribute 1 value(s),Attribute 1 visible\n"
+	for _, flags := range [][2]string{{"1.0", "0.0"}, {"TRUE", "FALSE"}} {
+		s := open(t, header+fmt.Sprintf("7.0,simple,Belt,%s,%[1]s,5,2,Supplier,Acme,%s\n", flags[0], flags[1]), "")
+		holds(t, s.spec("id:7"), `"in_stock":true`, `"specs":{"Weight （kg）":"2"}`)
+		holds(t, s.as("public+internal").spec("id:7"), "Acme")
+	}
 }
 
 func TestAChangedFileIsPickedUp(t *testing.T) {

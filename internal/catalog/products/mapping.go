@@ -102,7 +102,7 @@ func (r *reader) configured() map[target]int {
 		_, isRepeated := sources[t]
 		sources[t] = -1
 		if header != "" {
-			sources[t] = r.take(strings.ToLower(plaintext.Line(header)))
+			sources[t] = r.take(headerKey(header))
 		}
 		switch {
 		case !isNative:

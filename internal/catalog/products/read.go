@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/text/width"
+
 	"cairn/internal/config"
 	"cairn/internal/plaintext"
 	"cairn/internal/problem"
@@ -65,17 +67,20 @@ func (r *reader) isWooCommerce() bool {
 
 func lowered(header []string) (headers []string) {
 	for _, text := range header {
-		headers = append(headers, strings.ToLower(plaintext.Line(text)))
+		headers = append(headers, headerKey(text))
 	}
 	return headers
 }
+
+// headerKey is the same for headers that differ in case, spacing or the width of their characters.
+func headerKey(text string) string { return strings.ToLower(plaintext.Line(width.Fold.String(text))) }
 
 // reader hands out a sheet's columns. One that no importer asks for is never served.
 type reader struct {
 	config *config.Config
 	sheet  *table.Sheet
 	now    time.Time
-	// headers are in lower case.
+	// headers holds the headerKey of each column.
 	headers []string
 	used    []bool
 	// prices lists the columns that were read as prices.

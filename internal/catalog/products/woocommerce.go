@@ -30,16 +30,16 @@ type attribute struct{ name, values, visible column }
 func (r *reader) readWooCommerce() {
 	r.file.Format = "a WooCommerce export"
 	w := &wooCommerce{
-		reader: r, id: r.exported("id"), kind: r.exported("type"), sku: r.exported("sku"), name: r.exported("name"), parent: r.exported("parent"),
-		published: r.exported("published"), catalogVisibility: r.exported("visibility in catalog", "visibility in catalogue"),
-		summary: r.exported("short description"), description: r.exported("description"), inStock: r.exported("in stock?"),
+		reader: r, id: r.coded("id"), kind: r.exported("type"), sku: r.exported("sku"), name: r.exported("name"), parent: r.exported("parent"),
+		published: r.coded("published"), catalogVisibility: r.exported("visibility in catalog", "visibility in catalogue"),
+		summary: r.exported("short description"), description: r.exported("description"), inStock: r.coded("in stock?"),
 		categories: r.exported("categories"), tags: r.exported("tags"), brands: r.exported("brands"),
 		regularPrice: r.price(r.take("regular price")), salePrice: r.price(r.take("sale price")),
 		saleStart: r.exported("date sale price starts"), saleEnd: r.exported("date sale price ends"),
 	}
 	for n := 1; r.has(fmt.Sprintf("attribute %d name", n)); n++ {
-		part := func(name string) column { return r.exported(fmt.Sprintf("attribute %d %s", n, name)) }
-		w.attributes = append(w.attributes, attribute{part("name"), part("value(s)"), part("visible")})
+		prefix := fmt.Sprintf("attribute %d ", n)
+		w.attributes = append(w.attributes, attribute{r.exported(prefix + "name"), r.exported(prefix + "value(s)"), r.coded(prefix + "visible")})
 	}
 	for i, header := range r.headers {
 		if measure, _, hasUnit := strings.Cut(header, " ("); hasUnit && slices.Contains([]string{"weight", "length", "width", "height"}, measure) {
@@ -48,6 +48,17 @@ func (r *reader) readWooCommerce() {
 	}
 	w.native = r.mapping()
 	w.readRows()
+}
+
+// coded reads a column of ids or of 1 and 0, which other programs save again as 1.0 or TRUE.
+func (r *reader) coded(header string) column {
+	text := r.exported(header)
+	return func(row int) string {
+		if strings.EqualFold(text(row), "true") {
+			return "1"
+		}
+		return strings.TrimSuffix(text(row), ".0")
+	}
 }
 
 func (w *wooCommerce) readRows() {
@@ -79,7 +90,7 @@ func (w *wooCommerce) readRows() {
 }
 
 func (w *wooCommerce) isPublished(row int) bool {
-	return (w.published(row) == "1" || strings.EqualFold(w.published(row), "true") || !w.has("published")) &&
+	return (w.published(row) == "1" || !w.has("published")) &&
 		slices.Contains([]string{"", "visible", "catalog", "search"}, strings.ToLower(w.catalogVisibility(row)))
 }
 
@@ -93,7 +104,7 @@ func (w *wooCommerce) readRow(row int) *Row {
 	product.put(Category, "", commaList(w.categories(row)))
 	product.put(Price, "", w.priceNow(row))
 	if stock := w.inStock(row); stock != "" { // the third value is backorder
-		product.put(InStock, "", strconv.FormatBool(stock == "1" || strings.EqualFold(stock, "true")))
+		product.put(InStock, "", strconv.FormatBool(stock == "1"))
 	}
 	product.put(Spec+"Tags", "", commaList(w.tags(row)))
 	product.put(Spec+"Brand", "", commaList(w.brands(row)))
@@ -102,7 +113,7 @@ func (w *wooCommerce) readRow(row int) *Row {
 	}
 	for _, a := range w.attributes {
 		var visibility string
-		if a.visible(row) == "0" && w.parent(row) == "" { // a variation's own are what a buyer chooses by
+		if a.visible(row) != "" && a.visible(row) != "1" && w.parent(row) == "" { // a variation's own are what a buyer chooses by
 			visibility = Internal
 		}
 		if a.name(row) != "" {
