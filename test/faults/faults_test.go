@@ -34,7 +34,7 @@ func TestFaults(t *testing.T) {
 		"kills": kills, "twenty processes": twentyProcesses, "issuer away": issuerAway,
 		"full disk": fullDisk, "file size limit": fileSizeLimit, "truncated copies": truncatedCopies,
 		"replaced source": replacedSource, "broken edits": brokenEdits, "edited limits": editedLimits,
-		"broken catalog": brokenCatalog, "keys and audit": keysAndAudit, "soak": soak,
+		"edited settings": editedSettings, "broken catalog": brokenCatalog, "keys and audit": keysAndAudit, "soak": soak,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, binary) })
 	}

@@ -83,6 +83,28 @@ func soak(t *testing.T, binary string) {
 	}
 }
 
+// Each edit of cairn.toml opens the warehouse anew. The old one must close once no call can be using it.
+func editedSettings(t *testing.T, binary string) {
+	issuer := authtest.Start(t)
+	p := harness.Sales(t, binary, 10, harness.Trusting(issuer))
+	server, token := p.HTTP(), harness.LeadToken(issuer, 1, 1)
+	expect(t, server.Query(token, harness.Revenue), p.Want(0, 1))
+	edit := func(n int) {
+		p.Configure(fmt.Sprintf("seconds = 3 # edit %d\n", n) + harness.Trusting(issuer))
+		expect(t, server.Query(token, harness.Revenue), p.Want(0, 1))
+	}
+	edit(0)
+	before := server.Gauges()["go_goroutines"]
+	for n := range 5 {
+		edit(1 + n)
+	}
+	for start := time.Now(); server.Gauges()["go_goroutines"] > before+slack["go_goroutines"]; time.Sleep(200 * time.Millisecond) {
+		if time.Since(start) > 30*time.Second {
+			t.Fatalf("%v goroutines before the edits, and now %v", before, server.Gauges()["go_goroutines"])
+		}
+	}
+}
+
 const catalogSettings = "[catalog]\nproducts = 'products.csv'\n"
 
 func products(version int) string {
