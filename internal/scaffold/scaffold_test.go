@@ -155,9 +155,11 @@ func TestProductFiles(t *testing.T) {
 
 	const products = "sku,name,price\nT-1,Tent,5\n"
 	enter(t, "products.csv", products)
-	if !initialise(t, "products.csv").HasCatalog {
+	report := initialise(t, "products.csv")
+	if !report.HasCatalog {
 		t.Error("a lone product file is a catalog")
 	}
+	wantText(t, strings.Join(report.Findings, "\n"), "Every product is public.")
 	enter(t, "products.csv", products, "lines.csv", "sku,quantity\nT-1,2\nT-1,3\n")
 	if initialise(t, "products.csv", "lines.csv").HasCatalog {
 		t.Error("a table among tables must not become public")
