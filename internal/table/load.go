@@ -12,12 +12,9 @@ import (
 	"cairn/internal/sqlgen"
 )
 
-// Load creates a typed DuckDB table from a file, in a schema that exists. Its columns are named as ColumnName says.
+// Load creates a typed DuckDB table from a text file or a spreadsheet, in a schema that exists. Its columns are named as ColumnName says.
 // A fault in the file is a problem.List; an error of DuckDB's, which may quote any row, is returned as it is.
 func Load(ctx context.Context, conn *sql.Conn, path string, into sqlgen.Name, o Options) error {
-	if extension(path) == ".parquet" {
-		return loadParquet(ctx, conn, path, into)
-	}
 	f, err := open(ctx, path, o)
 	if err != nil {
 		return err

@@ -37,17 +37,17 @@ func describeParquet(ctx context.Context, conn *sql.Conn, path string) (from str
 	return from, header, types, rows.Err()
 }
 
-func loadParquet(ctx context.Context, conn *sql.Conn, path string, into sqlgen.Name) error {
+// IsParquet reports whether DuckDB can read a file as it is, with no need to Load it.
+func IsParquet(path string) bool { return extension(path) == ".parquet" }
+
+// FromParquet returns what reads a Parquet file after FROM. Its columns are named as ColumnName says.
+func FromParquet(ctx context.Context, conn *sql.Conn, path string) (string, error) {
 	from, header, _, err := describeParquet(ctx, conn, path)
-	if err != nil {
-		return err
-	}
 	names := columnNames(header)
 	for i, name := range names {
 		names[i] = sqlgen.Ident(name)
 	}
-	_, err = conn.ExecContext(ctx, fmt.Sprintf("CREATE TABLE %s AS FROM %s AS file(%s)", into.SQL(), from, strings.Join(names, ", ")))
-	return err
+	return from + " AS file(" + strings.Join(names, ", ") + ")", err
 }
 
 // withDuckDB lends a connection to an empty database.

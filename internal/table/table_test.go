@@ -250,15 +250,19 @@ func TestACleanFileIsNotCopied(t *testing.T) {
 func TestParquet(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "t.parquet")
 	must(database().Exec(`COPY (SELECT DATE '2026-01-31' AS "Order Date", 1.250 AS price, ['a', 'b'] AS tags) TO ` + sqlgen.Literal(path)))
-	if got := loaded(t, path, config.Reading{}); got != "order_date DATE, price DECIMAL(4,3), tags VARCHAR[]\n2026-01-31|1.250|[a, b]" {
-		t.Error(got)
+	conn := must(database().Conn(t.Context()))
+	defer conn.Close()
+	var row string
+	err := conn.QueryRowContext(t.Context(), "SELECT CAST(file AS VARCHAR) FROM "+must(FromParquet(t.Context(), conn, path))).Scan(&row)
+	if err != nil || row != "{'order_date': 2026-01-31, 'price': 1.250, 'tags': [a, b]}" {
+		t.Error(row, err)
 	}
 	sheet := must(Read(t.Context(), path, Options{Reading: config.Reading{DecimalMark: ","}}))
 	if got := fmt.Sprint(sheet.Header, sheet.Rows, must(sheet.Numbers(1))); got != "[Order Date price tags] [{1 [2026-01-31 1.250 a|b]}] [1.250]" {
 		t.Error(got)
 	}
-	if got := loaded(t, write(t, "t.parquet", sales), config.Reading{}); !strings.Contains(got, "is not a whole Parquet file") {
-		t.Error(got)
+	if _, err := FromParquet(t.Context(), conn, write(t, "t.parquet", sales)); !problem.Is(err) || !strings.Contains(err.Error(), "is not a whole Parquet file") {
+		t.Error(err)
 	}
 }
 

@@ -20,6 +20,22 @@ import (
 // errHeld means that a writer has the source open.
 var errHeld = errors.New("another program is writing to the warehouse")
 
+// copySource fills a snapshot with the tables in use, and returns all of the source's tables.
+func (w *Warehouse) copySource(ctx context.Context, db *sql.DB, s *survey, work string) ([]*sqlgen.Table, error) {
+	conn, err := db.Conn(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	if _, err := conn.ExecContext(ctx, "USE "+writeCatalog); err != nil {
+		return nil, err
+	}
+	if w.config.Warehouse.Path != "" {
+		return w.copyDatabase(ctx, conn, s)
+	}
+	return w.loadFiles(ctx, conn, s, work)
+}
+
 // loadFiles loads a folder's tables that are in use, and returns all of its tables.
 func (w *Warehouse) loadFiles(ctx context.Context, conn *sql.Conn, s *survey, work string) ([]*sqlgen.Table, error) {
 	var tables []*sqlgen.Table
@@ -29,19 +45,36 @@ func (w *Warehouse) loadFiles(ctx context.Context, conn *sql.Conn, s *survey, wo
 		if tables = append(tables, loaded); !s.uses(file.name) {
 			continue
 		}
-		_, err := conn.ExecContext(ctx, createSchema(file.name))
-		if err == nil {
-			err = table.Load(ctx, conn, file.path, file.name, table.Options{Reading: w.config.Warehouse.Reading, TempDir: work})
-		}
-		if err == nil {
-			loaded.Columns, err = describe(ctx, conn, file.name.SQL())
-		}
+		var err error
+		loaded.Columns, err = w.loadFile(ctx, conn, file, work)
 		if err = w.withoutData(err, file.name.String(), "check that the file is whole"); err != nil && !problem.Is(err) {
 			return nil, err
 		}
 		problems.Add(problem.Place{File: file.path}, err)
 	}
 	return tables, problems.Err()
+}
+
+// loadFile makes a table of a file. A Parquet file gets only a view: it is as quick to cut from as a
+// copy would be, and nobody locks it.
+func (w *Warehouse) loadFile(ctx context.Context, conn *sql.Conn, file tableFile, work string) ([]sqlgen.Column, error) {
+	if _, err := conn.ExecContext(ctx, createSchema(file.name)); err != nil {
+		return nil, err
+	}
+	if !table.IsParquet(file.path) {
+		if err := table.Load(ctx, conn, file.path, file.name, table.Options{Reading: w.config.Warehouse.Reading, TempDir: work}); err != nil {
+			return nil, err
+		}
+		return describe(ctx, conn, file.name.SQL())
+	}
+	from, err := table.FromParquet(ctx, conn, file.path)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := conn.ExecContext(ctx, fmt.Sprintf("CREATE VIEW %s AS SELECT *, file_row_number AS rowid FROM %s", file.name.SQL(), from)); err != nil {
+		return nil, err
+	}
+	return describe(ctx, conn, from)
 }
 
 // copyDatabase copies a DuckDB file's tables and views that are in use, and returns all of them.
@@ -112,7 +145,7 @@ func copyTable(ctx context.Context, conn *sql.Conn, from string, into sqlgen.Nam
 		}
 		query.Columns = append(query.Columns, sqlgen.Output{Expr: value, Name: column.Name})
 	}
-	_, err = conn.ExecContext(ctx, createTable(into, query.String()))
+	_, err = conn.ExecContext(ctx, createSchema(into)+createTable(into, query))
 	return columns, err
 }
 

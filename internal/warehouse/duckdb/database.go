@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"sync"
+	"time"
 
 	engine "github.com/duckdb/duckdb-go/v2"
 
@@ -18,6 +19,7 @@ import (
 type database struct {
 	warehouse *Warehouse
 	scope     *access.Scope
+	opened    time.Time
 	closed    sync.Once
 
 	mu       sync.Mutex
@@ -85,14 +87,8 @@ func (d *database) QuerySummaries(ctx context.Context, sql string, limit int) (*
 	return d.Query(ctx, sql, limit)
 }
 
-// Trim sets the memory limit anew, at which DuckDB has its allocator return what is free.
-func (d *database) Trim() {
-	in, pool := d.instance(), d.warehouse.pool
-	pool.mu.Lock()
-	defer pool.mu.Unlock()
-	in.memory = 0
-	pool.allot(in)
-}
+// Trim gives the engine's free memory back to the system.
+func (d *database) Trim() { d.warehouse.pool.trim(d.instance()) }
 
 func (d *database) reader(maxBytes int) warehouse.Reader {
 	return warehouse.Reader{Zone: d.warehouse.config.Metrics.Location, Convert: convert, MaxBytes: maxBytes}
@@ -135,7 +131,7 @@ func (d *database) Close() {
 	d.closed.Do(func() {
 		d.mu.Lock()
 		defer d.mu.Unlock()
-		d.warehouse.summaries.release(d.summaries)
+		d.warehouse.summaries.release(d.summaries, time.Since(d.opened))
 		for _, in := range d.held {
 			d.warehouse.pool.release(in)
 		}

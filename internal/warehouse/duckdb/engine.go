@@ -33,9 +33,7 @@ func Memory() (*sql.DB, error) { return sql.Open("duckdb", options) }
 
 // start returns an empty instance that keeps to the project's limits, and spills into its own folder.
 func start(c *config.Config, memory int64, spill string) (*sql.DB, *engine.Connector, error) {
-	const megabytesPerThread = 256
-	threads := max(1, min(runtime.GOMAXPROCS(0), c.Limits.MemoryMB/megabytesPerThread))
-	connector, err := engine.NewConnector(fmt.Sprintf("%s&threads=%d&memory_limit=%dB", options, threads, memory), nil)
+	connector, err := engine.NewConnector(fmt.Sprintf("%s&threads=%d&memory_limit=%dB", options, threads(c), memory), nil)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -45,6 +43,11 @@ func start(c *config.Config, memory int64, spill string) (*sql.DB, *engine.Conne
 		return nil, nil, errors.Join(err, db.Close())
 	}
 	return db, connector, nil
+}
+
+func threads(c *config.Config) int {
+	const megabytesPerThread = 256
+	return max(1, min(runtime.GOMAXPROCS(0), c.Limits.MemoryMB/megabytesPerThread))
 }
 
 func attach(path, catalog, mode string) string {

@@ -206,13 +206,46 @@ func TestMemoryAndDiskAreTotals(t *testing.T) {
 	}
 }
 
-func TestAFolderOfFiles(t *testing.T) {
-	s := newShop(t)
+// newShopOfFiles returns the shop as Parquet files, and the SQL that writes them again.
+func newShopOfFiles(t *testing.T) (s *shop, export string) {
+	s = newShop(t)
 	data := filepath.Join(s.dir, "data")
 	must(t, os.MkdirAll(filepath.Join(data, "shop"), 0o700))
-	export := fmt.Sprintf("COPY shop.orders TO '%s/shop/orders.parquet'; COPY shop.lines TO '%[1]s/shop/lines.parquet'", data)
+	export = fmt.Sprintf("COPY shop.orders TO '%s/shop/orders.parquet'; COPY shop.lines TO '%[1]s/shop/lines.parquet'", data)
 	s.change(export)
-	s = s.restart(func(c *config.Config) { c.Warehouse = config.Warehouse{Files: data} })
+	return s.restart(func(c *config.Config) { c.Warehouse = config.Warehouse{Files: data} }), export
+}
+
+func TestNoRoleReadsTheSourcesFiles(t *testing.T) {
+	s, export := newShopOfFiles(t)
+	before, analyst, scope := s.source(), s.open("analyst", ""), s.scope("lead", "EMEA")
+	s.change(addOrder + ";" + export)
+	if got := show(analyst.Query(t.Context(), "SELECT sum(id), (SELECT count(*) FROM duckdb_views() WHERE NOT internal) FROM shop.orders", 0)); got != "4498500 0" {
+		t.Errorf("a request under way got %s", got)
+	}
+	lead, err := before.Open(t.Context(), scope)
+	must(t, err)
+	defer lead.Close()
+	if got := show(lead.Query(t.Context(), sumOfIDs, 0)); got != addedSum || strings.HasPrefix(lead.ID(), before.Version()) {
+		t.Errorf("got %s, from %s", got, lead.ID())
+	}
+	s.expect("lead", "APAC", "SELECT list(id) = list(id ORDER BY id) FROM shop.lines", "true")
+}
+
+func TestADamagedParquetFileIsNamed(t *testing.T) {
+	s, _ := newShopOfFiles(t)
+	file, err := os.OpenFile(filepath.Join(s.config.Warehouse.Files, "shop", "lines.parquet"), os.O_WRONLY, 0)
+	must(t, err)
+	_, err = file.WriteAt([]byte(strings.Repeat("\xff", 200)), 4)
+	must(t, errors.Join(err, file.Close()))
+	if _, err := s.source().Whole(t.Context()); !problem.Is(err) || !strings.Contains(err.Error(), "shop.lines") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestAFolderOfFiles(t *testing.T) {
+	s, export := newShopOfFiles(t)
+	data := s.config.Warehouse.Files
 	s.expect("lead", "EMEA", sumOfIDs, emeaSum)
 	s.change(addOrder + ";" + export)
 	s.expect("lead", "EMEA", sumOfIDs, addedSum)

@@ -149,6 +149,14 @@ func (p *pool) allot(in *instance) {
 	}
 }
 
+// trim sets an instance's memory limit anew, at which DuckDB has its allocator return what is free.
+func (p *pool) trim(in *instance) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	in.memory = 0
+	p.allot(in)
+}
+
 // run runs a query on an instance, and again with the reserve if it runs out of memory.
 func (p *pool) run(ctx context.Context, in *instance, query func() error) error {
 	adjust := func(change func()) {

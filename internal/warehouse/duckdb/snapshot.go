@@ -20,6 +20,8 @@ type snapshot struct {
 	name      string
 	schema    *sqlgen.Schema
 	note      string
+	// hasViews is true when some tables are views of the source's files, which no role may be given.
+	hasViews bool
 	// The snapshot is served without another look until goodUntil, as long as the survey holds.
 	survey    *survey
 	goodUntil time.Time
@@ -40,7 +42,7 @@ func (s *snapshot) Whole(ctx context.Context) (warehouse.DB, error) {
 }
 
 func (s *snapshot) Open(ctx context.Context, scope *access.Scope) (warehouse.DB, error) {
-	d := &database{warehouse: s.warehouse, snapshot: s, scope: scope}
+	d := &database{warehouse: s.warehouse, snapshot: s, scope: scope, opened: time.Now()}
 	if err := d.connect(ctx); err != nil {
 		return nil, err
 	}
@@ -50,7 +52,7 @@ func (s *snapshot) Open(ctx context.Context, scope *access.Scope) (warehouse.DB,
 // acquire returns the open instance of a scope's file, which it cuts and opens if need be.
 func (s *snapshot) acquire(ctx context.Context, scope *access.Scope) (*instance, error) {
 	w, file := s.warehouse, wholeFile
-	if !scope.Whole {
+	if !scope.Whole || s.hasViews {
 		file = digest(scope.Key) + ".duckdb"
 	}
 	id := s.name + "/" + file
@@ -62,7 +64,7 @@ func (s *snapshot) acquire(ctx context.Context, scope *access.Scope) (*instance,
 			defer w.pool.retireDeleted()
 			path := w.store.path(s.label, file)
 			err := w.pool.open(id, path)
-			if damaged(err) && !scope.Whole {
+			if damaged(err) && file != wholeFile {
 				_ = os.Remove(path) // most often it was never there
 				if err = s.cut(ctx, scope, path); err == nil {
 					err = w.pool.open(id, path)

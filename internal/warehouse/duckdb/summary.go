@@ -18,6 +18,8 @@ const (
 	summaryCount = 4096
 	// summaryPause lets the reply go out, or a one-off command exit, before a build takes the cores.
 	summaryPause = 5 * time.Millisecond
+	// longestWait bounds how long a request waits for a summary that is being built.
+	longestWait = 2 * time.Second
 )
 
 // buildingSummary admits one build at a time in the process.
@@ -41,13 +43,16 @@ type summaryKey struct {
 	sql      string
 }
 
-// summary has a relation once it is built. One that is queued and never gets one was not worth it.
+// summary has a relation once it is built. One that is done and has none was not worth it.
 type summary struct {
 	summaryKey
 	relation string
 	bytes    int64
 	users    int
-	queued   bool
+	// done is made when the summary is queued, and closed when its build has ended. Until due,
+	// waiting for that is likely to be quicker than doing the same work beside it.
+	done chan struct{}
+	due  time.Time
 }
 
 func newSummaries(w *Warehouse) *summaries {
@@ -77,19 +82,27 @@ func (all *summaries) hold(in *instance, sql string) (*summary, string) {
 	all.recent.MoveToFront(element)
 	s := element.Value.(*summary)
 	s.users++
+	if done, left := s.done, time.Until(s.due); left > 0 && s.relation == "" {
+		all.mu.Unlock()
+		select {
+		case <-done:
+		case <-time.After(left):
+		}
+		all.mu.Lock()
+	}
 	return s, s.relation
 }
 
-// release ends a request's holds, and queues what it asked for in vain.
-func (all *summaries) release(held []*summary) {
+// release ends the holds of a request that took so long, and queues what it asked for in vain.
+func (all *summaries) release(held []*summary, took time.Duration) {
 	if len(held) == 0 {
 		return
 	}
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	for _, s := range held {
-		if s.users--; !s.queued {
-			s.queued = true
+		if s.users--; s.done == nil {
+			s.done, s.due = make(chan struct{}), time.Now().Add(min(2*took+summaryPause, longestWait))
 			all.queue = append(all.queue, s)
 		}
 	}
@@ -111,6 +124,7 @@ func (all *summaries) work(ctx context.Context) {
 			if err := all.build(ctx, s, relation); err != nil {
 				all.warehouse.log.Debug("gave up a summary", "sql", s.sql, "error", err)
 			}
+			close(s.done)
 			all.trim()
 			<-buildingSummary
 		case <-ctx.Done():
@@ -138,6 +152,8 @@ func (all *summaries) build(ctx context.Context, s *summary, relation string) er
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(all.warehouse.config.Limits.Seconds)*time.Second)
 	defer cancel()
 	return all.using(s.instance, func(in *instance) error {
+		all.warehouse.pool.trim(in)
+		defer all.warehouse.pool.trim(in)
 		var rows int64
 		before, err := in.tableBytes(ctx)
 		if err != nil {

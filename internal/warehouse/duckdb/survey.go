@@ -101,6 +101,17 @@ func (s *survey) watch(path string) stamp {
 
 func (s *survey) uses(name sqlgen.Name) bool { return slices.ContainsFunc(s.inUse, name.Matches) }
 
+// hasViews reports whether a snapshot would still read some of the files.
+func (s *survey) hasViews() bool {
+	return slices.ContainsFunc(s.files, func(file tableFile) bool { return s.uses(file.name) && table.IsParquet(file.path) })
+}
+
+// isOutdated reports whether the source is now of another version, or gone.
+func (s *survey) isOutdated(c config.Warehouse) bool {
+	now, err := takeSurvey(c, s.inUse)
+	return err != nil || now.version != s.version
+}
+
 // holds reports whether the files are still as they were.
 func (s *survey) holds() bool {
 	for path, then := range s.stamps {

@@ -25,7 +25,7 @@ import (
 )
 
 // format changes whenever this package would build another copy from the same source.
-const format = 1
+const format = 2
 
 // Warehouse is a folder of table files or a DuckDB file.
 type Warehouse struct {
@@ -123,7 +123,7 @@ func (w *Warehouse) lifetime() time.Duration {
 // find returns the family's snapshot, of whatever version, unless it has expired.
 func (w *Warehouse) find(family string, survey *survey) *snapshot {
 	for _, l := range w.store.labels() {
-		s := &snapshot{warehouse: w, label: l, name: l.String(), survey: survey, goodUntil: l.expires}
+		s := &snapshot{warehouse: w, label: l, name: l.String(), hasViews: survey.hasViews(), survey: survey, goodUntil: l.expires}
 		if l.family != family || !s.goodAt(w.now()) {
 			continue
 		}
@@ -148,19 +148,12 @@ func (w *Warehouse) takeSnapshot(ctx context.Context, family string, survey *sur
 			return err
 		}
 		var tables []*sqlgen.Table
-		err := w.write(ctx, filepath.Join(draft, wholeFile), func(conn *sql.Conn) (err error) {
-			if w.config.Warehouse.Path != "" {
-				tables, err = w.copyDatabase(ctx, conn, survey)
-			} else {
-				tables, err = w.loadFiles(ctx, conn, survey, work)
-			}
+		err := w.write(ctx, filepath.Join(draft, wholeFile), func(db *sql.DB) (err error) {
+			tables, err = w.copySource(ctx, db, survey, work)
 			return err
 		})
-		if errors.Is(err, errHeld) {
-			return err
-		}
-		if after, lost := takeSurvey(w.config.Warehouse, survey.inUse); lost != nil || after.version != survey.version {
-			return lost
+		if !errors.Is(err, errHeld) && survey.isOutdated(w.config.Warehouse) {
+			return nil
 		}
 		if err != nil {
 			return err

@@ -29,10 +29,12 @@ func (s *server) loadProject(dir string) {
 	state := s.TempDir()
 	w := duckdb.New(c, state, slog.Default())
 	defer w.Close()
-	_, err = w.Current(s.Context(), []sqlgen.Name{{Table: "*"}})
+	source, err := w.Current(s.Context(), []sqlgen.Name{{Table: "*"}})
 	must(s, err)
-	snapshots, _ := filepath.Glob(filepath.Join(state, "copies", "*", "whole.duckdb"))
-	s.load("ATTACH " + sqlgen.Literal(snapshots[0]) + " AS snapshot (READ_ONLY); COPY FROM DATABASE snapshot TO memory")
+	whole, err := source.Whole(s.Context())
+	must(s, err)
+	defer whole.Close()
+	s.load("ATTACH " + sqlgen.Literal(filepath.Join(state, "copies", whole.ID())) + " AS whole (READ_ONLY); COPY FROM DATABASE whole TO memory")
 }
 
 // point changes a project's [warehouse], and nothing else. It returns the output of cairn grants.

@@ -1,0 +1,79 @@
+package duckdb
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"cairn/internal/access"
+	"cairn/internal/sqlgen"
+	"cairn/internal/warehouse"
+)
+
+// cut publishes a role's file, with the scope's rows and columns of the snapshot.
+func (s *snapshot) cut(ctx context.Context, scope *access.Scope, path string) error {
+	w := s.warehouse
+	return w.store.exclusively(ctx, s.label.family, func(work string) error {
+		if _, err := os.Stat(path); err == nil {
+			return nil // another process was first
+		}
+		draft := filepath.Join(work, "role.duckdb")
+		err := w.write(ctx, draft, func(db *sql.DB) error { return s.copyScope(ctx, db, scope) })
+		if s.hasViews && s.survey.isOutdated(w.config.Warehouse) {
+			return fmt.Errorf("%w: the source changed while it was read", errDamaged)
+		}
+		if err != nil {
+			return err
+		}
+		if err := w.store.makeRoom(draft, s.label); err != nil {
+			return err
+		}
+		if err := os.Rename(draft, path); err != nil {
+			return fmt.Errorf("%w: %w", errDamaged, err) // the snapshot's folder was removed meanwhile
+		}
+		return nil
+	})
+}
+
+// copyScope copies several tables at a time, since a sort or a small table leaves cores idle.
+func (s *snapshot) copyScope(ctx context.Context, db *sql.DB, scope *access.Scope) error {
+	w := s.warehouse
+	if _, err := db.ExecContext(ctx, attach(w.store.path(s.label, wholeFile), readCatalog, "READ_ONLY")); err != nil {
+		return fmt.Errorf("%w: %w", errDamaged, err)
+	}
+	for _, table := range scope.Tables {
+		if _, err := db.ExecContext(ctx, createSchema(table.Name)); err != nil {
+			return err
+		}
+	}
+	db.SetMaxOpenConns(threads(w.config))
+	var copies sync.WaitGroup
+	failures := make([]error, len(scope.Tables))
+	for i, table := range scope.Tables {
+		copies.Go(func() {
+			_, err := db.ExecContext(ctx, "USE "+readCatalog+";"+createTable(table.Name, inOrder(table, scope)))
+			if failures[i] = err; !damaged(err) {
+				failures[i] = w.withoutData(err, "the role's rows of "+table.Name.String(), "check that its data is whole, and its condition or mask in roles.toml")
+			}
+		})
+	}
+	copies.Wait()
+	return cmp.Or(failures...)
+}
+
+// inOrder selects what a scope holds of a table. Sorting all of the data would slow the first answer too much.
+func inOrder(table *access.Table, scope *access.Scope) *sqlgen.Select {
+	query := warehouse.Scoped(table)
+	if table.SortBy != "" && !scope.Whole {
+		query.OrderBy = []string{sqlgen.Ident(table.SortBy), "rowid"}
+	} else if strings.Contains(strings.ToLower(table.Condition), "from") {
+		// A subquery runs as a join, whose order of rows would depend on the rows that are left out.
+		query.OrderBy = []string{"rowid"}
+	}
+	return query
+}
