@@ -102,13 +102,10 @@ func (b *block) value(column query.Column, depth int) string {
 
 // group reads a column as the answer shows it.
 func (b *block) group(column query.Column) string {
-	if column.Unshifted {
-		return b.value(column, len(b.times)-1)
-	}
 	if !column.IsTime() && column.Value.Column.Kind() == sqlgen.Text {
 		return fmt.Sprintf(b.planner.Dialect.Sort, b.value(column, 0))
 	}
-	return b.value(column, 0)
+	return b.value(column, column.Depth)
 }
 
 func (b *block) groups() []string {

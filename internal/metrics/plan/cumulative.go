@@ -1,7 +1,9 @@
 package plan
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 
 	"cairn/internal/metrics/model"
 	"cairn/internal/metrics/query"
@@ -28,7 +30,7 @@ func (b *block) accumulate() {
 	// A filtered range has the value of its last day, and of the last day that this one reads.
 	last := p.periods(f, f.Shifts, func(query.Filter) bool { return true })
 	day := &step{Select: last.sel, name: "as_of"}
-	for _, depth := range []int{0, len(f.Shifts)} {
+	for depth := range len(f.Shifts) + 1 {
 		column := add(day.Select, "moment", "MAX("+last.times[depth].sql+")")
 		b.where(b.times[depth].sql + " = (SELECT " + column + " FROM " + p.publish(day) + ")")
 	}
@@ -42,10 +44,10 @@ func (p planner) cumulative(node *query.Node) value {
 	fine := p
 	if coarse {
 		f.Groups = slices.Clip(f.Groups)
-		if len(f.Shifts) > 0 { // several days may read one, whose value must not be added up
-			f.Groups = append(f.Groups, query.Column{Field: *f.Time, As: "shown_" + f.Grain.String(), Axis: true, Grain: f.Grain})
+		for depth := range len(f.Shifts) + 1 { // at each offset several days may read one, whose value must not be added up
+			name := strings.TrimSuffix(fmt.Sprint("running_", f.Grain, "_", depth), "_0")
+			f.Groups = append(f.Groups, query.Column{Field: *f.Time, As: name, Axis: true, Grain: f.Grain, Depth: depth})
 		}
-		f.Groups = append(f.Groups, query.Column{Field: *f.Time, As: "running_" + f.Grain.String(), Axis: true, Grain: f.Grain, Unshifted: true})
 		fine.query = &query.Query{Groups: f.Groups}
 	}
 	v := fine.total(&query.Node{Name: node.Name, Fact: &f})

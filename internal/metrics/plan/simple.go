@@ -98,7 +98,7 @@ func (p planner) total(node *query.Node) value {
 	r := p.rows(node)
 	st := p.newStep(node.Name, r.sel, r.groups)
 	st.GroupBy = len(r.groups)
-	return value{step: st, name: node.Name, expr: p.reduce(f.Measure, r.value, ""), fill: f.Measure.Fill}
+	return value{step: st, name: node.Name, expr: p.reduceAll(f, r.value), fill: f.Measure.Fill}
 }
 
 // aggregate computes facts in one select. Filters that only some of them have go on their aggregates.
@@ -168,10 +168,8 @@ func (b *block) measure(node *query.Node, rows *block, condition string) string 
 		return "COALESCE(SUM(" + sqlgen.Ident(b.stage.relation.Alias) + "." + sqlgen.Ident(b.stage.arrivals) + "), 0)"
 	case m.Agg == model.CountDistinct && b.stage != nil:
 		return p.reduce(m, b.stage.group(node.Name+"_value", each), "")
-	case p.Bitmaps && node.Fact.Keys != nil:
-		return fmt.Sprintf(p.Dialect.Bitmap, each, node.Fact.Keys.Low, node.Fact.Keys.High)
 	case m.Agg == model.CountDistinct, m.Agg == model.Percentile:
-		return p.reduce(m, each, "")
+		return p.reduceAll(node.Fact, each)
 	case m.Agg == model.Average:
 		return p.divide(part(model.Sum), part(model.Count))
 	case m.Agg == model.Count && len(node.Fact.Groups) == 0 && (b.stage != nil || condition != ""):
@@ -180,13 +178,28 @@ func (b *block) measure(node *query.Node, rows *block, condition string) string 
 	return part(m.Agg)
 }
 
+// reduceAll writes a fact's aggregate of the values in all of its rows.
+func (s *statement) reduceAll(f *query.Fact, each string) string {
+	if f.Measure.Agg == model.CountDistinct {
+		return s.countDistinct(each, f.Keys)
+	}
+	return s.reduce(f.Measure, each, "")
+}
+
+func (s *statement) countDistinct(each string, keys *query.Keys) string {
+	if s.Bitmaps && keys != nil {
+		return fmt.Sprintf(s.Dialect.Bitmap, each, keys.Low, keys.High)
+	}
+	return "COUNT(DISTINCT " + each + ")"
+}
+
 // reduce writes a measure's aggregate of the values in the rows that pass a condition.
 func (s *statement) reduce(m *model.Measure, each, condition string) (sql string) {
 	switch m.Agg {
 	case model.SumBoolean:
 		sql = "SUM(CASE WHEN CAST(" + each + " AS BOOLEAN) THEN 1 ELSE 0 END)"
 	case model.CountDistinct:
-		sql = "COUNT(DISTINCT " + each + ")"
+		sql = s.countDistinct(each, nil)
 	case model.Average:
 		return s.divide("SUM("+each+")", "COUNT("+each+")")
 	case model.Percentile:

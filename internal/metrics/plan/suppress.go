@@ -53,9 +53,9 @@ func (p planner) cells(node *query.Node) cells {
 	r, all := p.store(node.Name+"_rows", r)
 	counted := p.newStep(node.Name+"_cells", r.sel, r.groups)
 	counted.GroupBy = len(r.groups)
-	people := p.export(counted, "people", "COUNT(DISTINCT "+r.person+")")
+	people := p.export(counted, "people", p.countDistinct(r.person, f.People))
 	c := cells{people: people, value: p.carry(
-		value{step: counted, name: node.Name, expr: p.reduce(f.Measure, r.value, ""), fill: f.Measure.Fill}, p.read(node.Name, counted))}
+		value{step: counted, name: node.Name, expr: p.reduceAll(f, r.value), fill: f.Measure.Fill}, p.read(node.Name, counted))}
 	small := fmt.Sprintf("%s < %d", people, k)
 	if c.shown = fmt.Sprintf("%s >= %d", people, k); len(r.groups) == 0 {
 		return c

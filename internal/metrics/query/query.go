@@ -122,10 +122,10 @@ type Fact struct {
 	// Snapshot holds a non-additive measure's time dimension, then the entities that it is taken for.
 	Snapshot []model.Field
 	Funnel   *Funnel
-	// Keys is set for a distinct count that fits in bitmaps.
-	Keys *Keys
 	// Person is the entity that a minimum group size counts, when there is one.
 	Person *model.Field
+	// Keys and People are set where a distinct count of Value, and of Person, fits in bitmaps.
+	Keys, People *Keys
 }
 
 // Shift is an offset in time.
@@ -153,11 +153,11 @@ type Column struct {
 	As string
 	// Axis marks the fact's metric_time, which shifts, windows and the spine act on.
 	Axis bool
-	// Unshifted groups by the time that is read, not by the one that it is shown under.
-	Unshifted bool
-	Grain     calendar.Grain
-	Custom    *model.Custom
-	Part      string
+	// Depth counts the shifts between the time that is shown and the one that a group holds.
+	Depth  int
+	Grain  calendar.Grain
+	Custom *model.Custom
+	Part   string
 }
 
 // IsTime reports whether the column comes from a time dimension.
