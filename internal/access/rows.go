@@ -66,9 +66,26 @@ func (g *Grant) filterRows(table *Table, scope *Scope, schema *sqlgen.Schema) er
 	}
 	table.Condition, table.Pinned = reading.Relocate(sqlgen.Name.SQL).Conjunct(), g.pins(condition, source)
 	if scope.Shows(written) && !slices.ContainsFunc(written.Tables, g.loses) {
-		table.Recheck = reading
+		table.Recheck, table.Parent = reading, g.parent(written)
 	}
 	return nil
+}
+
+// parent reads a condition of the form: column IN (SELECT key FROM parent WHERE the parent's own condition).
+func (g *Grant) parent(written *sqltext.Reading) *Parent {
+	if len(written.Tables) == 0 || len(written.Columns) < 2 {
+		return nil
+	}
+	e, from, column, key := written.Expr, written.Tables[0], written.Columns[0], written.Columns[1]
+	if column.From != 0 || !e.Is(column.To, "in") || !e.Is(column.To+2, "select") || key.From != column.To+3 || key.Table != from.Table ||
+		from.From != key.To+1 || !e.Is(from.To, "where") || !slices.EqualFunc(e[from.To+1:len(e)-1], g.condition(from.Table.Name).condition, sameToken) {
+		return nil
+	}
+	return &Parent{from.Table.Name, column.Column.Name, key.Column.Name}
+}
+
+func sameToken(a, b sqltext.Token) bool {
+	return a.Name() == b.Name() && max(a.Kind, sqltext.Quoted) == max(b.Kind, sqltext.Quoted)
 }
 
 // combinations lists the ways to pick one value for each attribute of a condition.
@@ -183,9 +200,7 @@ func (g *Grant) loses(use sqltext.TableUse) bool {
 	}
 	return slices.ContainsFunc(condition.Conjuncts(), func(needed sqltext.Expr) bool {
 		return !slices.ContainsFunc(use.Where.Conjuncts(), func(said sqltext.Expr) bool {
-			return slices.EqualFunc(unqualified(needed, sqltext.TableUse{Table: use.Table}), unqualified(said, use), func(a, b sqltext.Token) bool {
-				return a.Name() == b.Name() && max(a.Kind, sqltext.Quoted) == max(b.Kind, sqltext.Quoted)
-			})
+			return slices.EqualFunc(unqualified(needed, sqltext.TableUse{Table: use.Table}), unqualified(said, use), sameToken)
 		})
 	})
 }

@@ -38,10 +38,18 @@ type Table struct {
 	// Recheck is the condition, when it gives the same rows on the scope's own tables. Otherwise it
 	// is nil, and the condition is left to the database.
 	Recheck *sqltext.Reading `json:"-"`
+	// Parent is set when Recheck keeps exactly the rows that join to the scope's rows of another table.
+	Parent *Parent `json:"-"`
 	// SortBy, if set, is the column whose order makes time filters cheap. It is only a hint.
 	SortBy string `json:"-"`
 	// Pinned holds the only values that the condition lets a column have.
 	Pinned map[string][]string `json:"-"`
+}
+
+// Parent is a join from a table's Column to another's Key.
+type Parent struct {
+	Table       sqlgen.Name
+	Column, Key string
 }
 
 // Column is a column that a scope holds.

@@ -18,6 +18,7 @@ import (
 	"cairn/internal/metrics"
 	"cairn/internal/sqlgen"
 	"cairn/internal/warehouse/duckdb"
+	"cairn/internal/warehouse/servertest"
 	"cairn/test/harness"
 )
 
@@ -68,6 +69,12 @@ func newShop(t *testing.T, roles, rows string) *shop {
 	s.write("roles.toml", roles)
 	s.write("models/model.yml", model)
 	s.change(tablesSQL + rows)
+	return s
+}
+
+// onAnyEngine moves the shop to the database server under test, if there is one.
+func (s *shop) onAnyEngine() *shop {
+	servertest.Move(s.t, s.dir)
 	return s
 }
 

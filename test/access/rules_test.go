@@ -31,6 +31,18 @@ deny = { "main.orders" = ["customer_id"] }
 mask = { "main.orders" = ["day", "loaded"] }
 `
 
+// A database server has a login only for the attributes that somebody has.
+const people = `
+[people]
+a = { role = "lead", region = "EMEA" }
+b = { role = "lead", region = "APAC" }
+c = { role = "lead", region = ["APAC", "EMEA"] }
+d = { role = "lead", region = "emea" }
+e = { role = "lead", region = "EMEA' OR '1'='1" }
+f = { role = "manager", store = "2" }
+g = { role = "manager", store = "10" }
+`
+
 // Order 3 is EMEA's, but its customer is not. All that is APAC's is unlike the rest.
 const fewRows = `
 INSERT INTO customers VALUES
@@ -49,7 +61,7 @@ INSERT INTO spend (spend_id, amount) VALUES (1, 5)`
 var apacOnly = []string{"APAC", "Fax", "Divers", "Stolen", "Secret", "second.example", "2024-05", "2026-03-08", "2026-03-09"}
 
 func TestWhatARoleSees(t *testing.T) {
-	s := newShop(t, roles, fewRows)
+	s := newShop(t, roles+people, fewRows).onAnyEngine()
 	lead := s.as("lead region=EMEA")
 
 	t.Run("sample values, dates and hints come from its own rows", func(t *testing.T) {
@@ -96,10 +108,22 @@ func TestWhatARoleSees(t *testing.T) {
 		is(t, lead.query(`{"metrics": ["units"], "group_by": ["order__status"]}`), "cancelled 10; paid 1; null 100")
 	})
 
+	t.Run("a table that is filtered through another reads it once", func(t *testing.T) {
+		const request = `{"metrics": ["refunds"], "group_by": [%q]}`
+		for _, h := range []host{lead, s.as("lead region=APAC")} {
+			for group, joins := range map[string]bool{"order__channel": true, "refund__reason": false} {
+				a := h.query(fmt.Sprintf(request, group)).answer()
+				if sql := a.Provenance.SQL; len(a.Rows) != 1 || strings.Count(sql, "region = ") != 1 || strings.Contains(sql, "JOIN") != joins {
+					t.Errorf("%v from %s", a.Rows, sql)
+				}
+			}
+		}
+	})
+
 	t.Run("a hidden row that would fail a cast changes nothing", func(t *testing.T) {
 		const request = `{"metrics": ["orders"], "group_by": ["order__code_number"]}`
 		is(t, lead.query(request), "7 2; 8 1")
-		is(t, lead.sql("SELECT sum(CAST(code AS INTEGER)) FROM orders"), "22")
+		is(t, lead.sql("SELECT sum(CAST(code AS INTEGER)) FROM main.orders"), "22")
 		failed := s.as("analyst").query(request)
 		is(t, failed, "error: …")
 		omits(t, failed, "Secret")

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"cairn/internal/access"
 	"cairn/internal/metrics/model"
 	"cairn/internal/sqlgen"
 )
@@ -104,11 +105,23 @@ func (j *joins) reach(path []model.Hop) *scan {
 			on = append(on, when.sql+" >= "+from, fmt.Sprintf("(%s < %s OR %[2]s IS NULL)", when.sql, to))
 		}
 	}
-	j.sel.Joins = append(j.sel.Joins, sqlgen.Join{Kind: j.kind, Relation: sc.Relation, On: on})
+	kind := j.kind
+	if len(path) == 1 && j.counts && impliesCondition(hop) {
+		kind, j.scans[""].own.Where = "JOIN", nil
+	}
+	j.sel.Joins = append(j.sel.Joins, sqlgen.Join{Kind: kind, Relation: sc.Relation, On: on})
 	if j.counts {
 		j.requireKey(hop)
 	}
 	return sc
+}
+
+// impliesCondition reports whether an inner join keeps just the rows that the role's condition on its left
+// table does. The joined table is then read once, and not again for that condition.
+func impliesCondition(hop model.Hop) bool {
+	left, right := hop.Matches[0].Left.Value, hop.Matches[0].Right.Value
+	return len(hop.Matches) == 1 && hop.ValidFrom == nil && left.Table.Parent != nil && right.Table.Recheck != nil &&
+		*left.Table.Parent == access.Parent{Table: right.Table.Name, Column: left.Column.Name, Key: right.Column.Name}
 }
 
 // window returns the two ends of a joined table's validity window.
