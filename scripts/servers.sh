@@ -25,4 +25,5 @@ run_tests() {
     export CAIRN_TEST_ACCEPTANCE=$PWD/../shared/acceptance
   fi
   go test -count=1 -timeout 60m -p 1 -v ./internal/warehouse/servertest ./internal/metrics
+  go test -count=1 -timeout 60m -v ./test/access -run 'WhatARoleSees|MinimumGroupSize|SuppressedAsIfAlone|CoverStaysHidden'
 }

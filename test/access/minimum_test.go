@@ -30,7 +30,7 @@ func under(cases map[string]string) map[string]string {
 }
 
 func TestMinimumGroupSize(t *testing.T) {
-	h := newShop(t, marketing, crowd).as("marketing")
+	h := newShop(t, marketing, crowd).onAnyEngine().as("marketing")
 	const byRegion = `"group_by": ["order__region"]`
 
 	t.Run("the total less the shown rows does not give a small group", func(t *testing.T) {
@@ -112,7 +112,7 @@ func TestMinimumGroupSize(t *testing.T) {
 func TestEachMetricIsSuppressedAsIfAlone(t *testing.T) {
 	h := newShop(t, marketing, `
 		INSERT INTO orders (order_id, customer_id, region) SELECT i, i, ['AMER', 'APAC', 'EMEA'][1 + i // 50] FROM range(150) AS t(i);
-		INSERT INTO refunds (refund_id, order_id) SELECT i, i FROM range(150) AS t(i) WHERE i % 50 < [30, 4, 20][1 + i // 50]`).as("marketing")
+		INSERT INTO refunds (refund_id, order_id) SELECT i, i FROM range(150) AS t(i) WHERE i % 50 < [30, 4, 20][1 + i // 50]`).onAnyEngine().as("marketing")
 	expect(t, h, under(map[string]string{
 		`{"metrics": ["refunds"], "group_by": ["order__region"]}`:                                           "AMER 30; ? ?",
 		`{"metrics": ["orders", "refunds"], "group_by": ["order__region"]}`:                                 "AMER 50 30; APAC 50 ?; EMEA 50 ?",
@@ -126,7 +126,7 @@ func TestEachMetricIsSuppressedAsIfAlone(t *testing.T) {
 // The small cell is in January. Its cover is February's, which March would show as the month before.
 func TestACoverStaysHiddenUnderAnOffset(t *testing.T) {
 	h := newShop(t, marketing, `INSERT INTO orders (order_id, customer_id, day)
-		SELECT 100 * month + i, i, make_date(2025, month, 28) FROM range(1, 6) AS m(month), range(50) AS t(i) WHERE i < [3, 20, 30, 40, 50][month]`).as("marketing")
+		SELECT 100 * month + i, i, make_date(2025, month, 28) FROM range(1, 6) AS m(month), range(50) AS t(i) WHERE i < [3, 20, 30, 40, 50][month]`).onAnyEngine().as("marketing")
 	expect(t, h, under(map[string]string{
 		`{"metrics": ["orders", "orders__prior_period", "orders__change_pop"], "group_by": ["metric_time__month"]}`: "2025-03-01 30 ? ?; 2025-04-01 40 30 10; 2025-05-01 50 40 10; ? ? ? ?",
 	}))

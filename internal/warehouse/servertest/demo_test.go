@@ -21,20 +21,16 @@ import (
 
 var emea = access.Principal{Role: "regional_lead", Attributes: map[string][]string{"region": {"EMEA"}}}
 
-// writeDemo writes the demo shop, with run_sql on and a lead for EMEA among its people.
+// writeDemo writes the demo shop, with run_sql on.
 func writeDemo(t testing.TB, orders int) string {
 	t.Setenv("CAIRN_STATE_DIR", t.TempDir())
 	t.Setenv("CAIRN_TODAY", "2026-07-01")
 	dir := t.TempDir()
 	must(t, demo.Write(t.Context(), dir, demo.Options{Orders: orders}))
-	for file, edit := range map[string][2]string{
-		"cairn.toml": {"[metrics]\n", "[metrics]\nsql = true\n"},
-		"roles.toml": {"[roles.analyst]", "[people.emea]\nrole = 'regional_lead'\nregion = 'EMEA'\n[roles.analyst]"},
-	} {
-		text, err := os.ReadFile(filepath.Join(dir, file))
-		must(t, err)
-		must(t, os.WriteFile(filepath.Join(dir, file), []byte(strings.Replace(string(text), edit[0], edit[1], 1)), 0o600))
-	}
+	settings := filepath.Join(dir, "cairn.toml")
+	text, err := os.ReadFile(settings)
+	must(t, err)
+	must(t, os.WriteFile(settings, []byte(strings.Replace(string(text), "[metrics]\n", "[metrics]\nsql = true\n", 1)), 0o600))
 	return dir
 }
 
@@ -101,27 +97,32 @@ func buildCairn(t *testing.T) string {
 	return binary
 }
 
-// Golden SQL is in the engine's own dialect, and the demo's is DuckDB's.
-const question = `
-[[questions]]
-question_id = "countries"
-question = "What was net revenue in each of my countries?"
-role = "regional_lead"
-attributes = { region = "EMEA" }
-kind = "answer"
-split = "dev"
-request = { metrics = ["net_revenue"], group_by = ["order__country"] }
-golden_sql = "SELECT country, sum(net_amount) FROM shop.orders WHERE status <> 'cancelled' AND region = 'EMEA' GROUP BY 1"
-`
-
-func TestEval(t *testing.T) {
+func TestTheDemosGoldenQuestionsPass(t *testing.T) {
 	newServer(t)
-	dir := writeDemo(t, 1000)
+	dir := writeDemo(t, 3000)
 	Move(t, dir)
-	must(t, os.WriteFile(filepath.Join(dir, "questions.toml"), []byte(question), 0o600))
-	output, err := exec.Command(buildCairn(t), "eval", "--project", dir, "--format", "json").CombinedOutput()
-	if err != nil || !strings.Contains(strings.ReplaceAll(string(output), " ", ""), `"outcome":"correct"`) {
-		t.Errorf("%v: %s", err, output)
+	command := exec.Command(buildCairn(t), "eval", "--project", dir, "--format", "json")
+	command.Stderr = t.Output()
+	output, err := command.Output()
+	if correct := strings.Count(string(output), `"outcome":"correct"`); err != nil || correct < 40 || correct != strings.Count(string(output), `"outcome"`) {
+		t.Errorf("%v, with %d correct: %s", err, correct, output)
+	}
+}
+
+func TestInitWritesAProjectForPostgres(t *testing.T) {
+	s, binary, dir := newShop(t, "postgres"), buildCairn(t), t.TempDir()
+	cairn := func(args ...string) string {
+		command := exec.Command(binary, args...)
+		command.Dir, command.Env, command.Stderr = dir, append(os.Environ(), "CAIRN_STATE_DIR="+t.TempDir()), t.Output()
+		output, err := command.Output()
+		must(t, err)
+		return string(output)
+	}
+	cairn("init", s.url)
+	s.apply(cairn("grants"))
+	// 0.25 + 1.25 + ... + 299.25
+	if got := cairn("query", "--role", "analyst", "--metrics", "total_amount", "--format", "csv"); got != "total_amount\n44925\n" {
+		t.Errorf("got %q", got)
 	}
 }
 

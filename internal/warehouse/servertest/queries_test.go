@@ -93,7 +93,7 @@ func TestCancellingStopsTheQueryOnTheServer(t *testing.T) {
 }
 
 func TestARestartCostsOneClearError(t *testing.T) {
-	s := newShop(t, "postgres")
+	s := newShop(t)
 	control := func(verb string) { must(t, exec.Command("sh", "-c", os.Getenv("CAIRN_TEST_CONTROL")+" "+verb).Run()) }
 	db := s.open("analyst", "")
 	ended := make(chan error, 1)
