@@ -37,6 +37,11 @@ var needsPeriod = regexp.MustCompile(`so it needs a period|which a date part doe
 func TestAnswersMatchANaiveEvaluator(t *testing.T) {
 	t.Setenv("CAIRN_TODAY", today.String())
 	requests, first := setting(t, "CAIRN_ORACLE_REQUESTS", 600), setting(t, "CAIRN_ORACLE_SEED", 1)
+	t.Cleanup(func() {
+		if t.Logf("%d requests; %d queries read a summary", requests, onSummaries.Load()); onSummaries.Load() < int64(requests/10) {
+			t.Error("too few queries read a summary to show that those are right")
+		}
+	})
 	for seed := first; seed < first+requests/requestsPerWorld; seed++ {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
@@ -151,7 +156,7 @@ func open(t *testing.T, w *world) *project {
 	log := slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))
 	p := &project{t: t, warehouse: duckdb.New(c, t.TempDir(), log)}
 	t.Cleanup(func() { harness.Must(t, p.warehouse.Close()) })
-	p.service, err = metrics.Open(c, p.warehouse, log)
+	p.service, err = metrics.Open(c, watched{p.warehouse, map[string]*warehouse.Rows{}}, log)
 	harness.Must(t, err)
 	p.registry, err = tool.NewRegistry(tool.Options{Limits: c.Limits, Grant: rules.Grant, Log: log}, p.service.Tools()...)
 	harness.Must(t, err)

@@ -229,9 +229,10 @@ time_zone = %q
 sql = true
 [limits]
 calls_per_minute = 0
-rows = 1000000
+seconds = 3600
+rows = %d
 reply_bytes = 100000000
-`, w.weekStart, w.zone)
+`, w.weekStart, w.zone, mostRows)
 }
 
 func (w *world) roles() string {

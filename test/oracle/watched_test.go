@@ -1,0 +1,64 @@
+package oracle
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"sync/atomic"
+
+	"cairn/internal/access"
+	"cairn/internal/sqlgen"
+	"cairn/internal/warehouse"
+)
+
+// mostRows is the project's limit on rows, which no answer reaches.
+const mostRows = 1_000_000
+
+// onSummaries counts the queries that read a summary, in all worlds.
+var onSummaries atomic.Int64
+
+// watched is a warehouse that runs each text of SQL once, since the ways to ask a request often come to the same.
+type watched struct {
+	warehouse.Warehouse
+	results map[string]*warehouse.Rows
+}
+
+func (w watched) Current(ctx context.Context, inUse []sqlgen.Name) (warehouse.Source, error) {
+	source, err := w.Warehouse.Current(ctx, inUse)
+	return watchedSource{source, w.results}, err
+}
+
+type watchedSource struct {
+	warehouse.Source
+	results map[string]*warehouse.Rows
+}
+
+func (s watchedSource) Open(ctx context.Context, scope *access.Scope) (warehouse.DB, error) {
+	db, err := s.Source.Open(ctx, scope)
+	if err != nil {
+		return nil, err
+	}
+	return watchedDB{db, db.(warehouse.Summarizer), s.results}, nil
+}
+
+type watchedDB struct {
+	warehouse.DB
+	warehouse.Summarizer
+	results map[string]*warehouse.Rows
+}
+
+func (d watchedDB) Query(ctx context.Context, sql string, limit int) (rows *warehouse.Rows, err error) {
+	if strings.Contains(sql, "memory.main.summary_") {
+		onSummaries.Add(1)
+	}
+	key := strings.TrimSuffix(sql, fmt.Sprint("\nLIMIT ", mostRows+1))
+	if d.results[key] == nil {
+		d.results[key], err = d.DB.Query(ctx, sql, limit)
+	}
+	return d.results[key], err
+}
+
+func (d watchedDB) QuerySummaries(ctx context.Context, sql string, limit int) (*warehouse.Rows, error) {
+	onSummaries.Add(1)
+	return d.Summarizer.QuerySummaries(ctx, sql, limit)
+}
