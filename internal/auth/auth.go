@@ -102,11 +102,7 @@ func (a *Authenticator) Identify(ctx context.Context, authorization []string) (a
 	if err != nil {
 		return who.Principal, unavailable("the access rules cannot be loaded; calls are refused until " + access.FileName + " is mended")
 	}
-	p, refusal := who.settle(rules, &a.settings)
-	if refusal != nil && who.unvouched && len(rules.People) > 0 {
-		refusal.Reason += ` (the token's email is not marked as verified, so [people] does not go by it; where nobody can choose their own email, set user_claim = "email" under [http])`
-	}
-	return p, refusal
+	return who.settle(rules, &a.settings)
 }
 
 // verify checks the credential, if there is one. A bad one is never taken for none.

@@ -18,8 +18,6 @@ type identity struct {
 	access.Principal
 	// subject is a second name by which [people] may know the user.
 	subject string
-	// unvouched marks a User who may have chosen that name, so [people] is not to go by it.
-	unvouched bool
 	// claimed holds the values of the role claim, and claimedOne marks a lone string.
 	claimed    []string
 	claimedOne bool
@@ -35,12 +33,10 @@ func (c claims) identity(settings *config.HTTP) (identity, *Refusal) {
 	} else {
 		who.subject, _ = c["sub"].(string)
 		email, _ := c["email"].(string)
-		verified := fmt.Sprint(c["email_verified"]) // some providers send it as text
-		if verified == "false" {
-			email = ""
+		if fmt.Sprint(c["email_verified"]) == "false" { // some providers send it as text
+			email = "" // anyone may have typed it
 		}
 		who.User = cmp.Or(email, who.subject)
-		who.unvouched = who.User != who.subject && verified != "true"
 	}
 	if who.User == "" {
 		return who, badToken("the token names nobody")
@@ -96,10 +92,8 @@ func (who identity) withPerson(rules *access.Rules) access.Principal {
 	if p.Anonymous {
 		return p
 	}
-	var person access.Principal
-	if byName, listed := rules.People[strings.ToLower(who.User)]; listed && !who.unvouched {
-		person = byName
-	} else if who.subject != "" {
+	person, listed := rules.People[strings.ToLower(who.User)]
+	if !listed && who.subject != "" {
 		person = rules.People[strings.ToLower(who.subject)]
 	}
 	if !who.claimedOne { // a token that names one role, unknown here, is not given another
