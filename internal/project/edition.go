@@ -71,7 +71,7 @@ func newEdition(c *config.Config, log *slog.Logger) (*edition, error) {
 		return nil, err
 	}
 	e, rulesPath := &edition{config: c}, filepath.Join(c.Dir, access.FileName)
-	e.rules.Paths = watch.Files(rulesPath)
+	e.rules.Paths, e.rules.Still = watch.Files(rulesPath), 100*time.Millisecond
 	e.rules.Load = func() (*access.Rules, error) {
 		rules, err := access.Load(rulesPath)
 		if err == nil {

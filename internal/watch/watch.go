@@ -25,6 +25,8 @@ type Value[T any] struct {
 	// Paths lists the files and folders whose change calls for a new Load.
 	Paths func() []string
 	Load  func() (T, error)
+	// Still is how long edited files must be left alone before they are read, lest half of one be taken for all.
+	Still time.Duration
 
 	mu      sync.Mutex
 	paths   []string
@@ -57,16 +59,23 @@ func (v *Value[T]) Get() (T, error) {
 }
 
 func (v *Value[T]) load(now time.Time) {
+	edited := v.paths != nil
 	v.paths = v.Paths()
 	v.seen = look(v.paths)
-	v.settled = !slices.ContainsFunc(v.seen, func(file os.FileInfo) bool {
-		return file != nil && now.Sub(file.ModTime()).Abs() < clockTick
-	})
+	for edited && isYoung(v.seen, now, v.Still) {
+		time.Sleep(v.Still / 4)
+		now, v.seen = time.Now(), look(v.paths)
+	}
+	v.settled = !isYoung(v.seen, now, clockTick)
 	value, err := v.Load()
 	if err == nil {
 		v.value = value
 	}
 	v.err, v.retry = err, now.Add(max(retryAfter, retryShare*time.Since(now)))
+}
+
+func isYoung(files []os.FileInfo, now time.Time, age time.Duration) bool {
+	return slices.ContainsFunc(files, func(file os.FileInfo) bool { return file != nil && now.Sub(file.ModTime()).Abs() < age })
 }
 
 func look(paths []string) []os.FileInfo {

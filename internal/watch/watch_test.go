@@ -28,6 +28,27 @@ func TestAValueFollowsItsFileAndKeepsTheLastGoodOne(t *testing.T) {
 	}
 }
 
+func TestHalfOfAnEditIsNeverRead(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		path := filepath.Join(t.TempDir(), "file")
+		save := func(text string) {
+			if err := errors.Join(os.WriteFile(path, []byte(text), 0o600), os.Chtimes(path, time.Now(), time.Now())); err != nil {
+				t.Error(err)
+			}
+		}
+		v := Value[[]byte]{Paths: Files(path), Load: func() ([]byte, error) { return os.ReadFile(path) }, Still: time.Second}
+		save("old")
+		if got, _ := v.Get(); string(got) != "old" {
+			t.Errorf("got %s", got)
+		}
+		save("allow")
+		time.AfterFunc(900*time.Millisecond, func() { save("allow, but deny") })
+		if got, _ := v.Get(); string(got) != "allow, but deny" {
+			t.Errorf("got %s", got)
+		}
+	})
+}
+
 func TestOnlyAFailureIsTriedAgain(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		loads := 0
