@@ -83,6 +83,15 @@ func (c *Cache) fill(ctx context.Context, e *entry, compute func(context.Context
 	return value, err
 }
 
+// Clear forgets all but the values that are being computed.
+func (c *Cache) Clear() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for c.recent.Len() > 0 {
+		c.drop(c.recent.Back().Value.(*entry))
+	}
+}
+
 func (c *Cache) drop(e *entry) {
 	delete(c.entries, e.key)
 	c.recent.Remove(e.place)

@@ -38,7 +38,9 @@ type Service struct {
 	log       *slog.Logger
 	model     watch.Value[*loaded]
 	cache     *memo.Cache
-	serials   atomic.Int64
+	// versions names the model and the data that the cache is filled for.
+	versions atomic.Value
+	serials  atomic.Int64
 	// calls counts the calls that have started, and running those that have not ended.
 	calls, running atomic.Int64
 }
@@ -114,7 +116,11 @@ func (s *Service) begin(ctx context.Context, grant *access.Grant) (*session, err
 	if err != nil {
 		return nil, s.unavailable(err)
 	}
-	known, err := s.cache.Get(ctx, fmt.Sprint("view ", m.serial, " ", source.Version(), grant.Key), forever, func(context.Context) (any, int, error) {
+	versions := fmt.Sprint("view ", m.serial, " ", source.Version())
+	known, err := s.cache.Get(ctx, versions+grant.Key, forever, func(context.Context) (any, int, error) {
+		if s.versions.Swap(versions) != versions { // what was remembered is of no more use, and holds on to the old model
+			s.cache.Clear()
+		}
 		if err := s.checkRules(m, grant, source.Schema()); err != nil {
 			return nil, 0, s.unavailable(err)
 		}
