@@ -1,7 +1,6 @@
 package catalog
 
 import (
-	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -13,7 +12,7 @@ import (
 
 // Check says in a line what a role with these visibilities sees. It is for the project's owner,
 // not for callers: it counts hidden products, and its error quotes rows.
-func (c *Catalog) Check(_ context.Context, visibilities []string) (summary string, err error) {
+func (c *Catalog) Check(visibilities []string) (summary string, err error) {
 	current, err := c.current()
 	if err != nil {
 		return "", err

@@ -26,7 +26,7 @@ func TestColumnsForOneVisibility(t *testing.T) {
 	for visibilities, want := range map[string]string{
 		"public": "2 of 3 products (hidden: 1 partner)", "partner public": "3 of 3 products, with price@partner, spec:Manual@partner",
 	} {
-		if got, err := s.catalog.Check(t.Context(), strings.Fields(visibilities)); got != want || err != nil {
+		if got, err := s.catalog.Check(strings.Fields(visibilities)); got != want || err != nil {
 			t.Errorf("%s is said to see %q, %v", visibilities, got, err)
 		}
 	}

@@ -36,7 +36,7 @@ type declineArguments struct {
 }
 
 type sqlArguments struct {
-	SQL string `json:"sql" maxLength:"100000" doc:"One SELECT."`
+	SQL string `json:"sql" maxLength:"65536" doc:"One SELECT."`
 }
 
 const queryDescription = `Answers with governed metrics. Use the names that list_metrics gives; never write SQL, do arithmetic or work out dates.

@@ -61,7 +61,7 @@ func (p *Project) Check(ctx context.Context) (*Report, error) {
 		role := RoleReport{Grant: grant, Sight: sights[i]}
 		role.Description, role.Needs = rules.Describe(grant.Role)
 		if products.Catalog != nil {
-			role.Products, err = products.Check(ctx, grant.Catalog)
+			role.Products, err = products.Check(grant.Catalog)
 			problems.Add(problem.Place{}, err)
 		}
 		report.Roles = append(report.Roles, role)

@@ -79,6 +79,9 @@ func Write(ctx context.Context, dir string, o Options) (_ *Report, err error) {
 	if err := o.Reading.Check(func(string) problem.Place { return problem.Place{} }); err != nil {
 		return nil, err
 	}
+	if err := os.MkdirAll(d.dir, 0o777); err != nil {
+		return nil, err
+	}
 	// Claiming these first stops a second run before it reads any data.
 	if err := errors.Join(d.create(config.FileName, ""), d.create(access.FileName, "")); err != nil {
 		return nil, err

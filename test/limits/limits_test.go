@@ -48,7 +48,7 @@ var cases = []struct {
 	{"One metric", check(metrics(m0 + numbered("{name: m#, type: derived, expr: m@, input_metrics: [m@]},", 60))), "more than 300 inputs or 50 levels"},
 	{"One metric", check(metrics(m0 + numbered("{name: m#, type: ratio, numerator: m@, denominator: m@},", 60))), "more than the limit of 1000 metrics"},
 	{"A window or an offset", check(metrics("{name: m, type: cumulative, input_metric: revenue, window: 999999999 days}")), "to 100000 and a grain"},
-	{"Joins in one name", query(`{"metrics": ["revenue"], "group_by": ["d64", "d65"]}`, chainOfJoins(65)), "d65 cannot be used with revenue"},
+	{"Joins in one name", query(`{"metrics": ["revenue"], "group_by": ["d64", "d65"]}`, chainOfJoins(65)), "d65 cannot be reached from revenue within the limit of 64 joins"},
 
 	{"A row of a table", check(gigabyte("data/sales.csv")), "a row longer than the limit of 2 MB"},
 	{"A row of a table", check(file("data/sales.csv", strings.Repeat("a,", 500_000))), "more than the limit of 16384 columns"},
@@ -78,7 +78,7 @@ var cases = []struct {
 	{"One filter", filtered(nested(`{"not":`, "}", 12)), "nested more than 8 deep"},
 	{"Periods made without a time spine", query(`{"metrics": [], "group_by": ["metric_time__day"], "filters": {"metric_time": {"gte": "1000-01-01", "lte": "9000-01-01"}}}`),
 		"more than 500000 periods"},
-	{"`run_sql`", call("run_sql", `{"sql": "SELECT `+strings.Repeat("1+", 40_000)+`1"}`), "longer than 64 KB"},
+	{"`run_sql`", call("run_sql", `{"sql": "SELECT `+strings.Repeat("1+", 40_000)+`1"}`), "sql is too long"},
 	{"A caller's attributes", input{args: strings.Fields("call list_metrics --role lead" + numbered(" --attr region=R#", 600))}, "more than 500 combinations"},
 	{"A search", call("search_products", `{"query": "`+strings.Repeat("x", 100_000)+`"}`), "at most 300 characters"},
 	{"A search", call("search_products", `{"limit": 1000000}`), "at most 50"},

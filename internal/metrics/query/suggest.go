@@ -48,7 +48,11 @@ func (r *Resolver) unknown(f *Fact, name string) error {
 func (b *binder) unreachable(f *Fact, name string) error {
 	base, _ := b.splitGrain(name)
 	var able []string
-	if reaching := b.Reaching(base); len(reaching) > 0 {
+	reaching := b.Reaching(base)
+	if slices.Index(reaching, f.Table.Source) > model.LongestPath && !strings.Contains(base, "__") {
+		return problem.Errorf("%s cannot be reached from %s within the limit of %d joins; use a nearer dimension", shown(name), b.owner(f), model.LongestPath)
+	}
+	if len(reaching) > 0 {
 		for _, metric := range b.Visible() {
 			cannot := func(other *Fact) bool {
 				if !slices.Contains(reaching, other.Table.Source) {
