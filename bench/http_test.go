@@ -63,7 +63,8 @@ func loadHTTP(b *testing.B, binary string, arguments func(n int64) string) {
 	warm.Wait()
 	memory, sampled := []float64{served.ResidentMB()}, time.Now()
 	for b.Loop() {
-		if turns <- (struct{}{}); time.Since(sampled) > time.Second {
+		turns <- (struct{}{})
+		if time.Since(sampled) > time.Second {
 			memory, sampled = append(memory, served.ResidentMB()), time.Now()
 		}
 	}

@@ -58,7 +58,8 @@ func main() {
 	flag.IntVar(&b.csvMB, "csv-mb", 1000, "the size of the CSV file")
 	idle := flag.String("idle-duckdb", "", "only hold this database open; the overhead section runs it")
 	flag.Usage = usage
-	if flag.Parse(); *idle != "" {
+	flag.Parse()
+	if *idle != "" {
 		idleDuckDB(*idle)
 		return
 	}

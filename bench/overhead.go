@@ -73,7 +73,8 @@ func (b *bench) overhead(s *shop) {
 		for _, a := range answers {
 			began := time.Now()
 			count := countRows(db, a.Provenance.SQL)
-			if straight = append(straight, time.Since(began)); count != len(a.Rows) {
+			straight = append(straight, time.Since(began))
+			if count != len(a.Rows) {
 				check(fmt.Errorf("the SQL of %s gives %d rows, and its answer has %d", shape.name, count, len(a.Rows)))
 			}
 		}
@@ -120,7 +121,8 @@ func (b *bench) features(s *shop) {
 		cells, _, _ := measure(c.role, c.shape.name, c.request)
 		t.add(cells...)
 	}
-	cairn, describe := b.connect(s.serve(analyst)), toolCall("describe_metric", `{"metric":"net_revenue"}`)
+	cairn := b.connect(s.serve(analyst))
+	describe := toolCall("describe_metric", `{"metric":"net_revenue"}`)
 	defer cairn.stop()
 	cairn.settle()
 	t.add("describe_metric", ms(cairn.send(describe).took), ms(cairn.repeat(describe, b.requests)))

@@ -70,7 +70,9 @@ func coined(random *rand.Rand, count, length int) func() string {
 }
 
 func generateProducts(random *rand.Rand, count int) []item {
-	brand, series, term := coined(random, 20+count/200, 2), coined(random, 100+count/5, 3), coined(random, 200+count/3, 4)
+	brand := coined(random, 20+count/200, 2)
+	series := coined(random, 100+count/5, 3)
+	term := coined(random, 200+count/3, 4)
 	categories := slices.Sorted(maps.Keys(departments))
 	items, taken := make([]item, count), map[string]bool{"": true}
 	for i := range items {

@@ -48,7 +48,8 @@ func (b *bench) steadyRequests(s *shop, r role) {
 		}
 		again := b.question(shape, warmUps)
 		overRepeated = append(overRepeated, ratio(python.repeat(forPeer(again), b.requests), cairn.repeat(again.forCairn(), b.requests)))
-		overPython, overMalloy = append(overPython, ratio(theirs[0], ours)), append(overMalloy, ratio(theirs[1], ours))
+		overPython = append(overPython, ratio(theirs[0], ours))
+		overMalloy = append(overMalloy, ratio(theirs[1], ours))
 		t.add(shape.name, ms(ours), ms(theirs[0]), ms(theirs[1]), factor(ratio(theirs[0], ours)), factor(ratio(theirs[1], ours)), atLeast(0.95, ratio(theirs[0], ours)))
 	}
 	t.add("geometric mean", "", "", "", factor(geometricMean(overPython)), factor(geometricMean(overMalloy)), atLeast(5, geometricMean(overPython)))
@@ -71,7 +72,8 @@ func (b *bench) firstRequests(s *shop, r role) {
 		var ours, theirs times
 		for n := range b.trials {
 			q := b.question(shape, n)
-			cairn, python := first(s.serve(r), q.forCairn()), first(b.python(s), q.forPeer(r))
+			cairn := first(s.serve(r), q.forCairn())
+			python := first(b.python(s), q.forPeer(r))
 			agree(shape.name, cairn.answer().Rows, python.answer().Rows)
 			ours, theirs = append(ours, cairn.took), append(theirs, python.took)
 		}
@@ -193,7 +195,8 @@ func (b *bench) load(command func(address string) *exec.Cmd, keys [callers]strin
 	var took times
 	for n := range int(sent.Load()) {
 		r, _ := replies.Load(n)
-		took, result.answers = append(took, r.(reply).took), append(result.answers, r.(reply).answer())
+		took = append(took, r.(reply).took)
+		result.answers = append(result.answers, r.(reply).answer())
 	}
 	result.median = took.median()
 	return result

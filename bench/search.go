@@ -69,9 +69,11 @@ func (b *bench) meilisearch(items []item) *site {
 	for ; ; time.Sleep(20 * time.Millisecond) {
 		var task struct{ Status string }
 		r := must(s.fetch("GET", "/tasks/1", "", ""))
-		if check(json.Unmarshal(r.text, &task)); task.Status == "succeeded" {
+		check(json.Unmarshal(r.text, &task))
+		switch task.Status {
+		case "succeeded":
 			return s
-		} else if task.Status == "failed" {
+		case "failed":
 			s.stop()
 			check(fmt.Errorf("indexing failed: %s", r.text))
 		}
@@ -114,7 +116,8 @@ func (b *bench) search(p workspace, items []item, random *rand.Rand) {
 		}
 		for i, find := range searchers {
 			s := try(find, kind, wanted)
-			row, totals[i] = append(row, s.cells()...), score{append(totals[i].took, s.took...), totals[i].found + s.found}
+			row = append(row, s.cells()...)
+			totals[i] = score{append(totals[i].took, s.took...), totals[i].found + s.found}
 		}
 		t.add(row...)
 	}
@@ -140,7 +143,8 @@ func (b *bench) search(p workspace, items []item, random *rand.Rand) {
 func try(find searcher, kind queryKind, wanted []item) (s score) {
 	for _, want := range wanted {
 		found, took := find(kind, want)
-		if s.took = append(s.took, took); slices.ContainsFunc(found[:min(3, len(found))], func(p item) bool {
+		s.took = append(s.took, took)
+		if slices.ContainsFunc(found[:min(3, len(found))], func(p item) bool {
 			return p.SKU == want.SKU || kind.broad && strings.Contains(p.Name, want.kind)
 		}) {
 			s.found++
@@ -171,7 +175,8 @@ func (b *bench) lookups(catalog workspace, items []item, random *rand.Rand) {
 		}
 		empty = append(empty, r.took)
 	}
-	t, slower := newTable(fmt.Sprintf("%d products: a lookup", len(items)), "get_product_spec", "cannot_answer", "ratio", "target"), ratio(lookup.median(), empty.median())
+	t := newTable(fmt.Sprintf("%d products: a lookup", len(items)), "get_product_spec", "cannot_answer", "ratio", "target")
+	slower := ratio(lookup.median(), empty.median())
 	t.add(ms(lookup.median()), ms(empty.median()), factor(slower), atMost(1.5, slower))
 	t.print()
 }

@@ -112,7 +112,8 @@ type question struct {
 func (b *bench) question(s shape, n int) question {
 	const days, stride = 365, 48_271 // the stride has no factor in common with the days
 	place := int((b.seed*7919 + uint64(n)) * stride % (days * days))
-	first, last := time.Date(2024, time.February, 1, 0, 0, 0, 0, time.UTC), time.Date(2026, time.June, 30, 0, 0, 0, 0, time.UTC)
+	first := time.Date(2024, time.February, 1, 0, 0, 0, 0, time.UTC)
+	last := time.Date(2026, time.June, 30, 0, 0, 0, 0, time.UTC)
 	return question{s, first.AddDate(0, 0, place/days).Format(time.DateOnly), last.AddDate(0, 0, -place%days).Format(time.DateOnly)}
 }
 

@@ -81,7 +81,9 @@ func (c *connectCommand) print(name string, server launch) error {
 	case "cursor":
 		where = filepath.Join("~", ".cursor", "mcp.json") + ", or a workspace's " + filepath.Join(".cursor", "mcp.json")
 	case "vscode":
-		key, where, server.Type = "servers", "a workspace's "+filepath.Join(".vscode", "mcp.json"), "stdio"
+		key = "servers"
+		where = "a workspace's " + filepath.Join(".vscode", "mcp.json")
+		server.Type = "stdio"
 	}
 	fmt.Fprintf(os.Stderr, "Add this to %s:\n", where)
 	encoder := json.NewEncoder(os.Stdout)

@@ -97,7 +97,8 @@ func raw(value any) string {
 }
 
 func printTable(w io.Writer, a *metrics.Answer) {
-	grid, right := [][]string{make([]string, len(a.Columns))}, make([]bool, len(a.Columns))
+	grid := [][]string{make([]string, len(a.Columns))}
+	right := make([]bool, len(a.Columns))
 	for i, name := range a.Columns {
 		info := a.ColumnInfo[name]
 		grid[0][i], right[i] = name, info.Role == "metric"

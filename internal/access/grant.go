@@ -94,7 +94,8 @@ func (g *Grant) takeAttributes(p Principal) error {
 		}
 		slices.Sort(values)
 		g.Attributes[name] = slices.Compact(values)
-		if combinations *= len(g.Attributes[name]); combinations > mostCombinations {
+		combinations *= len(g.Attributes[name])
+		if combinations > mostCombinations {
 			return problem.Errorf("the attributes have more than %d combinations of values; filter through a table of who may see what", mostCombinations)
 		}
 	}

@@ -31,7 +31,8 @@ func (g *Grant) condition(table sqlgen.Name) rule {
 func (g *Grant) filterRows(table *Table, scope *Scope, schema *sqlgen.Schema) error {
 	r := g.condition(table.Name)
 	condition := r.condition
-	if table.At = r.at; condition == nil {
+	table.At = r.at
+	if condition == nil {
 		return nil
 	}
 	source, find := schema.Find(table.Name)[0], sqltext.In(schema)
@@ -76,7 +77,10 @@ func (g *Grant) parent(written *sqltext.Reading) *Parent {
 	if len(written.Tables) == 0 || len(written.Columns) < 2 {
 		return nil
 	}
-	e, from, column, key := written.Expr, written.Tables[0], written.Columns[0], written.Columns[1]
+	e := written.Expr
+	from := written.Tables[0]
+	column := written.Columns[0]
+	key := written.Columns[1]
 	if column.From != 0 || !e.Is(column.To, "in") || !e.Is(column.To+2, "select") || key.From != column.To+3 || key.Table != from.Table ||
 		from.From != key.To+1 || !e.Is(from.To, "where") || !slices.EqualFunc(e[from.To+1:len(e)-1], g.condition(from.Table.Name).condition, sameToken) {
 		return nil
@@ -139,9 +143,13 @@ func attributeValue(name, text string, kind sqlgen.Kind) (value any, err error) 
 	var want string
 	switch kind {
 	case sqlgen.Integer:
-		value, ok, want = json.Number(text), wholeNumber.MatchString(text), "a whole number"
+		value = json.Number(text)
+		ok = wholeNumber.MatchString(text)
+		want = "a whole number"
 	case sqlgen.Decimal, sqlgen.Float:
-		value, ok, want = json.Number(text), plainNumber.MatchString(text), "a plain number"
+		value = json.Number(text)
+		ok = plainNumber.MatchString(text)
+		want = "a plain number"
 	case sqlgen.Boolean:
 		value, err = strconv.ParseBool(text)
 		ok, want = err == nil, "true or false"

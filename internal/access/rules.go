@@ -225,7 +225,8 @@ func (l *loader) readRole(name string, entry roleEntry, shared []rule) *role {
 		r.catalog = *entry.Catalog
 	}
 	if entry.RowFilter != nil {
-		if r.filter = l.filters[*entry.RowFilter]; r.filter == nil {
+		r.filter = l.filters[*entry.RowFilter]
+		if r.filter == nil {
 			l.problems.Addf(at("row_filter"), "there is no [row_filters.%s]; %s", *entry.RowFilter,
 				problem.Suggest(*entry.RowFilter, slices.Collect(maps.Keys(l.filters))))
 		}

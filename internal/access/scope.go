@@ -94,7 +94,8 @@ func (r *Rules) Check(schema *sqlgen.Schema) error {
 			continue
 		}
 		table, err := find(named.table)
-		if problems.Add(named.at, err); err != nil {
+		problems.Add(named.at, err)
+		if err != nil {
 			continue
 		}
 		for _, name := range named.columns {

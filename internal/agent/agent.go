@@ -120,7 +120,8 @@ func Ask(ctx context.Context, model Model, tools Tools, question string, steps i
 	if err != nil {
 		return nil, err
 	}
-	messages, run := []Message{{Role: "system", Text: system}, {Role: "user", Text: question}}, &Run{}
+	messages := []Message{{Role: "system", Text: system}, {Role: "user", Text: question}}
+	run := &Run{}
 	var latest *Step
 	for range steps {
 		said, err := model.Reply(ctx, Prompt{h.listed, messages})

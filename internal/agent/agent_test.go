@@ -183,7 +183,8 @@ func TestNoProviderIsRefused(t *testing.T) {
 func TestARecordingRepeatsOnlyWhatItSaw(t *testing.T) {
 	tools := agent.Direct(shop(t, "").Registry, analyst)
 	server := agenttest.Serve(t, agenttest.Script{"q": {listRegions, countOrders}})
-	recording, file := agent.NewRecording("scripted", "2026-07-01"), filepath.Join(t.TempDir(), "r.json")
+	recording := agent.NewRecording("scripted", "2026-07-01")
+	file := filepath.Join(t.TempDir(), "r.json")
 	recording.Live = provider(server.URL)
 	live := must(agent.Ask(t.Context(), recording, tools, "q", 8))
 	if err := recording.Save(file); err != nil || strings.Contains(string(must(os.ReadFile(file))), key) {

@@ -106,7 +106,8 @@ func (w *watch) seeRequest(e *Entry) {
 		if len(missing(current.metrics, earlier.metrics)) == len(current.metrics) {
 			continue
 		}
-		added, removed := missing(current.conditions, earlier.conditions), missing(earlier.conditions, current.conditions)
+		added := missing(current.conditions, earlier.conditions)
+		removed := missing(earlier.conditions, current.conditions)
 		switch {
 		case len(added)+len(removed) == 0 || len(added) > 1 || len(removed) > 1:
 		case len(added) == len(removed) && !added[0].isBound() && !removed[0].isBound():

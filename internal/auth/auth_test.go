@@ -171,7 +171,8 @@ func TestKeysRotateAndTheIssuerGoesAway(t *testing.T) {
 func TestAWithdrawnKeyAndAnExpiredTokenAreForgotten(t *testing.T) {
 	t.Parallel()
 	issuer := authtest.Start(t)
-	a, token := trusting(t, issuer, ""), issuer.Token("u1", object{"role": "finance"})
+	a := trusting(t, issuer, "")
+	token := issuer.Token("u1", object{"role": "finance"})
 	expect(t, a, "at first", token, "u1 finance")
 	expiry := time.Now().Add(3 * time.Second).Truncate(time.Second)
 	brief := issuer.Token("u1", object{"role": "finance", "exp": expiry.Unix()})

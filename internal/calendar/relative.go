@@ -32,7 +32,8 @@ func ParseRelative(text string) (r Relative, ok bool) {
 	if long, ok := shorthands[text]; ok {
 		text = long
 	}
-	if text, r.ToDate = strings.CutSuffix(text, " to date"); r.ToDate && !counted.MatchString(text) {
+	text, r.ToDate = strings.CutSuffix(text, " to date")
+	if r.ToDate && !counted.MatchString(text) {
 		text = "this " + text
 	}
 	m := counted.FindStringSubmatch(text)

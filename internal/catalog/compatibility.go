@@ -86,7 +86,8 @@ func checkCompatibility(v *view, r compatibilityRequest) (*compatibilityReply, e
 	if len(problems) > 0 {
 		return nil, problems
 	}
-	own, p := spokenBy(o.cells), cmp.Or(v.protocols()[wanted], &protocol{name: plaintext.Line(r.Protocol)})
+	own := spokenBy(o.cells)
+	p := cmp.Or(v.protocols()[wanted], &protocol{name: plaintext.Line(r.Protocol)})
 	reply := &compatibilityReply{SKU: o.sku, Protocol: shown(p.name), Supported: slices.Contains(own, wanted), Via: []string{}}
 	for _, b := range p.bridges {
 		if !reply.Supported && len(reply.Via) < mostBridges && slices.ContainsFunc(b.speaks, func(name string) bool { return slices.Contains(own, name) }) {

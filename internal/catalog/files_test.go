@@ -141,7 +141,8 @@ func TestAChangedFileIsPickedUp(t *testing.T) {
 	s.finds(`{}`, "A B")
 	must(t, os.WriteFile(s.path, []byte("sku,name,visibility\nA,a,public\nSECRET,b,partner\nSECRET,c,partner\n"), 0o600))
 	result := s.raw("search_products", `{}`)
-	if lacks(t, result.Text, "SECRET", "products.csv"); !result.IsError {
+	lacks(t, result.Text, "SECRET", "products.csv")
+	if !result.IsError {
 		t.Errorf("a broken file was served: %s", result.Text)
 	}
 	holds(t, s.log.String(), "products.csv:4")

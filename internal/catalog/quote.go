@@ -59,7 +59,8 @@ func (c *Catalog) quote(v *view, r quoteRequest) (*quoteReply, error) {
 		i := slices.IndexFunc(reply.Items, func(line quoteLine) bool { return line.SKU == o.sku })
 		if i < 0 {
 			s := v.summarise(o, nil)
-			i, reply.Items = len(reply.Items), append(reply.Items, quoteLine{s.SKU, s.Name, 0, s.Price, s.Currency, s.InStock})
+			i = len(reply.Items)
+			reply.Items = append(reply.Items, quoteLine{s.SKU, s.Name, 0, s.Price, s.Currency, s.InStock})
 		}
 		reply.Items[i].Quantity += item.Quantity
 		if reply.Items[i].Quantity > largestQuantity {

@@ -64,7 +64,8 @@ func (r *searchReply) Summary() tool.Summary { return tool.Summary{Rows: len(r.P
 func (c *Catalog) search(v *view, r searchRequest) (*searchReply, error) {
 	r.Query = plaintext.Line(r.Query)
 	f, problems := v.fieldsBeside(r.Query != ""), problem.List{}
-	selections, keys := f.selections(r.Filters, &problems), f.sortKeys(r.OrderBy, &problems)
+	selections := f.selections(r.Filters, &problems)
+	keys := f.sortKeys(r.OrderBy, &problems)
 	if len(problems) > 0 {
 		return nil, problems
 	}

@@ -102,7 +102,8 @@ func TestFiltersAgreeWithTheFile(t *testing.T) {
 		if want == nil || page.Total != len(want) || !slices.Equal(page.skus(), want) {
 			t.Errorf("%s found %d: %v, want %v", filters, page.Total, page.skus(), want)
 		}
-		if delete(housings, ""); fmt.Sprint(page.Facets["Housing"].Values) != fmt.Sprint(housings) {
+		delete(housings, "")
+		if fmt.Sprint(page.Facets["Housing"].Values) != fmt.Sprint(housings) {
 			t.Errorf("%s has the facet %v, want %v", filters, page.Facets["Housing"], housings)
 		}
 	}
@@ -175,7 +176,8 @@ func TestRepliesKeepToTheLimit(t *testing.T) {
 	}
 	s := open(t, file.String(), "[limits]\nreply_bytes = 9000\n")
 	for reply, note := range map[string]string{s.call("search_products", `{"limit": 50}`): "The page was cut", s.spec("P0"): "of 400 variants"} {
-		if holds(t, reply, note); len(reply) > 9000 {
+		holds(t, reply, note)
+		if len(reply) > 9000 {
 			t.Errorf("a reply has %d bytes", len(reply))
 		}
 	}

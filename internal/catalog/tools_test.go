@@ -31,7 +31,8 @@ func TestToolsThroughAClient(t *testing.T) {
 	var offered string
 	for _, tool := range listed.Tools {
 		schema, _ := json.Marshal(tool.InputSchema)
-		names, offered = append(names, tool.Name), offered+tool.Description+string(schema)
+		names = append(names, tool.Name)
+		offered = offered + tool.Description + string(schema)
 		if !tool.Annotations.ReadOnlyHint || tool.OutputSchema == nil {
 			t.Errorf("%s is not read-only with an output schema", tool.Name)
 		}

@@ -84,7 +84,8 @@ func newView(file *products.File, visibilities []string) *view {
 // assignSKUs gives each row a SKU of its own: the one that it has, if it is the first to have it,
 // and else its handle. Only visible rows take part, since a renamed one would give its twin away.
 func assignSKUs(rows []*products.Row) map[*products.Row]string {
-	skus, uses := make(map[*products.Row]string, len(rows)), make(map[string]int, len(rows))
+	skus := make(map[*products.Row]string, len(rows))
+	uses := make(map[string]int, len(rows))
 	for _, row := range rows {
 		if row.SKU != "" && uses[row.SKU] == 0 {
 			skus[row], uses[row.SKU] = row.SKU, 1
@@ -106,7 +107,8 @@ func assignSKUs(rows []*products.Row) map[*products.Row]string {
 }
 
 func (v *view) indexSKUs() {
-	v.bySKU, v.byLowerSKU = make(map[string]*offer, len(v.offers)), make(map[string]*offer, len(v.offers))
+	v.bySKU = make(map[string]*offer, len(v.offers))
+	v.byLowerSKU = make(map[string]*offer, len(v.offers))
 	add := func(o *offer) {
 		lower := strings.ToLower(o.sku)
 		_, isShared := v.byLowerSKU[lower]

@@ -80,7 +80,8 @@ func TestHiddenProductsChangeNoReply(t *testing.T) {
 			if taken[code] {
 				continue
 			}
-			if taken[code] = true; len(parents) > 0 && random.IntN(4) == 0 {
+			taken[code] = true
+			if len(parents) > 0 && random.IntN(4) == 0 {
 				parent = parents[random.IntN(len(parents))]
 			} else if !hidden {
 				parents = append(parents, code)
@@ -93,10 +94,12 @@ func TestHiddenProductsChangeNoReply(t *testing.T) {
 			if hidden {
 				all = slices.Insert(all, random.IntN(len(all)+1), fmt.Sprintf(row("1", pick("partner internal", true)), cells))
 			} else {
-				all, public = append(all, fmt.Sprintf(row("1", "public"), cells)), append(public, fmt.Sprintf(row("", "public"), cells))
+				all = append(all, fmt.Sprintf(row("1", "public"), cells))
+				public = append(public, fmt.Sprintf(row("", "public"), cells))
 			}
 		}
-		without, with := open(t, header+strings.Join(public, ""), quoting), open(t, header+strings.Join(all, ""), quoting)
+		without := open(t, header+strings.Join(public, ""), quoting)
+		with := open(t, header+strings.Join(all, ""), quoting)
 		partner, differences := with.as("public+partner"), 0
 		for range 100 {
 			filter := fmt.Sprintf(pick(`_ _ "price":{"lt":50} "category":%[1]q "protocols":{"not":%[2]q} "Length":{"gt":1} "Length":%[3]q "Secret":null "Secre":1`, true)+"%.0[4]s",
@@ -112,7 +115,8 @@ func TestHiddenProductsChangeNoReply(t *testing.T) {
 					differences++
 				}
 				want, got := without.raw(name, arguments), with.raw(name, arguments)
-				if lacks(t, got.Text, "not JSON", "internal error"); got != want {
+				lacks(t, got.Text, "not JSON", "internal error")
+				if got != want {
 					t.Fatalf("seed %d: %s %s\nwithout hidden products: %s\nwith them: %s", seed, name, arguments, want.Text, got.Text)
 				}
 			}

@@ -65,7 +65,8 @@ func webAddress(text string) *url.URL {
 func (c *Config) settleHTTP(problems *problem.List) {
 	h := &c.HTTP
 	complain := func(key, format string, args ...any) { problems.Addf(c.File.At("http", key), format, args...) }
-	h.Audience, h.RoleClaim = cmp.Or(h.Audience, h.URL), cmp.Or(h.RoleClaim, "role")
+	h.Audience = cmp.Or(h.Audience, h.URL)
+	h.RoleClaim = cmp.Or(h.RoleClaim, "role")
 	h.APIKeys = cmp.Or(h.APIKeys, "api-keys.toml")
 	// These files may be on the server alone, so only serving looks for them.
 	for _, path := range []*string{&h.APIKeys, &h.TLSCert, &h.TLSKey} {

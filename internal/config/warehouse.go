@@ -35,9 +35,13 @@ func (w Warehouse) IsServer() bool { return w.Engine != "duckdb" }
 
 // checkURL never quotes the address, in case it holds a secret.
 func (w Warehouse) checkURL() error {
-	schemes, example, variable := []string{"postgres", "postgresql"}, "postgres://cairn@db.example.com/shop", "PGPASSWORD or ~/.pgpass"
+	schemes := []string{"postgres", "postgresql"}
+	example := "postgres://cairn@db.example.com/shop"
+	variable := "PGPASSWORD or ~/.pgpass"
 	if w.Engine == "trino" {
-		schemes, example, variable = []string{"https", "http"}, "https://cairn@trino.example.com:8443?catalog=lake", "TRINO_PASSWORD"
+		schemes = []string{"https", "http"}
+		example = "https://cairn@trino.example.com:8443?catalog=lake"
+		variable = "TRINO_PASSWORD"
 	}
 	address, err := url.Parse(w.URL)
 	if err != nil || !slices.Contains(schemes, address.Scheme) {

@@ -40,7 +40,8 @@ type Options struct {
 
 // Write creates the shop in dir. It refuses, and changes nothing, if that would replace anything.
 func Write(ctx context.Context, dir string, o Options) error {
-	if o.Orders = cmp.Or(o.Orders, DefaultOrders); o.Orders < 1 || o.Orders > MostOrders {
+	o.Orders = cmp.Or(o.Orders, DefaultOrders)
+	if o.Orders < 1 || o.Orders > MostOrders {
 		return problem.Errorf("a shop cannot have %d orders; ask for 1 to %d", o.Orders, MostOrders)
 	}
 	project, err := fs.Sub(embedded, "shop")

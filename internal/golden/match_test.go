@@ -71,7 +71,9 @@ func TestShufflingNeverMattersAndAChangeAlwaysDoes(t *testing.T) {
 	names := []string{"a", "b", "c", "d"}
 	for range 300 {
 		want := make([][]any, 1+random.IntN(8))
-		got, columns, order := make([][]any, len(want)), random.Perm(len(names)), random.Perm(len(want))
+		got := make([][]any, len(want))
+		columns := random.Perm(len(names))
+		order := random.Perm(len(want))
 		for r := range want {
 			want[r], got[order[r]] = make([]any, len(names)), make([]any, len(names))
 			for c := range names {

@@ -168,7 +168,9 @@ func TestOutcomes(t *testing.T) {
 
 func TestGoldenSQLIsChecked(t *testing.T) {
 	s := openShop(t, 2000)
-	s.questions[0].CheckSQL, s.questions[1].GoldenSQL, s.questions[2].GoldenSQL = "SELECT 1", "SELECT nope", "DROP TABLE shop.orders"
+	s.questions[0].CheckSQL = "SELECT 1"
+	s.questions[1].GoldenSQL = "SELECT nope"
+	s.questions[2].GoldenSQL = "DROP TABLE shop.orders"
 	_, err := s.runner.Run(t.Context(), s.questions)
 	for _, want := range []string{"check_sql of shop-01 disagrees", "golden_sql of shop-02 does not run", "golden_sql of shop-03 does not run"} {
 		if err == nil || !strings.Contains(err.Error(), want) {

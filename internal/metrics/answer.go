@@ -33,8 +33,10 @@ func (s *Service) Query(ctx context.Context, grant *access.Grant, request Reques
 			if err != nil {
 				return nil, err
 			}
-			request.Metrics, request.GroupBy = append(saved.Metrics, request.Metrics...), append(saved.GroupBy, request.GroupBy...)
-			request.Definitions, request.Limit = saved.Definitions, cmp.Or(request.Limit, saved.Limit)
+			request.Metrics = append(saved.Metrics, request.Metrics...)
+			request.GroupBy = append(saved.GroupBy, request.GroupBy...)
+			request.Definitions = saved.Definitions
+			request.Limit = cmp.Or(request.Limit, saved.Limit)
 			if len(request.OrderBy) == 0 {
 				request.OrderBy = saved.OrderBy
 			}
@@ -111,13 +113,15 @@ func (s *session) read(ctx context.Context, q *query.Query, p plan.Plan, mostRow
 		options := s.planOptions()
 		options.Summary, options.Bitmaps = summarizer.Summary, true
 		fast, err := plan.Build(q, options)
-		if options.Summary = nil; fast.Missing > 0 {
+		options.Summary = nil
+		if fast.Missing > 0 {
 			fast, err = plan.Build(q, options)
 		}
 		if err != nil {
 			return nil, err
 		}
-		if p = fast; p.Small {
+		p = fast
+		if p.Small {
 			return summarizer.QuerySummaries(ctx, p.SQL, mostRows)
 		}
 	}
@@ -129,8 +133,10 @@ func (s *session) read(ctx context.Context, q *query.Query, p plan.Plan, mostRow
 
 // cells turns a result into an answer's rows, with the mark of the minimum group size in what it hides.
 func cells(q *query.Query, rows *warehouse.Rows) [][]any {
-	width, mark := len(q.Groups)+len(q.Metrics), fmt.Sprintf("(under %d)", q.MinimumGroupSize)
-	out, all := make([][]any, len(rows.Values)), make([]any, width*len(rows.Values))
+	width := len(q.Groups) + len(q.Metrics)
+	mark := fmt.Sprintf("(under %d)", q.MinimumGroupSize)
+	out := make([][]any, len(rows.Values))
+	all := make([]any, width*len(rows.Values))
 	for r, values := range rows.Values {
 		row, flags := all[r*width:(r+1)*width:(r+1)*width], values[width:]
 		folded := len(flags) > 0 && !slices.Contains(flags, any(true))

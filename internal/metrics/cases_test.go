@@ -98,7 +98,8 @@ func run(t testing.TB, p *project.Project, call string) (got outcome) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if got.text = result.Text; result.IsError {
+	got.text = result.Text
+	if result.IsError {
 		return outcome{text: result.Text, failure: result.Text}
 	}
 	var reply metrics.Reply
@@ -129,7 +130,8 @@ func compare(got outcome, want []string) string {
 		case "error":
 			failed, ok = true, ok && strings.Contains(got.failure, text)
 		case "note":
-			notes, ok = notes+1, ok && strings.Contains(strings.Join(got.notes, "\n"), text)
+			notes++
+			ok = ok && strings.Contains(strings.Join(got.notes, "\n"), text)
 		case "has", "lacks":
 			ok = ok && strings.Contains(got.text, text) == (kind == "has")
 		default:

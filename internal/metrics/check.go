@@ -50,13 +50,15 @@ func (s *Service) Check(ctx context.Context, rules *access.Rules, grants []*acce
 		c.checkSource(source)
 	}
 	for _, metric := range m.Metrics {
-		if c.checkMetric(metric); !metric.Private {
+		c.checkMetric(metric)
+		if !metric.Private {
 			names = append(names, metric.Name)
 		}
 	}
 	for _, saved := range m.SavedQueries {
 		request, err := c.Saved(saved.Name)
-		if c.add(saved.At, err); err == nil && len(c.problems) == 0 {
+		c.add(saved.At, err)
+		if err == nil && len(c.problems) == 0 {
 			c.checkRequest(saved.At, saved.Name, request)
 		}
 	}
@@ -91,7 +93,8 @@ func (c *checker) checkSource(source *model.Source) {
 	_, err := c.Table(source)
 	for c.add(source.At, err); err == nil && len(elements) > 0; elements = elements[1:] {
 		field, err := c.Own(source, elements[0])
-		if c.add(source.At, err); err != nil {
+		c.add(source.At, err)
+		if err != nil {
 			continue
 		}
 		kind := field.Value.Column.Kind()
@@ -132,7 +135,8 @@ func (c *checker) checkRequest(at problem.Place, name string, request query.Requ
 	if err == nil {
 		p, err = plan.Build(q, c.planOptions())
 	}
-	if c.add(at, err); err == nil {
+	c.add(at, err)
+	if err == nil {
 		c.binds(at, name, p.SQL)
 	}
 }
@@ -143,7 +147,8 @@ func (c *checker) checkGrant(m *loaded, schema *sqlgen.Schema, grant *access.Gra
 	if err == nil {
 		scope, err = grant.Scope(schema)
 	}
-	if c.add(problem.Place{}, err); err != nil {
+	c.add(problem.Place{}, err)
+	if err != nil {
 		return sight
 	}
 	for _, table := range scope.Tables {

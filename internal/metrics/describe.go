@@ -41,7 +41,8 @@ func (s *session) describe(ctx context.Context, name string) (*Reply, error) {
 	if names != nil {
 		p.line("Time dimension: %s, which is its %s.", strings.Join(names, " and "), query.MetricTime)
 	}
-	if p.line("Dimensions:"); names != nil {
+	p.line("Dimensions:")
+	if names != nil {
 		if err := s.writeTime(ctx, p, finest, dates); err != nil {
 			return nil, err
 		}
@@ -112,7 +113,8 @@ func measured(m *model.Measure) string {
 	if snapshot := m.NonAdditive; snapshot != nil {
 		text += fmt.Sprintf(" on the %s %s of each period", map[bool]string{false: "first", true: "last"}[snapshot.Last], snapshot.Dimension.Name)
 	}
-	if text += where(m.Filters); m.Fill != "" {
+	text += where(m.Filters)
+	if m.Fill != "" {
 		text += ", or " + m.Fill + " where there is none"
 	}
 	return text

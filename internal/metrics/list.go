@@ -58,7 +58,8 @@ func (s *session) list(ctx context.Context, search string) (*Reply, error) {
 	}
 	longest := max(80, p.room/max(1, len(metrics))-40)
 	listed := slices.IndexFunc(metrics, func(m *model.Metric) bool { return !p.line("- %s: %s", m.Name, plaintext.Cut(summary(m), longest)) })
-	if p.room += total / 4; listed >= 0 {
+	p.room += total / 4
+	if listed >= 0 {
 		p.line("The list was cut after %s, leaving out %d of %d metrics. Call list_metrics with search to find the others.",
 			metrics[max(0, listed-1)].Name, len(metrics)-listed, len(metrics))
 		metrics = metrics[:listed]
@@ -68,7 +69,8 @@ func (s *session) list(ctx context.Context, search string) (*Reply, error) {
 	if err != nil {
 		return nil, err
 	}
-	if closing.line(""); !dates.IsEmpty() {
+	closing.line("")
+	if !dates.IsEmpty() {
 		closing.line("Dates covered: %s.", dates)
 	}
 	closing.line("Today is %s.", query.ValueText(s.today))

@@ -48,7 +48,8 @@ func (s *session) addProvenance(ctx context.Context, p *Provenance, q *query.Que
 // subject says in a few words what was asked.
 func subject(q *query.Query) string {
 	columns := q.Columns()
-	groups, metrics := strings.Join(columns[:len(q.Groups)], ", "), strings.Join(columns[len(q.Groups):], ", ")
+	groups := strings.Join(columns[:len(q.Groups)], ", ")
+	metrics := strings.Join(columns[len(q.Groups):], ", ")
 	text := strings.TrimSuffix(metrics+" by "+groups, " by ")
 	if metrics == "" {
 		text = "values of " + groups

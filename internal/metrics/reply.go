@@ -114,7 +114,9 @@ func (r *Reply) fit(subject string, limit int) (err error) {
 		}
 	}
 	for {
-		r.Text, a.Notes, r.encoded = fmt.Sprintf("%s: %s", subject, count(len(a.Rows), "row")), notes, nil
+		r.Text = fmt.Sprintf("%s: %s", subject, count(len(a.Rows), "row"))
+		a.Notes = notes
+		r.encoded = nil
 		if a.Truncated {
 			r.Text += ", cut short"
 			a.Notes = append(notes[:len(notes):len(notes)], fmt.Sprintf("The answer was cut after row %d; there are more. Filter, group more coarsely, or sort and set a limit.", len(a.Rows)))

@@ -16,7 +16,6 @@ import (
 	"cairn/internal/memo"
 	"cairn/internal/metrics/dbt"
 	"cairn/internal/metrics/model"
-	"cairn/internal/metrics/plan"
 	"cairn/internal/metrics/query"
 	"cairn/internal/problem"
 	"cairn/internal/sqlgen"
@@ -26,9 +25,7 @@ import (
 
 const (
 	cacheBytes = 48 << 20
-	// hintLifetime is how long value lists, date ranges and key checks of a database server are trusted.
-	hintLifetime = time.Minute
-	forever      = time.Duration(math.MaxInt64)
+	forever    = time.Duration(math.MaxInt64)
 )
 
 // Service answers for one project, to any number of grants. It is safe for concurrent use.
@@ -79,17 +76,6 @@ type view struct {
 	*query.Resolver
 	scope  *access.Scope
 	serial int64
-}
-
-// session is one call's hold on a role's view and database. Nothing below it knows of other roles.
-type session struct {
-	*Service
-	*view
-	db    warehouse.DB
-	grant *access.Grant
-	today time.Time
-	// notices say what is not as new as it should be.
-	notices []string
 }
 
 // Source returns the warehouse as it is now, with the tables in use that the model and the rules need,
@@ -206,64 +192,4 @@ func Today(zone *time.Location) (time.Time, error) {
 	}
 	year, month, day := time.Now().In(zone).Date()
 	return time.Date(year, month, day, 0, 0, 0, 0, time.UTC), nil
-}
-
-// IsLive reports whether the data can change under one database. A copy's never does.
-func (s *session) IsLive() bool { return s.config.Warehouse.IsServer() }
-
-// Remember keeps a value for this view of this database alone, so it can neither cross grants nor outlive data or rules.
-func (s *session) Remember(ctx context.Context, key string, exact bool, compute func(context.Context) (any, int, error)) (any, error) {
-	lifetime := forever
-	if s.IsLive() {
-		if lifetime = time.Duration(s.config.Warehouse.CacheSeconds) * time.Second; !exact {
-			lifetime = max(lifetime, hintLifetime)
-		}
-	}
-	if lifetime == 0 {
-		value, _, err := compute(ctx)
-		return value, err
-	}
-	return s.cache.Get(ctx, fmt.Sprint(s.view.serial, exact && s.IsLive(), s.db.ID(), "\x00", key), lifetime, compute)
-}
-
-func (s *session) planOptions() plan.Options {
-	return plan.Options{Dialect: s.Dialect, Relation: s.db.Relation, TimeZone: s.config.Metrics.Location.String(), WeekStart: s.WeekStart}
-}
-
-// Run answers a query that the resolver asks for itself.
-func (s *session) Run(ctx context.Context, q *query.Query) (*warehouse.Rows, error) {
-	p, err := s.plan(ctx, q)
-	if err != nil {
-		return nil, err
-	}
-	return s.db.Query(ctx, p.SQL, 0)
-}
-
-// plan gives a query's SQL, once it is known that none of its joins would count a row twice.
-func (s *session) plan(ctx context.Context, q *query.Query) (plan.Plan, error) {
-	p, err := plan.Build(q, s.planOptions())
-	for _, key := range p.Keys {
-		if err == nil {
-			err = s.checkKey(ctx, key)
-		}
-	}
-	return p, err
-}
-
-func (s *session) checkKey(ctx context.Context, key plan.Key) error {
-	repeats, err := s.Remember(ctx, key.SQL, false, func(ctx context.Context) (any, int, error) {
-		for _, sql := range []string{key.Doubt, key.SQL} {
-			if sql == "" {
-				continue
-			}
-			if rows, err := s.db.Query(ctx, sql, 1); err != nil || len(rows.Values) == 0 {
-				return false, 0, err
-			}
-		}
-		return true, 0, nil
-	})
-	if err == nil && repeats.(bool) {
-		return problem.Errorf("%s", key.Problem)
-	}
-	return err
 }

@@ -62,7 +62,9 @@ func Few(words []string, n int) string {
 // Distance counts the insertions, deletions, replacements and swaps that turn a into b.
 func Distance(a, b string) int {
 	x, y := []rune(a), []rune(b)
-	older, previous, current := make([]int, len(y)+1), make([]int, len(y)+1), make([]int, len(y)+1)
+	older := make([]int, len(y)+1)
+	previous := make([]int, len(y)+1)
+	current := make([]int, len(y)+1)
 	for j := range previous {
 		previous[j] = j
 	}

@@ -43,7 +43,9 @@ func (d *draft) writeModels(ctx context.Context, db warehouse.DB, profiles []*pr
 	var all []*semanticModel
 	ids, entities, metrics := namer{}, namer{"metric_time": true}, namer{}
 	for _, p := range profiles {
-		id, entity, schema := identifier(p.name.Table), entityName(p.name.Table), identifier(p.name.Schema)
+		id := identifier(p.name.Table)
+		entity := entityName(p.name.Table)
+		schema := identifier(p.name.Schema)
 		m := &semanticModel{profile: p, id: ids.take(id, schema+"_"+id), entity: entities.take(entity, id, schema+"_"+entity)}
 		if err := m.findKey(ctx, db); err != nil {
 			return err

@@ -179,7 +179,8 @@ func TestARefusalLeavesNothing(t *testing.T) {
 		{"--decimal-mark ,", config.Reading{Encoding: "windows-1252", DateOrder: "dmy", DecimalMark: ","}},
 	} {
 		_, err := Write(t.Context(), ".", o)
-		if wantText(t, fmt.Sprint(err), "sales.csv:2:", step.flag); len(must(os.ReadDir("."))) != 1 {
+		wantText(t, fmt.Sprint(err), "sales.csv:2:", step.flag)
+		if len(must(os.ReadDir("."))) != 1 {
 			t.Fatal(os.ReadDir("."))
 		}
 		o.Reading = step.next
@@ -197,14 +198,16 @@ func TestRefusals(t *testing.T) {
 	} {
 		enter(t, "old.xls", "x", "products.csv", "sku;name;price\nT-1;Tent;1,800\n")
 		_, err := Write(t.Context(), ".", Options{Sources: []string{source}})
-		if wantText(t, fmt.Sprint(err), want); strings.Contains(fmt.Sprint(err), "hunter2") {
+		wantText(t, fmt.Sprint(err), want)
+		if strings.Contains(fmt.Sprint(err), "hunter2") {
 			t.Error(err)
 		}
 	}
 	for _, mine := range []string{"cairn.toml", "roles.toml", "semantic/mine.yml"} {
 		enter(t, "sales.csv", sales, mine, "mine")
 		_, err := Write(t.Context(), ".", Options{Sources: []string{"sales.csv"}})
-		if wantText(t, fmt.Sprint(err), "replaces nothing"); string(must(os.ReadFile(mine))) != "mine" || len(must(os.ReadDir("."))) != 2 {
+		wantText(t, fmt.Sprint(err), "replaces nothing")
+		if string(must(os.ReadFile(mine))) != "mine" || len(must(os.ReadDir("."))) != 2 {
 			t.Error(mine, "was touched")
 		}
 	}

@@ -14,7 +14,8 @@ import (
 func (s *Server) exchange(ctx context.Context, request *jsonrpc.Request, notify func([]byte)) []byte {
 	var state mcp.ServerSessionState
 	if request.Method != "initialize" {
-		state.InitializeParams, state.InitializedParams = &mcp.InitializeParams{}, &mcp.InitializedParams{}
+		state.InitializeParams = &mcp.InitializeParams{}
+		state.InitializedParams = &mcp.InitializedParams{}
 	}
 	conn := &oneRequest{request: request, notify: notify, response: make(chan []byte, 1)}
 	conn.open, conn.close = context.WithCancel(ctx)

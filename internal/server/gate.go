@@ -23,7 +23,8 @@ func newGate(settings config.HTTP) *gate {
 		g.hosts = append(g.hosts, hostName(host))
 	}
 	if resource, err := url.Parse(settings.URL); err == nil && resource.Host != "" {
-		g.hosts, g.origins = append(g.hosts, hostName(resource.Host)), append(g.origins, resource.Scheme+"://"+resource.Host)
+		g.hosts = append(g.hosts, hostName(resource.Host))
+		g.origins = append(g.origins, resource.Scheme+"://"+resource.Host)
 	}
 	for _, network := range settings.TrustedProxies {
 		g.proxies = append(g.proxies, netip.MustParsePrefix(network)) // config has checked it

@@ -100,7 +100,8 @@ func (e *endpoint) serveMCP(w http.ResponseWriter, r *http.Request) {
 	if call := e.readDirect(body); call != nil && e.headersFit(r, call) {
 		reply := e.answer(r.Context(), &from, call)
 		header := w.Header()
-		header["Content-Type"], header["Cache-Control"] = []string{"application/json"}, []string{"no-store"}
+		header["Content-Type"] = []string{"application/json"}
+		header["Cache-Control"] = []string{"no-store"}
 		header["Content-Length"] = []string{strconv.Itoa(len(reply))}
 		_, _ = w.Write(reply) // a caller who has gone needs no reply
 		return

@@ -91,7 +91,8 @@ func TestEachRequestHasItsOwnRole(t *testing.T) {
 	s := newSite(t, Options{}, "")
 	var callers sync.WaitGroup
 	for _, role := range []string{"finance", "support"} {
-		token, want := s.as(map[string]any{"role": role}), `"structuredContent":{"role":"`+role+`"`
+		token := s.as(map[string]any{"role": role})
+		want := `"structuredContent":{"role":"` + role + `"`
 		callers.Go(func() {
 			for range 25 {
 				contains(t, s.post(callLine(1, "hi"), token), want)

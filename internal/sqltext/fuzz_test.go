@@ -69,7 +69,11 @@ func FuzzDivide(f *testing.F) {
 		for i, token := range divided {
 			if token.Text == "§" {
 				end := divided.Skip(i + 1)
-				added[i], added[i+1], added[end-3], added[end-2], added[end-1] = true, true, true, true, true
+				added[i] = true
+				added[i+1] = true
+				added[end-3] = true
+				added[end-2] = true
+				added[end-1] = true
 			}
 			if !added[i] {
 				kept = append(kept, token)

@@ -88,7 +88,8 @@ func (r *reader) block(from, to int, scopes [][]TableUse) {
 		case e.Is(i, "select") && !e.Is(i-1, "."):
 			r.problems.Addf(problem.Place{}, "a SELECT has no brackets of its own; write it as (SELECT ...)")
 		case table >= 0:
-			if i = inner[table].To - 1; inner[table].Alias != "" {
+			i = inner[table].To - 1
+			if inner[table].Alias != "" {
 				i++
 			}
 		case e.Is(i, "*") && e.Is(i-1, "select", "distinct", ",", "(", "[") && !e.Is(i-2, "count"),
@@ -145,7 +146,8 @@ func (r *reader) tables(from, to int) (tables []TableUse) {
 			name.Schema = parts[len(parts)-2]
 		}
 		table, err := r.find(name)
-		if r.problems.Add(problem.Place{}, err); err != nil {
+		r.problems.Add(problem.Place{}, err)
+		if err != nil {
 			continue
 		}
 		use := TableUse{Table: table, From: i + 1, To: end}
@@ -166,7 +168,8 @@ func (r *reader) tables(from, to int) (tables []TableUse) {
 // dotted reads a name such as a.b.c.
 func (e Expr) dotted(i int) (parts []string, end int) {
 	for ; e.has(i, Word, Quoted); i += 2 {
-		if parts = append(parts, e[i].Name()); !e.Is(i+1, ".") {
+		parts = append(parts, e[i].Name())
+		if !e.Is(i+1, ".") {
 			return parts, i + 1
 		}
 	}

@@ -77,7 +77,8 @@ func Scan(sql string) (Expr, error) {
 		}
 		expr = append(expr, Token{kind, sql[:n], spaced && len(expr) > 0})
 		sql, spaced = sql[n:], false
-		if cases = max(0, cases+expr.caseDepth(len(expr)-1)); len(open)+cases > deepestNesting {
+		cases = max(0, cases+expr.caseDepth(len(expr)-1))
+		if len(open)+cases > deepestNesting {
 			return nil, problem.Errorf("the SQL nests deeper than the limit of %d; simplify it", deepestNesting)
 		}
 	}

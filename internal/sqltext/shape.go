@@ -141,7 +141,8 @@ func (e Expr) operand(i int) int {
 	}
 	for more := true; more && !e.Is(i, ")", "]"); {
 		i = e.Skip(i)
-		if more = e.Is(i, "(", "[", ".", "::", "filter", "over", "precision"); e.Is(i, ".", "::") {
+		more = e.Is(i, "(", "[", ".", "::", "filter", "over", "precision")
+		if e.Is(i, ".", "::") {
 			i++
 		}
 	}
@@ -161,7 +162,8 @@ func (e Expr) Divide(divisor string) Expr {
 func (e Expr) divide(opening Expr, middle int) Expr {
 	out := make(Expr, 0, len(e))
 	for i := 0; i < len(e); i++ {
-		if out = append(out, e[i]); !e.Is(i, "/") || i+1 == len(e) || e.Is(i+1, ")", "]") {
+		out = append(out, e[i])
+		if !e.Is(i, "/") || i+1 == len(e) || e.Is(i+1, ")", "]") {
 			continue
 		}
 		end := e.operand(i + 1)

@@ -120,7 +120,8 @@ func TestRead(t *testing.T) {
 		for _, use := range reading.Columns {
 			got = append(got, use.Table.Name.Table+"."+use.Column.Name)
 		}
-		if slices.Sort(got); err != nil || strings.Join(slices.Compact(got), " ") != want {
+		slices.Sort(got)
+		if err != nil || strings.Join(slices.Compact(got), " ") != want {
 			t.Errorf("%s reads %v (%v), want %s", sql, got, err, want)
 		}
 	}

@@ -163,7 +163,8 @@ func (r *jsonReader) column(name string) int {
 	index, known := r.columns[name]
 	if !known {
 		index = len(r.columns)
-		r.columns[name], r.file.header.Cells = index, append(r.file.header.Cells, name)
+		r.columns[name] = index
+		r.file.header.Cells = append(r.file.header.Cells, name)
 	}
 	return index
 }

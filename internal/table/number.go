@@ -85,7 +85,8 @@ func parseDressed(text string, mark convention) (n number, ok bool) {
 		return r
 	}, width.Fold.String(text))
 	decimal, group := ".,"[mark:mark+1], ",."[mark:mark+1]
-	start, end := strings.IndexAny(text, "0123456789"), strings.LastIndexAny(text, "0123456789")+1
+	start := strings.IndexAny(text, "0123456789")
+	end := strings.LastIndexAny(text, "0123456789") + 1
 	if start < 0 {
 		return number{}, false
 	}
@@ -163,7 +164,8 @@ func (n number) shifted(power int) number {
 	digits, at := n.whole+n.fraction, len(n.whole)+power
 	digits = strings.Repeat("0", max(0, -at)) + digits + strings.Repeat("0", max(0, at-len(digits)))
 	at = max(0, at)
-	n.whole, n.fraction = strings.TrimLeft(digits[:at], "0"), strings.TrimRight(digits[at:], "0")
+	n.whole = strings.TrimLeft(digits[:at], "0")
+	n.fraction = strings.TrimRight(digits[at:], "0")
 	return n
 }
 

@@ -40,14 +40,15 @@ func describeParquet(ctx context.Context, conn *sql.Conn, path string) (from str
 // IsParquet reports whether DuckDB can read a file as it is, with no need to Load it.
 func IsParquet(path string) bool { return extension(path) == ".parquet" }
 
-// FromParquet returns what reads a Parquet file after FROM. Its columns are named as ColumnName says.
-func FromParquet(ctx context.Context, conn *sql.Conn, path string) (string, error) {
-	from, header, _, err := describeParquet(ctx, conn, path)
+// FromParquet returns what reads a Parquet file after FROM, and its columns, named as ColumnName says.
+func FromParquet(ctx context.Context, conn *sql.Conn, path string) (from string, columns []sqlgen.Column, err error) {
+	from, header, types, err := describeParquet(ctx, conn, path)
 	names := columnNames(header)
 	for i, name := range names {
+		columns = append(columns, sqlgen.Column{Name: name, Type: types[i]})
 		names[i] = sqlgen.Ident(name)
 	}
-	return from + " AS file(" + strings.Join(names, ", ") + ")", err
+	return from + " AS file(" + strings.Join(names, ", ") + ")", columns, err
 }
 
 // withDuckDB lends a connection to an empty database.
@@ -116,7 +117,8 @@ func (f *file) scanQuery(ctx context.Context, conn *sql.Conn, query string, visi
 		return f.damaged(ctx)
 	}
 	defer rows.Close()
-	row, targets := Row{Cells: make([]string, len(f.header.Cells))}, make([]any, len(f.header.Cells))
+	row := Row{Cells: make([]string, len(f.header.Cells))}
+	targets := make([]any, len(f.header.Cells))
 	for i := range targets {
 		targets[i] = &row.Cells[i]
 	}

@@ -35,7 +35,8 @@ func (f *file) survey(each func(visit func(Row) error) error) (columns []*column
 	}
 	err = each(func(row Row) error {
 		rows++
-		filling.lines, filling.cells = append(filling.lines, row.Line), append(filling.cells, row.Cells...)
+		filling.lines = append(filling.lines, row.Line)
+		filling.cells = append(filling.cells, row.Cells...)
 		for _, cell := range row.Cells {
 			size += 16 + len(cell)
 		}

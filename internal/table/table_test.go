@@ -252,8 +252,12 @@ func TestParquet(t *testing.T) {
 	must(database().Exec(`COPY (SELECT DATE '2026-01-31' AS "Order Date", 1.250 AS price, ['a', 'b'] AS tags) TO ` + sqlgen.Literal(path)))
 	conn := must(database().Conn(t.Context()))
 	defer conn.Close()
+	from, columns, err := FromParquet(t.Context(), conn, path)
+	if got := fmt.Sprint(columns); err != nil || got != "[{order_date DATE} {price DECIMAL(4,3)} {tags VARCHAR[]}]" {
+		t.Error(got, err)
+	}
 	var row string
-	err := conn.QueryRowContext(t.Context(), "SELECT CAST(file AS VARCHAR) FROM "+must(FromParquet(t.Context(), conn, path))).Scan(&row)
+	err = conn.QueryRowContext(t.Context(), "SELECT CAST(file AS VARCHAR) FROM "+from).Scan(&row)
 	if err != nil || row != "{'order_date': 2026-01-31, 'price': 1.250, 'tags': [a, b]}" {
 		t.Error(row, err)
 	}
@@ -261,7 +265,7 @@ func TestParquet(t *testing.T) {
 	if got := fmt.Sprint(sheet.Header, sheet.Rows, must(sheet.Numbers(1))); got != "[Order Date price tags] [{1 [2026-01-31 1.250 a|b]}] [1.250]" {
 		t.Error(got)
 	}
-	if _, err := FromParquet(t.Context(), conn, write(t, "t.parquet", sales)); !problem.Is(err) || !strings.Contains(err.Error(), "is not a whole Parquet file") {
+	if _, _, err := FromParquet(t.Context(), conn, write(t, "t.parquet", sales)); !problem.Is(err) || !strings.Contains(err.Error(), "is not a whole Parquet file") {
 		t.Error(err)
 	}
 }
@@ -315,7 +319,8 @@ func FuzzText(f *testing.F) {
 	for _, seed := range []string{sales, "a;b\n\"x\"\"\";1,5\r\n", "a\n\"\"\n2026-01-01 10:00:00Z\n", "a,b\n-0.0,1e-3\n(5),TRUE\n", "a,b\n#x,\\N\n", "a,b\n\n1,2\n\"\"\n", "a,b\r\n1,2\r\n\n"} {
 		f.Add(seed)
 	}
-	random, pieces := rand.New(rand.NewPCG(1, 2)), strings.Fields(`x é 1 -2 0.5 007 TRUE n/a # \ ' " "" "a,b" "q""" "1" 2026-01-31 2026-01-31T10:00:00.123456789 2026-01-31T23:00:00Z`)
+	random := rand.New(rand.NewPCG(1, 2))
+	pieces := strings.Fields(`x é 1 -2 0.5 007 TRUE n/a # \ ' " "" "a,b" "q""" "1" 2026-01-31 2026-01-31T10:00:00.123456789 2026-01-31T23:00:00Z`)
 	pieces = append(pieces, "", "", " ", "\t", "\x00", "\"a\nb\"", "\"a\rb\"")
 	for range 100 {
 		end := []string{"\n", "\r\n"}[random.IntN(2)]

@@ -63,7 +63,8 @@ func (w *workbook) tooLarge() error {
 func (w *workbook) read() error {
 	var packed, expanded float64
 	for _, part := range w.archive.File { // archive/zip holds each part to its stated size
-		packed, expanded = packed+float64(part.CompressedSize64), expanded+float64(part.UncompressedSize64)
+		packed += float64(part.CompressedSize64)
+		expanded += float64(part.UncompressedSize64)
 	}
 	if expanded > min(largestText, max(smallestWorkbook, greatestSqueeze*packed)) {
 		return w.tooLarge()
@@ -82,7 +83,8 @@ func (w *workbook) read() error {
 	var sheets []*worksheet
 	read := map[string]bool{}
 	for _, entry := range entries {
-		part, chosen := parts[entry.id], strings.EqualFold(entry.name, w.file.reading.Sheet)
+		part := parts[entry.id]
+		chosen := strings.EqualFold(entry.name, w.file.reading.Sheet)
 		if read[part] || !chosen && entry.hidden {
 			continue
 		}
@@ -134,7 +136,8 @@ func (w *workbook) readRelationships() (map[string]string, error) {
 		if !isAbsolute {
 			part = path.Join("xl", part)
 		}
-		parts[attribute(tag, "Id")], parts[path.Base(attribute(tag, "Type"))] = part, part
+		parts[attribute(tag, "Id")] = part
+		parts[path.Base(attribute(tag, "Type"))] = part
 	})
 	return parts, err
 }

@@ -35,7 +35,8 @@ type histogram struct {
 
 // Observe counts a call.
 func (m *Metrics) Observe(e *audit.Entry) {
-	labels, seconds := fmt.Sprintf("tool=%q,outcome=%q", e.KnownTool(), e.Outcome), e.Milliseconds/1000
+	labels := fmt.Sprintf("tool=%q,outcome=%q", e.KnownTool(), e.Outcome)
+	seconds := e.Milliseconds / 1000
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.series == nil {

@@ -228,7 +228,8 @@ func nearMiss(given, name string) bool {
 	if len(given) > 2*len(name) {
 		return false
 	}
-	given, name = strings.ToLower(strings.ReplaceAll(given, "_", "")), strings.ReplaceAll(name, "_", "")
+	given = strings.ToLower(strings.ReplaceAll(given, "_", ""))
+	name = strings.ReplaceAll(name, "_", "")
 	slips := 1
 	if len(name) > 5 {
 		slips = 2

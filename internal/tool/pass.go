@@ -35,7 +35,9 @@ func (r *Registry) pass(ctx context.Context, call Call, entry *audit.Entry, work
 		out, entry.Reason = nil, causes(err)
 	} else if reply, ok := out.(interface{ Summary() Summary }); ok {
 		summary := reply.Summary()
-		entry.Reason, entry.SQL, entry.Rows = summary.Reason, summary.SQL, summary.Rows
+		entry.Reason = summary.Reason
+		entry.SQL = summary.SQL
+		entry.Rows = summary.Rows
 		if summary.Declined {
 			entry.Outcome = audit.Declined
 		}

@@ -148,7 +148,9 @@ func (r *Registry) Run(ctx context.Context, call Call, work Work) (any, error) {
 // Refuse records a request that was turned away before it could become a call.
 func (r *Registry) Refuse(call Call, reason string) {
 	entry := newEntry(call)
-	entry.Role, entry.Outcome, entry.Reason = call.Principal.Role, audit.Refused, reason
+	entry.Role = call.Principal.Role
+	entry.Outcome = audit.Refused
+	entry.Reason = reason
 	if err := r.options.Audit(entry); err != nil {
 		r.options.Log.Error("a refusal could not be written to the audit log", "error", err)
 	}

@@ -33,7 +33,8 @@ func (r Reader) Read(rows *sql.Rows, limit int) (*Rows, error) {
 		zoned[i] = result.Columns[i].Kind() == sqlgen.Zoned
 	}
 	for bytes := 0; rows.Next(); {
-		if result.More = limit > 0 && len(result.Values) == limit; result.More {
+		result.More = limit > 0 && len(result.Values) == limit
+		if result.More {
 			break
 		}
 		row := make([]any, len(types))

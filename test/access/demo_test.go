@@ -38,7 +38,8 @@ func TestTheDemoShop(t *testing.T) {
 		firstEmail      = `{"metrics": [], "group_by": ["customer__email"], "limit": 1}`
 		revenueSQL      = "SELECT region, sum(net_amount) FROM shop.orders WHERE status <> 'cancelled' AND %s GROUP BY 1 ORDER BY 1"
 	)
-	everywhere, inEMEA := truth(fmt.Sprintf(revenueSQL, "TRUE")), truth(fmt.Sprintf(revenueSQL, "region = 'EMEA'"))
+	everywhere := truth(fmt.Sprintf(revenueSQL, "TRUE"))
+	inEMEA := truth(fmt.Sprintf(revenueSQL, "region = 'EMEA'"))
 	expected := map[string]map[string]string{
 		"analyst": {revenueByRegion: everywhere, firstEmail: truth("SELECT min(email) FROM shop.customers")},
 		"finance": {revenueByRegion: everywhere, firstEmail: "(masked)"},
@@ -129,11 +130,13 @@ func TestEveryFormatHidesTheSameCells(t *testing.T) {
 	is(t, served, want)
 	is(t, reply{text: `{"answer":` + printed("json") + `}`}, want)
 	records, err := csv.NewReader(strings.NewReader(printed("csv"))).ReadAll()
-	if harness.Must(t, err); gist(records[1:]) != want {
+	harness.Must(t, err)
+	if gist(records[1:]) != want {
 		t.Errorf("CSV: %q", records)
 	}
 	table := reply{text: printed("table")}
-	if omits(t, table, "AMER", "APAC", "800"); strings.Count(table.text, "(under 10)") != 4 {
+	omits(t, table, "AMER", "APAC", "800")
+	if strings.Count(table.text, "(under 10)") != 4 {
 		t.Errorf("table:\n%s", table.text)
 	}
 	shows(t, reply{text: printed("table", "--where", "{{ Dimension('order__region') }} = 'APAC'")}, "forbidden")

@@ -72,7 +72,8 @@ func takeCensus(w world, r role) census {
 				if r.hides(table, column) {
 					value = "(masked)"
 				}
-				joined[column], joined[strings.TrimSuffix(table, "s")+"__"+column] = value, value
+				joined[column] = value
+				joined[strings.TrimSuffix(table, "s")+"__"+column] = value
 			}
 			key := columnsOf[table][0]
 			byKey[key+own[key]], c.rows[table] = joined, append(c.rows[table], joined)
@@ -153,7 +154,8 @@ func (c census) people(in input, r request, monthsBack int) map[string]map[strin
 			keep = keep && (slices.Contains(r.Metrics, name) || passes(each[name], filter))
 		}
 		if keep {
-			rows, lastDays[period(each)] = append(rows, each), max(lastDays[period(each)], each["day"])
+			rows = append(rows, each)
+			lastDays[period(each)] = max(lastDays[period(each)], each["day"])
 		}
 	}
 	cells := map[string]map[string]bool{}
@@ -174,7 +176,8 @@ func (c census) people(in input, r request, monthsBack int) map[string]map[strin
 
 // check counts the people behind each cell and label of an answer. It returns how many it counted, and the faults.
 func (c census) check(r request, a *metrics.Answer) (counted int, faults []string) {
-	mark, shown := fmt.Sprintf("(under %d)", c.minimum), map[string]map[string][]any{}
+	mark := fmt.Sprintf("(under %d)", c.minimum)
+	shown := map[string]map[string][]any{}
 	labels := map[string]bool{}
 	for n, cells := range a.Rows {
 		label := r.label(func(name string) string { return cellText(cells[slices.Index(a.Columns, name)]) })
@@ -195,7 +198,8 @@ func (c census) check(r request, a *metrics.Answer) (counted int, faults []strin
 		}
 	}
 	for label, needsCell := range labels {
-		if counted++; needsCell || !slices.ContainsFunc(tableNames, func(table string) bool {
+		counted++
+		if needsCell || !slices.ContainsFunc(tableNames, func(table string) bool {
 			return len(c.people(input{table: table, passes: always, adds: always}, r, 0)[label]) >= c.minimum
 		}) {
 			faults = append(faults, "too few people are behind the label "+label)
@@ -211,7 +215,8 @@ func (c census) check(r request, a *metrics.Answer) (counted int, faults []strin
 			for _, monthsBack := range offsets {
 				cells := c.people(in, r, monthsBack)
 				for label := range labels {
-					if counted++; len(cells[label]) < c.minimum {
+					counted++
+					if len(cells[label]) < c.minimum {
 						faults = append(faults, fmt.Sprintf("%d people are behind %s for %s", len(cells[label]), name, label))
 					}
 				}
@@ -230,7 +235,8 @@ func (c census) checkHidden(metric string, cells map[string]map[string]bool, sho
 	together, small, large := map[string]bool{}, map[string]bool{}, 0
 	for label, people := range cells {
 		if shown[label] == nil {
-			if maps.Copy(together, people); len(people) < c.minimum {
+			maps.Copy(together, people)
+			if len(people) < c.minimum {
 				maps.Copy(small, people)
 			} else {
 				large++

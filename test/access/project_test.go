@@ -145,7 +145,8 @@ type reply struct {
 func (r reply) answer() *metrics.Answer {
 	var decoded metrics.Reply
 	decoder := json.NewDecoder(strings.NewReader(r.text))
-	if decoder.UseNumber(); r.isError || decoder.Decode(&decoded) != nil {
+	decoder.UseNumber()
+	if r.isError || decoder.Decode(&decoded) != nil {
 		return nil
 	}
 	return decoded.Answer

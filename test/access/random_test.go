@@ -94,7 +94,8 @@ func TestHiddenDataChangesNoReply(t *testing.T) {
 		return calls
 	})
 	for on, counts := range outcomes {
-		if t.Logf("with %+v: %v", on, counts); counts["answered"] <= (counts["errors"]+counts["declined"])/10 {
+		t.Logf("with %+v: %v", on, counts)
+		if counts["answered"] <= (counts["errors"]+counts["declined"])/10 {
 			t.Error("too few calls were answered to show anything")
 		}
 	}
@@ -103,7 +104,8 @@ func TestHiddenDataChangesNoReply(t *testing.T) {
 func TestALeakWouldBeNoticed(t *testing.T) {
 	d := seeded(1)
 	differences := newTwins(t, d).compare(d, noLayer, 40, map[string]int{})
-	if t.Logf("with no layer, %d of 40 replies differ", len(differences)); len(differences) < 10 {
+	t.Logf("with no layer, %d of 40 replies differ", len(differences))
+	if len(differences) < 10 {
 		t.Error("the twins are too alike to show a leak")
 	}
 }
@@ -113,7 +115,8 @@ func TestNothingShownRestsOnTooFewPeople(t *testing.T) {
 	eachRole(t, 360, func(t *testing.T, d dice, calls int) int {
 		r, w := d.role(), d.world()
 		r.minimum = pick(d, 2, 3, 5, 10)
-		h, census := newShop(t, r.toml(), w.sql()).through(bothLayers, r.who()), takeCensus(w, r)
+		h := newShop(t, r.toml(), w.sql()).through(bothLayers, r.who())
+		census := takeCensus(w, r)
 		rare := slices.DeleteFunc(census.rareValues(), func(value string) bool { return slices.Contains(r.regions, value) })
 		d.offered = h("list_metrics", "{}").text
 		for range calls {
@@ -141,7 +144,8 @@ func TestNothingShownRestsOnTooFewPeople(t *testing.T) {
 		}
 		return calls
 	})
-	if t.Logf("counted the people behind %d cells and labels", counted); counted == 0 {
+	t.Logf("counted the people behind %d cells and labels", counted)
+	if counted == 0 {
 		t.Error("nothing was shown")
 	}
 }

@@ -263,7 +263,8 @@ func (d dice) twin(original world, r role) world {
 	twin := original
 	try := func(table string, change func([]row) []row) {
 		changed := maps.Clone(twin)
-		if changed[table] = change(slices.Clone(twin[table])); r.looksTheSame(original, changed) {
+		changed[table] = change(slices.Clone(twin[table]))
+		if r.looksTheSame(original, changed) {
 			twin = changed
 		}
 	}

@@ -91,7 +91,8 @@ http = { anonymous_role = "public" }`)
 				out := run(t, "conformance", "server", "--url", url, "--spec-version", revision, "--scenario", scenario,
 					"--expected-failures", "expected-failures.yml", "--output-dir", filepath.Join(t.TempDir(), "results"))
 				_, tally, ok := strings.Cut(out, "Passed: ")
-				if tally, _, _ = strings.Cut(tally, "\n"); !ok || strings.HasPrefix(tally, "0/") {
+				tally, _, _ = strings.Cut(tally, "\n")
+				if !ok || strings.HasPrefix(tally, "0/") {
 					t.Error(out)
 				}
 				t.Log(tally)

@@ -97,7 +97,8 @@ func copies(p *harness.Project) (files int, megabytes float64) {
 // Odd rounds get new data, and die within the time that a build takes. Even rounds read what those
 // left behind, and die amid a stream of answers.
 func kills(t *testing.T, binary string) {
-	p, random := harness.Sales(t, binary, size(100, 2000), ""), rand.New(rand.NewPCG(1, 2))
+	p := harness.Sales(t, binary, size(100, 2000), "")
+	random := rand.New(rand.NewPCG(1, 2))
 	ask := func(version int) {
 		server := p.Stdio(0)
 		defer server.Kill()
@@ -184,7 +185,8 @@ func twentyProcesses(t *testing.T, binary string) {
 // The data is replaced again and again under a server that is copying it. Each answer must be that
 // of one whole version, and no older than the one in place when the call was sent.
 func replacedSource(t *testing.T, binary string) {
-	p, random := harness.Sales(t, binary, size(100, 2000), ""), rand.New(rand.NewPCG(3, 4))
+	p := harness.Sales(t, binary, size(100, 2000), "")
+	random := rand.New(rand.NewPCG(3, 4))
 	server := p.Stdio(1)
 	start := time.Now()
 	expect(t, query(t, server, harness.Revenue), p.Want(0, 1))

@@ -28,8 +28,7 @@ const fewestReloads = 15
 
 // soak edits the data, the rules, the model and the catalog under a stream of calls. The least that the
 // server holds in the last third of the run is compared with the least in the middle third: work in
-// progress raises some samples, and a leak raises them all. The first third lets the cache fill, which
-// takes some 15,000 answers: a run of under five minutes may fail for that alone.
+// progress raises some samples, and a leak raises them all. The first third lets the server warm up.
 func soak(t *testing.T, binary string) {
 	issuer := authtest.Start(t)
 	p := harness.Sales(t, binary, size(10, 200), harness.Trusting(issuer)+catalogSettings)
@@ -75,7 +74,8 @@ func soak(t *testing.T, binary string) {
 	t.Logf("%d reloads, %d answers", len(samples), answers.Load())
 	third := len(samples) / 3
 	for _, name := range slices.Sorted(maps.Keys(slack)) {
-		middle, last := least(samples[third:2*third], name), least(samples[len(samples)-third:], name)
+		middle := least(samples[third:2*third], name)
+		last := least(samples[len(samples)-third:], name)
 		t.Logf("%s: %.0f, then %.0f, then %.0f", name, least(samples[:third], name), middle, last)
 		if middle == 0 || last > middle+slack[name] {
 			t.Errorf("%s grew, or was not measured", name)

@@ -110,7 +110,8 @@ func TestEachLimitIsRefusedCheaply(t *testing.T) {
 			if !strings.Contains(out, c.want) || process.Success() && c.input.args[0] != "serve" {
 				t.Errorf("%v, and not %q:\n%.600s", process, c.want, out)
 			}
-			cpu, megabytes := process.UserTime()+process.SystemTime(), process.SysUsage().(*syscall.Rusage).Maxrss>>10
+			cpu := process.UserTime() + process.SystemTime()
+			megabytes := process.SysUsage().(*syscall.Rusage).Maxrss >> 10
 			t.Logf("%v, %d MB: %s", cpu.Round(time.Millisecond), megabytes, c.want)
 			if cpu > mostCPU || megabytes > mostMBForCells || megabytes > mostMB && c.limit != cellsInMemory {
 				t.Error("the refusal cost too much")

@@ -87,7 +87,8 @@ func (o output) leads(k key, all []key, s series) bool {
 	room := max(o.rank, -o.rank)
 	for _, other := range all {
 		if slices.Equal(other[:o.per], k[:o.per]) && cmp.Or(directed(s.at(other), s.at(k), -o.rank), compareKeys(other, k)) < 0 {
-			if room--; room == 0 {
+			room--
+			if room == 0 {
 				return false
 			}
 		}

@@ -29,7 +29,8 @@ func (e evaluator) newFact(m *measure, path []step) *fact {
 	f := &fact{evaluator: e, measure: m, path: append(slices.Clip(path), step{filters: m.filters}), data: e.covered(m)}
 	var filters []condition
 	for _, s := range f.path {
-		if filters = append(filters, s.filters...); s.offset.grain != "" {
+		filters = append(filters, s.filters...)
+		if s.offset.grain != "" {
 			f.offsets = append(f.offsets, s.offset)
 		}
 	}
@@ -150,7 +151,8 @@ func (m *measure) aggregate(all []any) any {
 		return values[max(0, int(math.Ceil(m.percentile*n))-1)]
 	case m.agg == "median" || m.agg == "percentile":
 		place := m.percentile * (n - 1)
-		low, high := values[int(place)].(float64), values[int(math.Ceil(place))].(float64)
+		low := values[int(place)].(float64)
+		high := values[int(math.Ceil(place))].(float64)
 		return low + (high-low)*(place-math.Floor(place))
 	}
 	for _, v := range values {
@@ -267,8 +269,10 @@ func (f *fact) conversions(m *metric) series {
 			if !inTime || !same(base, "customer") || !same(base, m.constant) {
 				continue
 			}
-			if nearest = cmp.Or(nearest, &base); instant(base) == instant(*nearest) && !shown[base.shown] {
-				seen, shown[base.shown] = append(seen, sighting{event.row, base.reading, base.key}), true
+			nearest = cmp.Or(nearest, &base)
+			if instant(base) == instant(*nearest) && !shown[base.shown] {
+				seen = append(seen, sighting{event.row, base.reading, base.key})
+				shown[base.shown] = true
 			}
 		}
 	}

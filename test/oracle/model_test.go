@@ -138,7 +138,8 @@ func (w *world) addMetrics() {
 		add(w.newCumulative(pick(w.random, simple...)))
 	}
 	for range 2 {
-		base, events := w.newSimple("count"), w.newSimple(pick(w.random, "count", "count_distinct", "sum"))
+		base := w.newSimple("count")
+		events := w.newSimple(pick(w.random, "count", "count_distinct", "sum"))
 		if base.measure.table != "line" && events.measure.table != "line" && base.measure.snapshot+events.measure.snapshot == "" {
 			add(base)
 			add(events)
@@ -175,7 +176,8 @@ func (w *world) newSimple(agg string) *metric {
 	if r.oneIn(6) {
 		m.snapshot, m.per = pick(r, "min", "max"), pick(r, "", "customer")
 		rule := object{"name": m.time, "window_choice": m.snapshot}
-		if params["non_additive_dimension"] = rule; m.table == "line" {
+		params["non_additive_dimension"] = rule
+		if m.table == "line" {
 			m.per = ""
 		} else if m.per != "" {
 			rule["window_groupings"] = []string{m.per}
@@ -234,7 +236,8 @@ func (w *world) newDerived(a, b *metric) *metric {
 		in := input{metric: of, filters: w.someDefinitions(tablesOf(of))}
 		text := object{"name": of.name, "alias": "ab"[i : i+1], "filter": templates(in.filters)}
 		if m.kind == "derived" && i == 1 && !w.oneIn(4) {
-			if in.offset = w.someSpan(); w.hasSpine() && w.oneIn(4) {
+			in.offset = w.someSpan()
+			if w.hasSpine() && w.oneIn(4) {
 				in.offset = span{1 + w.IntN(2), pick(w.random, fiscalGrains...)}
 			}
 			if in.offset.grain != "day" && w.oneIn(4) {
@@ -245,8 +248,10 @@ func (w *world) newDerived(a, b *metric) *metric {
 		}
 		m.inputs, written = append(m.inputs, in), append(written, text)
 	}
-	if m.definition = (object{"expr": m.formula.sql, "metrics": written}); m.kind == "ratio" {
-		m.formula, m.definition = formula{value: divide}, object{"numerator": written[0], "denominator": written[1]}
+	m.definition = (object{"expr": m.formula.sql, "metrics": written})
+	if m.kind == "ratio" {
+		m.formula = formula{value: divide}
+		m.definition = object{"numerator": written[0], "denominator": written[1]}
 	}
 	return m
 }

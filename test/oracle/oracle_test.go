@@ -36,9 +36,11 @@ var needsPeriod = regexp.MustCompile(`so it needs a period|which a date part doe
 // CAIRN_ORACLE_REQUESTS sets how many answers are compared, and CAIRN_ORACLE_SEED the first world.
 func TestAnswersMatchANaiveEvaluator(t *testing.T) {
 	t.Setenv("CAIRN_TODAY", today.String())
-	requests, first := setting(t, "CAIRN_ORACLE_REQUESTS", 600), setting(t, "CAIRN_ORACLE_SEED", 1)
+	requests := setting(t, "CAIRN_ORACLE_REQUESTS", 600)
+	first := setting(t, "CAIRN_ORACLE_SEED", 1)
 	t.Cleanup(func() {
-		if t.Logf("%d requests; %d queries read a summary", requests, onSummaries.Load()); onSummaries.Load() < int64(requests/10) {
+		t.Logf("%d requests; %d queries read a summary", requests, onSummaries.Load())
+		if onSummaries.Load() < int64(requests/10) {
 			t.Error("too few queries read a summary to show that those are right")
 		}
 	})

@@ -92,7 +92,8 @@ func (w *world) newRequest() *request {
 			if rank["bottom"] != nil {
 				o.rank = -o.rank
 			}
-			if filters[o.String()] = rank; o.per > 0 {
+			filters[o.String()] = rank
+			if o.per > 0 {
 				rank["per"] = columns[:o.per]
 			}
 		} else if w.oneIn(10) {
@@ -103,7 +104,8 @@ func (w *world) newRequest() *request {
 	var orderBy []string
 	for _, i := range w.Perm(len(columns)) {
 		if sign := pick(w.random, "", "-"); w.oneIn(5) {
-			q.sorting, orderBy = append(q.sorting, sorting{i, 1 - 2*len(sign)}), append(orderBy, sign+columns[i])
+			q.sorting = append(q.sorting, sorting{i, 1 - 2*len(sign)})
+			orderBy = append(orderBy, sign+columns[i])
 		}
 	}
 	q.arguments = object{"metrics": columns[len(q.groups):], "group_by": columns[:len(q.groups)], "filters": filters, "order_by": orderBy}
@@ -117,7 +119,8 @@ func (w *world) newRequest() *request {
 func (w *world) addGroups(q *request, tables []string) {
 	if !w.oneIn(3) {
 		grain := w.someGrain()
-		if q.groups = []group{{grain: grain}}; grain != "year" && !isFiscal(grain) && w.oneIn(10) {
+		q.groups = []group{{grain: grain}}
+		if grain != "year" && !isFiscal(grain) && w.oneIn(10) {
 			q.groups = append(q.groups, group{grain: "year"})
 		}
 	}
@@ -139,7 +142,8 @@ func (w *world) addDates(q *request, filters object) {
 		return
 	}
 	q.dates = w.someDates()
-	filters["metric_time"+q.dates.suffix], q.filters = q.dates.value, append(q.filters, condition{onDay: q.dates.holds})
+	filters["metric_time"+q.dates.suffix] = q.dates.value
+	q.filters = append(q.filters, condition{onDay: q.dates.holds})
 	for !q.dates.holds(q.hull.first) {
 		q.hull.first++
 	}
@@ -175,7 +179,8 @@ func (w *world) addFilters(q *request, filters object, tables []string) {
 	d := dimension{"line__channel", "line", "channel"}
 	value, test := w.someTest(func() any { return w.someValue(d) })
 	wanted := !w.oneIn(3)
-	if filters[d.name] = (object{"any": value}); !wanted {
+	filters[d.name] = (object{"any": value})
+	if !wanted {
 		filters[d.name] = object{"not": filters[d.name]}
 	}
 	q.filters = append(q.filters, condition{onRow: func(_ string, sale row, _ day) bool {

@@ -41,7 +41,8 @@ func (f *fact) calendarDays() period {
 	hasData, start := p.days() > 0, f.hull.first
 	for _, offset := range f.offsets {
 		offset.count = max(1, offset.count)
-		if start = start.plus(offset.back()); hasData {
+		start = start.plus(offset.back())
+		if hasData {
 			p.last = (p.last + 1).plus(offset) - 1
 		}
 	}
@@ -125,13 +126,15 @@ func (f *fact) earlier(d day, s step) (days []day) {
 }
 
 func (f *fact) readBy(d day, offset span) period {
-	none, one := period{latest, earliest}, func(d day) period { return period{d, d} }
+	none := period{latest, earliest}
+	one := func(d day) period { return period{d, d} }
 	var now, then period
 	switch {
 	case daysIn[offset.grain] > 0 && offset.count > 0:
 		return one(d.plus(offset.back()))
 	case isFiscal(offset.grain) && offset.count > 0:
-		now, then = f.period(d, offset.grain), f.fiscalPeriod(f.fiscalIndex(d, offset.grain)-offset.count, offset.grain)
+		now = f.period(d, offset.grain)
+		then = f.fiscalPeriod(f.fiscalIndex(d, offset.grain)-offset.count, offset.grain)
 	case offset.count > 0 && f.readsWhole():
 		now, then = f.period(d, "month"), f.period(d.plus(offset.back()), "month")
 	case !f.days.holds(d):

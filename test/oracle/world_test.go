@@ -91,7 +91,9 @@ func newWorld(seed uint64) *world {
 		}
 	}
 	for _, table := range facts {
-		parent, parents, number := "customer", 7, pick(r, "INTEGER", "DECIMAL(12,2)", "DOUBLE")
+		parent := "customer"
+		parents := 7
+		number := pick(r, "INTEGER", "DECIMAL(12,2)", "DOUBLE")
 		if table == "line" {
 			parent, parents = "sale", 30
 		}
@@ -193,7 +195,8 @@ func (w *world) sql() string {
 	for table, types := range w.types {
 		var columns, definitions, rows []string
 		for column, kind := range types {
-			columns, definitions = append(columns, column), append(definitions, column+" "+kind)
+			columns = append(columns, column)
+			definitions = append(definitions, column+" "+kind)
 		}
 		for _, r := range w.rows[table] {
 			var values []string

@@ -97,7 +97,8 @@ func (r *reader) mapping() *mapping {
 func (r *reader) configured() map[target]int {
 	sources := map[target]int{}
 	for _, name := range slices.Sorted(maps.Keys(r.config.Catalog.Columns)) {
-		at, header := r.config.File.At("catalog", "columns", name), r.config.Catalog.Columns[name]
+		at := r.config.File.At("catalog", "columns", name)
+		header := r.config.Catalog.Columns[name]
 		t, isNative := parseTarget(name)
 		_, isRepeated := sources[t]
 		sources[t] = -1

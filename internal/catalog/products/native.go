@@ -16,7 +16,8 @@ func (r *reader) readNative() {
 			plaintext.Clean(problem.Few(r.sheet.Header, 20)))
 		return
 	}
-	rows, firstRow := make([]Row, len(r.sheet.Rows)), make(map[string]int, len(r.sheet.Rows))
+	rows := make([]Row, len(r.sheet.Rows))
+	firstRow := make(map[string]int, len(r.sheet.Rows))
 	var variants []int
 	for i := range rows {
 		row := &rows[i]

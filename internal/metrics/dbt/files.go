@@ -109,7 +109,9 @@ func (l *layout) walk(dir string) {
 		l.unlisted.Addf(problem.Place{File: dir}, "cannot be listed; check that it is a folder, and its permissions")
 	}
 	for _, entry := range entries {
-		name, path, mode := entry.Name(), filepath.Join(dir, entry.Name()), entry.Type()
+		name := entry.Name()
+		path := filepath.Join(dir, entry.Name())
+		mode := entry.Type()
 		if mode&os.ModeSymlink != 0 {
 			if target, err := os.Stat(path); err == nil {
 				mode = target.Mode()

@@ -170,7 +170,9 @@ saved_queries:
 	m := mustLoad(t, folder(t, map[string]string{
 		"a.yml": "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n"), "empty.yml": "", "docs.md": "{% docs home %}\nWhere they live.\n{% enddocs %}",
 	}))
-	total, country, q := m.Metrics[0], m.Sources[0].Dimensions[0], m.SavedQueries[0]
+	total := m.Metrics[0]
+	country := m.Sources[0].Dimensions[0]
+	q := m.SavedQueries[0]
 	got := []any{total.Measure.Expr, total.Private, total.At.Line, total.Meta, country.Expr, country.Description, country.ValueSynonyms, q.Metrics, q.Limit}
 	want := []any{
 		"b", true, 11, model.Meta{Format: "currency", Currency: "EUR", Caveat: "Late.", Synonyms: []string{"sales"}},

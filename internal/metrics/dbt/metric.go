@@ -111,7 +111,9 @@ func (l *loader) readDerived(f *fields, m *model.Metric) {
 func (l *loader) readInput(outer *fields, n *node) model.Input {
 	f := outer.openOr(n, outer.what, "name")
 	defer f.done()
-	name, offset, toGrain := f.need("name"), f.get("offset_window"), f.get("offset_to_grain")
+	name := f.need("name")
+	offset := f.get("offset_window")
+	toGrain := f.get("offset_to_grain")
 	if offset != nil && toGrain != nil {
 		f.problems.Addf(toGrain.at, "%s has both offset_window and offset_to_grain on one input; keep one", f.what)
 	}

@@ -117,7 +117,8 @@ func (l *loader) addSpine(f *fields, s *model.Spine) {
 		if other := l.customGrains[name]; calendar.ParseGrain(name) != 0 || other != nil && other != s {
 			l.problems.Addf(n.at, "there is already a grain called %s; choose another name", name)
 		}
-		s.Custom[name], l.customGrains[name] = cmp.Or(l.text(custom.get("column_name")), name), s
+		s.Custom[name] = cmp.Or(l.text(custom.get("column_name")), name)
+		l.customGrains[name] = s
 		custom.done()
 	}
 }

@@ -34,7 +34,8 @@ func NewGraph(m *Model) *Graph {
 	for _, metric := range m.Metrics {
 		g.metrics[metric.Name] = metric
 		for _, name := range append([]string{metric.Label}, metric.Synonyms...) {
-			if name = spoken(name); name != "" && !metric.Private && !slices.Contains(g.called[name], metric) {
+			name = spoken(name)
+			if name != "" && !metric.Private && !slices.Contains(g.called[name], metric) {
 				g.called[name] = append(g.called[name], metric)
 			}
 		}
@@ -213,7 +214,8 @@ func (g *Graph) lookup(fact *Source, name string) []*route {
 		return nil
 	}
 	start := &route{source: fact}
-	if start.element = named(fact.Entities, name); start.element != nil && len(links) == 0 {
+	start.element = named(fact.Entities, name)
+	if start.element != nil && len(links) == 0 {
 		return []*route{start}
 	}
 	if found := g.follow(start, links, name); len(found) > 0 && len(links) > 0 {

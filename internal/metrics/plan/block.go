@@ -31,7 +31,8 @@ func (p planner) open(f *query.Fact, filters []query.Filter, staged bool) *block
 		b.accumulate()
 	} else if len(f.Shifts) > 0 {
 		own := b.ownTime(*f.Time)
-		if b.shift(own, f.Shifts); !f.Dates.HasStart() && !f.Dates.HasEnd() { // a row with no date is earlier than no other
+		b.shift(own, f.Shifts)
+		if !f.Dates.HasStart() && !f.Dates.HasEnd() { // a row with no date is earlier than no other
 			b.where(own.sql + " IS NOT NULL")
 		}
 	}

@@ -31,7 +31,8 @@ func (p planner) converted(node *query.Node, base *block, r rows) rows {
 	matched.sel.Joins = []sqlgen.Join{{Kind: "JOIN", Relation: &sqlgen.Relation{Table: p.publish(events)}, On: on}}
 
 	// Base events at one instant are told apart by their groups, so that the choice is always the same.
-	instant, each := p.export(bases, "instant", exact.sql), []string{p.export(events, "event", "ROW_NUMBER() OVER ()")}
+	instant := p.export(bases, "instant", exact.sql)
+	each := []string{p.export(events, "event", "ROW_NUMBER() OVER ()")}
 	nearest, st := p.store(node.Name+"_matches", matched)
 	if len(f.Shifts) > 0 { // the event counts on every day that reads its base event
 		nearest.sel.Where = []string{p.export(st, "is_nearest", instant+" = MAX("+instant+")"+over(each, nil))}

@@ -60,7 +60,8 @@ func (p planner) cumulative(node *query.Node) value {
 	groups, each := fine.groupsOf(v.step), p.export(v.step, v.name, v.filled())
 	day, groups := groups[len(groups)-1], groups[:len(node.Fact.Groups)]
 	periods := p.newStep(node.Name+"_"+f.Window.PeriodAgg, &sqlgen.Select{From: &sqlgen.Relation{Table: p.publish(v.step)}}, groups)
-	if v.step = periods; f.Window.PeriodAgg == "average" {
+	v.step = periods
+	if f.Window.PeriodAgg == "average" {
 		periods.GroupBy, v.expr = len(groups), p.divide("SUM("+each+")", "COUNT("+each+")")
 	} else {
 		if f.Window.PeriodAgg == "last" {

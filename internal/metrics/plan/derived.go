@@ -69,7 +69,8 @@ func (p planner) inlineSize(n *query.Node) int {
 	}
 	size, sizes := len(n.Expr), make([]int, len(n.Inputs))
 	for i, input := range n.Inputs {
-		if sizes[i] = p.inlineSize(input); input.Fact != nil && input.Fact.Measure.Fill != "" || n.Share && sizes[i] >= never {
+		sizes[i] = p.inlineSize(input)
+		if input.Fact != nil && input.Fact.Measure.Fill != "" || n.Share && sizes[i] >= never {
 			return never
 		}
 	}
@@ -104,7 +105,8 @@ func (p planner) derive(n *query.Node, inputs []value) value {
 			shown = append(shown, input.shown)
 		}
 	}
-	if v.shown = strings.Join(shown, " AND "); n.Share {
+	v.shown = strings.Join(shown, " AND ")
+	if n.Share {
 		return p.share(v, inputs[0].filled())
 	}
 	v.expr = n.Expr.Replace(func(i int) (string, bool) {

@@ -35,7 +35,8 @@ func KeyOf(hop model.Hop, o Options) Key {
 		if match.Right.Element.Type == model.Time {
 			column = s.cut(s.wallClock(column, match.Right), max(match.Left.Element.Grain, match.Right.Element.Grain)).sql
 		}
-		key, names = append(key, column), append(names, fmt.Sprintf("%s (%s)", match.Right.Element.Name, match.Right.Element.Expr))
+		key = append(key, column)
+		names = append(names, fmt.Sprintf("%s (%s)", match.Right.Element.Name, match.Right.Element.Expr))
 	}
 	fault, doubt := "repeats", ""
 	if s.Dialect.MayRepeat != "" && len(key) == 1 && hop.Matches[0].Right.Value.Column.Kind() == sqlgen.Integer {

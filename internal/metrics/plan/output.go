@@ -34,7 +34,8 @@ func (p planner) output() *step {
 	}
 	for _, v := range values {
 		if v.shown != "" {
-			last.Columns, flags = append(last.Columns, sqlgen.Output{Expr: v.shown, Name: v.name + "_shown"}), append(flags, v.shown)
+			last.Columns = append(last.Columns, sqlgen.Output{Expr: v.shown, Name: v.name + "_shown"})
+			flags = append(flags, v.shown)
 		}
 	}
 	return p.sorted(last, flags)
@@ -69,9 +70,11 @@ func (p planner) rank(values []value) []value {
 		if o.Rank == nil {
 			continue
 		}
-		order, per := []string{ordered(numbers[i].filled(), !o.Rank.Bottom)}, []string(nil)
+		order := []string{ordered(numbers[i].filled(), !o.Rank.Bottom)}
+		var per []string
 		for g, group := range ranked.groups {
-			if order = append(order, ordered(group, false)); slices.Contains(o.Rank.Per, g) {
+			order = append(order, ordered(group, false))
+			if slices.Contains(o.Rank.Per, g) {
 				per = append(per, group)
 			}
 		}
@@ -108,7 +111,8 @@ func ordered(sql string, descending bool) string {
 func (p planner) listing() *step {
 	f := p.query.Listing
 	b := p.table(f)
-	if b.counts = false; f.Person == nil {
+	b.counts = false
+	if f.Person == nil {
 		b.kind = "FULL JOIN"
 	}
 	if sc := b.scans[""]; f.FirstRows > 0 {
@@ -116,7 +120,8 @@ func (p planner) listing() *step {
 	}
 	if f.Time != nil {
 		spine, period := b.spine()
-		if b.times = []moment{period}; b.sel.From == nil {
+		b.times = []moment{period}
+		if b.sel.From == nil {
 			b.sel.From = spine
 		} else {
 			b.sel.Joins = append(b.sel.Joins, sqlgen.Join{Kind: "CROSS JOIN", Relation: spine})
@@ -126,7 +131,8 @@ func (p planner) listing() *step {
 	for _, filter := range f.Filters {
 		b.where(b.condition(filter))
 	}
-	if st.GroupBy = len(st.groups); f.Person != nil {
+	st.GroupBy = len(st.groups)
+	if f.Person != nil {
 		st.Having = fmt.Sprintf("COUNT(DISTINCT %s) >= %d", b.field(*f.Person), p.query.MinimumGroupSize)
 	}
 	return st

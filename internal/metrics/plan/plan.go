@@ -102,8 +102,10 @@ func (p planner) newStep(name string, sel *sqlgen.Select, groups []string) *step
 // publish puts a step in the WITH clause, and returns its name there as SQL.
 func (s *statement) publish(st *step) string {
 	if !st.published {
-		st.name, st.published = unique(st.name, func(name string) bool { return s.names[name] }), true
-		s.names[st.name], s.steps = true, append(s.steps, sqlgen.Step{Name: st.name, Select: st.Select})
+		st.name = unique(st.name, func(name string) bool { return s.names[name] })
+		st.published = true
+		s.names[st.name] = true
+		s.steps = append(s.steps, sqlgen.Step{Name: st.name, Select: st.Select})
 	}
 	return sqlgen.Ident(st.name)
 }

@@ -28,7 +28,8 @@ func (p planner) rows(node *query.Node) rows {
 	if f.Funnel != nil {
 		return p.converted(node, b, r)
 	}
-	if r.value = b.measured(node); f.Snapshot != nil {
+	r.value = b.measured(node)
+	if f.Snapshot != nil {
 		return p.snapshot(node, b, r)
 	}
 	return r

@@ -92,10 +92,12 @@ func (j *joins) reach(path []model.Hop) *scan {
 	j.scans[key] = sc
 	var on []string
 	for _, match := range hop.Matches {
-		left, right := j.field(match.Left), j.evaluate(sc, match.Right.Element.Name, match.Right.Value)
+		left := j.field(match.Left)
+		right := j.evaluate(sc, match.Right.Element.Name, match.Right.Value)
 		if match.Right.Element.Type == model.Time {
 			grain := max(match.Left.Element.Grain, match.Right.Element.Grain)
-			left, right = j.cut(j.wallClock(left, match.Left), grain).sql, j.cut(j.wallClock(right, match.Right), grain).sql
+			left = j.cut(j.wallClock(left, match.Left), grain).sql
+			right = j.cut(j.wallClock(right, match.Right), grain).sql
 		}
 		on = append(on, left+" = "+right)
 	}

@@ -79,7 +79,8 @@ func (s *stage) sum(name, aggregate string) string {
 // close puts the stage in the plan, or in its place the summary that holds its result.
 func (p planner) close(s *stage) {
 	sel := s.rows.sel
-	sel.Columns, sel.GroupBy = slices.Concat(s.groups.Columns, s.sums.Columns), len(s.groups.Columns)
+	sel.Columns = slices.Concat(s.groups.Columns, s.sums.Columns)
+	sel.GroupBy = len(s.groups.Columns)
 	if s.arrivals != "" {
 		sel = s.byArrival(sel)
 	}

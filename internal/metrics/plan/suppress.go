@@ -27,7 +27,8 @@ func (p planner) suppress(node *query.Node) value {
 	plain := *f
 	plain.Shifts, plain.Filters = nil, nil
 	for _, filter := range f.Filters {
-		if filter.Depth = 0; filter.Origin != query.FromComparison {
+		filter.Depth = 0
+		if filter.Origin != query.FromComparison {
 			plain.Filters = append(plain.Filters, filter)
 		}
 	}
@@ -57,7 +58,8 @@ func (p planner) cells(node *query.Node) cells {
 	c := cells{people: people, value: p.carry(
 		value{step: counted, name: node.Name, expr: p.reduceAll(f, r.value), fill: f.Measure.Fill}, p.read(node.Name, counted))}
 	small := fmt.Sprintf("%s < %d", people, k)
-	if c.shown = fmt.Sprintf("%s >= %d", people, k); len(r.groups) == 0 {
+	c.shown = fmt.Sprintf("%s >= %d", people, k)
+	if len(r.groups) == 0 {
 		return c
 	}
 	if r.moment != "" {
@@ -100,7 +102,8 @@ func (p planner) fold(values []value) []value {
 	}
 	folded := p.newStep("folded", &sqlgen.Select{Distinct: true, From: &sqlgen.Relation{Table: p.publish(from)}}, groups)
 	for i, v := range values {
-		values[i].step, values[i].expr = folded, "CASE WHEN "+v.shown+" THEN "+v.expr+" END"
+		values[i].step = folded
+		values[i].expr = "CASE WHEN " + v.shown + " THEN " + v.expr + " END"
 	}
 	return p.seal("shown", values)
 }

@@ -160,10 +160,12 @@ func (r *Resolver) Dimensions(metric *model.Metric, limit int) (columns []Column
 				_, err = r.requested(other, name)
 			}
 		}
-		if c.As = name; err == nil {
+		c.As = name
+		if err == nil {
 			columns = append(columns, c)
 		}
-		if limit--; limit == 0 {
+		limit--
+		if limit == 0 {
 			break
 		}
 	}

@@ -102,7 +102,8 @@ func (b *binder) bindComparisons() error {
 func (b *binder) period(f *Fact) (finest calendar.Span, err error) {
 	shortest := math.Inf(1)
 	for _, c := range f.TimeGroups() {
-		span, days := calendar.Span{Count: 1, Grain: c.Grain}, c.Grain.Next(time.Time{}).Sub(time.Time{}).Hours()/24
+		span := calendar.Span{Count: 1, Grain: c.Grain}
+		days := c.Grain.Next(time.Time{}).Sub(time.Time{}).Hours() / 24
 		if c.Custom != nil {
 			periods, err := b.Periods(b.ctx, b.data, c.Custom)
 			if err != nil {
@@ -123,7 +124,8 @@ func (b *binder) offset(o Output, f *Fact, covered calendar.Range) error {
 	if err != nil {
 		return err
 	}
-	dates, yearly := b.dates.Hull(), strings.HasSuffix(o.Comparison, "year") || strings.HasSuffix(o.Comparison, "yoy")
+	dates := b.dates.Hull()
+	yearly := strings.HasSuffix(o.Comparison, "year") || strings.HasSuffix(o.Comparison, "yoy")
 	if !dates.HasEnd() {
 		dates.To = covered.To
 	}
@@ -166,7 +168,8 @@ func (b *binder) offset(o Output, f *Fact, covered calendar.Range) error {
 		shift.Custom, err = b.Custom(span.Custom)
 		return err
 	}
-	if shift.Span = span; yearly {
+	shift.Span = span
+	if yearly {
 		shift.Span = calendar.Span{Count: 1, Grain: calendar.Year}
 		if f.Time.Element.Grain == calendar.Week {
 			shift.Span = calendar.Span{Count: 52, Grain: calendar.Week}
@@ -244,7 +247,8 @@ func (b *binder) likeForLike(o Output, f *Fact, covered calendar.Range) error {
 		if err != nil {
 			return err
 		}
-		if first = first.Within(b.dates.Hull()); first.From.Before(before) && before.Before(first.To) && before.Before(covered.To) {
+		first = first.Within(b.dates.Hull())
+		if first.From.Before(before) && before.Before(first.To) && before.Before(covered.To) {
 			b.note("The data of %s starts on %s, so the earlier period for %s is covered only in part.", o.dataOf(f), ValueText(covered.From), first)
 		}
 	}
@@ -253,7 +257,8 @@ func (b *binder) likeForLike(o Output, f *Fact, covered calendar.Range) error {
 	}
 	stop(0, covered.To)
 	period, err := b.periodAt(f, last)
-	if period = period.Within(b.dates.Hull()); err != nil || !period.Holds(last) || !period.To.After(covered.To) {
+	period = period.Within(b.dates.Hull())
+	if err != nil || !period.Holds(last) || !period.To.After(covered.To) {
 		return err
 	}
 	until := "the same point"

@@ -47,7 +47,8 @@ func (b *binder) timeTest(name string, c *filter.Condition, targets []target) (p
 		} else if !slices.Equal(narrower, b.dates) {
 			b.step = calendar.Span{}
 		}
-		if b.dates = narrower; len(narrower) == 0 {
+		b.dates = narrower
+		if len(narrower) == 0 {
 			return nil, problem.Errorf("no date passes the filter on %s and the other date filters; send one period, or a range whose start is before its end", shown(name))
 		}
 	}
@@ -208,7 +209,8 @@ func (d *dateFilter) customPeriod(text string) (ranges []calendar.Range, err err
 	periods, err := d.Periods(d.ctx, d.data, d.custom)
 	var known []string
 	for i, value := range periods.Values {
-		if known = append(known, ValueText(value)); strings.EqualFold(known[i], strings.TrimSpace(text)) {
+		known = append(known, ValueText(value))
+		if strings.EqualFold(known[i], strings.TrimSpace(text)) {
 			ranges = append(ranges, periods.Ranges[i])
 		}
 	}
@@ -216,7 +218,8 @@ func (d *dateFilter) customPeriod(text string) (ranges []calendar.Range, err err
 		d.steps = append(d.steps, calendar.Span{Count: 1, Custom: d.custom.Name})
 		return ranges, err
 	}
-	if known = slices.Compact(slices.Sorted(slices.Values(known))); len(known) > FewValues {
+	known = slices.Compact(slices.Sorted(slices.Values(known)))
+	if len(known) > FewValues {
 		known = append(problem.Nearest(text, known, 8), known[0]+" to "+known[len(known)-1])
 	}
 	return nil, problem.Errorf("%s has no value %q; use one of: %s", shown(d.name), shown(text), strings.Join(known, ", "))
@@ -284,7 +287,8 @@ func (b *binder) bindBounds(start, end string) error {
 			return problem.Errorf("the time bound %q is not a time; write 2026-06-01 or 2026-06-01T10:00:00", shown(bound.text))
 		}
 	}
-	if b.dates = b.dates.Within(calendar.NewSet(dates)); len(b.dates) == 0 {
+	b.dates = b.dates.Within(calendar.NewSet(dates))
+	if len(b.dates) == 0 {
 		return problem.Errorf("the start time is after the end time; swap them")
 	}
 	b.Filters["time range"], b.needsDate = dates.String(), true

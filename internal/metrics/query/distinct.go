@@ -79,7 +79,8 @@ func (b *binder) mostGroups(f *Fact) float64 {
 		count := int64(mostBits)
 		if c.Axis && (c.Custom != nil || c.Grain >= calendar.Day) {
 			if coverage, err := b.Coverage(b.ctx, b.data, f, false); err == nil {
-				if count = int64(coverage.Dates.Days()) + 2; c.Grain >= calendar.Month {
+				count = int64(coverage.Dates.Days()) + 2
+				if c.Grain >= calendar.Month {
 					count = count/28 + 2
 				}
 			}

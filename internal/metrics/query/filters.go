@@ -74,7 +74,8 @@ func (b *binder) targets(name string, condition *filter.Condition) (targets []ta
 		if t.column, err = b.requested(f, name); errors.Is(err, model.ErrUnknown) && quantified(condition) != nil {
 			var through Operand
 			through, t.column, err = b.related(f, name)
-			if t.through = &through; problem.Is(err) {
+			t.through = &through
+			if problem.Is(err) {
 				return nil, err
 			}
 		}

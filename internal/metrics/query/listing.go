@@ -139,7 +139,10 @@ func (b *binder) related(f *Fact, name string) (operand Operand, dimension Colum
 			if rivals == nil || cost < lowest {
 				rows := *many
 				rows.Groups = []Column{{Field: tie, As: entity.Name}}
-				operand, dimension, lowest, rivals = Operand{Column: Column{Field: one}, Related: &rows}, c, cost, nil
+				operand = Operand{Column: Column{Field: one}, Related: &rows}
+				dimension = c
+				lowest = cost
+				rivals = nil
 			}
 			if cost == lowest {
 				rivals = append(rivals, source.Name+" by "+entity.Name)

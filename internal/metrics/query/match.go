@@ -31,7 +31,8 @@ func (b *binder) knownValues(name string, targets []target) (knownValues, error)
 			return known, err
 		}
 		if !slices.Contains(known.lists, list) {
-			known.targets, known.lists = append(known.targets, t), append(known.lists, list)
+			known.targets = append(known.targets, t)
+			known.lists = append(known.lists, list)
 		}
 	}
 	return known, nil
@@ -66,7 +67,8 @@ func (k knownValues) equal(values []any) (predicate, error) {
 			}
 			continue
 		}
-		if all = append(all, matches...); k.lists[0].kind != sqlgen.Boolean && !k.lists[0].kind.IsNumber() {
+		all = append(all, matches...)
+		if k.lists[0].kind != sqlgen.Boolean && !k.lists[0].kind.IsNumber() {
 			values[i] = ValueText(matches[0])
 		}
 	}
@@ -151,7 +153,8 @@ func (k knownValues) match(lists []*valueList, value any) (matches []any) {
 			}
 		}
 	}
-	if collect(value); slices.ContainsFunc(matches, sameText(value)) {
+	collect(value)
+	if slices.ContainsFunc(matches, sameText(value)) {
 		return slices.DeleteFunc(matches, func(m any) bool { return !sameText(value)(m) })
 	}
 	element := k.targets[0].column.Element
@@ -176,7 +179,8 @@ func (k knownValues) texts() (texts []string) {
 }
 
 func (k knownValues) unknownValue(text string, rivals []any) error {
-	opening, texts := fmt.Sprintf("%s has no value %q", shown(k.name), shown(text)), k.texts()
+	opening := fmt.Sprintf("%s has no value %q", shown(k.name), shown(text))
+	texts := k.texts()
 	if len(rivals) > 0 {
 		texts = nil
 		for _, rival := range rivals {

@@ -93,7 +93,8 @@ func (r *Resolver) factsOf(metric *model.Metric) (distinct []*Fact) {
 
 func (e *expansion) metric(m *model.Metric, fr frame) (node *Node, err error) {
 	trail := e.shared.trail
-	if e.shared.count++; slices.Contains(trail, m) {
+	e.shared.count++
+	if slices.Contains(trail, m) {
 		return nil, broken(m.At, "%s is defined through itself; break the cycle", m.Name)
 	} else if len(trail) >= deepestMetric || e.shared.count > mostFacts {
 		return nil, broken(trail[0].At, "%s unfolds to more than %d inputs or %d levels; simplify it", trail[0].Name, mostFacts, deepestMetric)
@@ -226,7 +227,8 @@ func (e *expansion) rows(measure *model.Measure, fr frame) (f *Fact, err error) 
 		trail := e.shared.trail
 		e.shared.trail = written.trail
 		filter, err := e.template(f, written.SQL, true)
-		if e.shared.trail = trail; err != nil {
+		e.shared.trail = trail
+		if err != nil {
 			return nil, blame(written.At, err)
 		}
 		filter.Origin, filter.Depth = written.origin, written.depth

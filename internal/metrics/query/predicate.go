@@ -25,7 +25,8 @@ func compile(c *filter.Condition, d domain) (predicate, error) {
 	var problems problem.List
 	var failure error
 	add := func(part predicate, err error) {
-		if parts = append(parts, part); err != nil && !problem.Is(err) {
+		parts = append(parts, part)
+		if err != nil && !problem.Is(err) {
 			failure = err
 		}
 		problems.Add(problem.Place{}, err)

@@ -221,7 +221,8 @@ func (f Filter) ReadsOnlyTime() bool {
 func (f Filter) Key() string {
 	keys := make([]string, len(f.Operands))
 	for i, o := range f.Operands {
-		if keys[i] = o.Column.Key(); !o.IsColumn() {
+		keys[i] = o.Column.Key()
+		if !o.IsColumn() {
 			keys[i] += fmt.Sprintf("%p%p%p", o.Metric, o.Related, o.Subquery)
 		}
 	}

@@ -33,7 +33,8 @@ func (r *Resolver) unknown(f *Fact, name string) error {
 			}
 			candidates = append(candidates, candidate)
 			for _, synonym := range append([]string{field.Element.Name}, field.Element.Synonyms...) {
-				synonyms, meant[synonym] = append(synonyms, synonym), cmp.Or(meant[synonym], candidate)
+				synonyms = append(synonyms, synonym)
+				meant[synonym] = cmp.Or(meant[synonym], candidate)
 			}
 		}
 	}

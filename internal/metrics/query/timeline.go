@@ -138,7 +138,8 @@ func (b *binder) settleSeries(f *Fact) error {
 	f.Series = calendar.NewSet(covered...).Hull()
 	start := f.Dates.From
 	for _, shift := range f.Shifts {
-		if start = shift.Span.Times(-1).After(start); !f.Series.IsEmpty() {
+		start = shift.Span.Times(-1).After(start)
+		if !f.Series.IsEmpty() {
 			f.Series.To = shift.Span.After(f.Series.To)
 		}
 	}

@@ -68,7 +68,8 @@ func (r *Resolver) listValues(ctx context.Context, data Data, t target, limit in
 	list := &valueList{byText: map[string][]any{}, kind: rows.Columns[0].Kind(), partial: len(rows.Values) > limit}
 	for _, row := range rows.Values[:min(limit, len(rows.Values))] {
 		key := list.key(row[0])
-		list.values, list.byText[key] = append(list.values, row[0]), append(list.byText[key], row[0])
+		list.values = append(list.values, row[0])
+		list.byText[key] = append(list.byText[key], row[0])
 	}
 	return list, nil
 }

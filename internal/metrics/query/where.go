@@ -38,7 +38,9 @@ func (e *expansion) template(f *Fact, sql string, isDefinition bool) (Filter, er
 			return Filter{}, err
 		}
 		if operand.Column.Element != nil || operand.Subquery != nil {
-			positions[len(flat)], token.Kind, token.Text = len(filter.Operands), sqltext.Template, "{{}}"
+			positions[len(flat)] = len(filter.Operands)
+			token.Kind = sqltext.Template
+			token.Text = "{{}}"
 			filter.Operands = append(filter.Operands, operand)
 		}
 		flat = append(flat, token)

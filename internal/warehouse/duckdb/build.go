@@ -37,7 +37,8 @@ func (w *Warehouse) write(ctx context.Context, path string, fill func(*sql.DB) e
 	filling, filled := context.WithCancel(ctx)
 	go flushMeanwhile(filling, path)
 	err = fill(db)
-	if filled(); err != nil {
+	filled()
+	if err != nil {
 		return err
 	}
 	if _, err := db.ExecContext(ctx, "CHECKPOINT "+writeCatalog); err != nil {

@@ -42,7 +42,8 @@ func (w *Warehouse) loadFiles(ctx context.Context, conn *sql.Conn, s *survey, wo
 	var problems problem.List
 	for _, file := range s.files {
 		loaded := &sqlgen.Table{Name: file.name}
-		if tables = append(tables, loaded); !s.uses(file.name) {
+		tables = append(tables, loaded)
+		if !s.uses(file.name) {
 			continue
 		}
 		var err error
@@ -67,14 +68,12 @@ func (w *Warehouse) loadFile(ctx context.Context, conn *sql.Conn, file tableFile
 		}
 		return describe(ctx, conn, file.name.SQL())
 	}
-	from, err := table.FromParquet(ctx, conn, file.path)
+	from, columns, err := table.FromParquet(ctx, conn, file.path)
 	if err != nil {
 		return nil, err
 	}
-	if _, err := conn.ExecContext(ctx, fmt.Sprintf("CREATE VIEW %s AS SELECT *, file_row_number AS rowid FROM %s", file.name.SQL(), from)); err != nil {
-		return nil, err
-	}
-	return describe(ctx, conn, from)
+	_, err = conn.ExecContext(ctx, fmt.Sprintf("CREATE VIEW %s AS SELECT *, file_row_number AS rowid FROM %s", file.name.SQL(), from))
+	return columns, err
 }
 
 // copyDatabase copies a DuckDB file's tables and views that are in use, and returns all of them.
@@ -108,7 +107,8 @@ func (w *Warehouse) copyDatabase(ctx context.Context, conn *sql.Conn, s *survey)
 	var problems problem.List
 	for _, name := range names {
 		copied := &sqlgen.Table{Name: sqlgen.Name{Schema: name[0], Table: name[1]}}
-		if tables = append(tables, copied); !s.uses(copied.Name) {
+		tables = append(tables, copied)
+		if !s.uses(copied.Name) {
 			continue
 		}
 		copied.Columns, err = copyTable(ctx, conn, sqlgen.Ident(catalog)+"."+copied.Name.SQL(), copied.Name)

@@ -57,7 +57,8 @@ func (s *snapshot) copyScope(ctx context.Context, db *sql.DB, scope *access.Scop
 	for i, table := range scope.Tables {
 		copies.Go(func() {
 			_, err := db.ExecContext(ctx, "USE "+readCatalog+";"+createTable(table.Name, inOrder(table, scope)))
-			if failures[i] = err; !damaged(err) {
+			failures[i] = err
+			if !damaged(err) {
 				failures[i] = w.withoutData(err, "the role's rows of "+table.Name.String(), "check that its data is whole, and its condition or mask in roles.toml")
 			}
 		})

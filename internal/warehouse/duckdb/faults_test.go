@@ -28,7 +28,8 @@ func TestAWarmStartNeedsOnlyTheRolesFile(t *testing.T) {
 	version := s.source().Version()
 	must(t, os.Remove(s.files("*/" + wholeFile)[0]))
 	s = s.restart()
-	if s.expect("lead", "EMEA", sumOfIDs, emeaSum); s.source().Version() != version {
+	s.expect("lead", "EMEA", sumOfIDs, emeaSum)
+	if s.source().Version() != version {
 		t.Error("the snapshot was taken again")
 	}
 	s.expect("lead", "APAC", sumOfIDs, "1499500")
@@ -69,7 +70,8 @@ func TestAWriterHoldsTheSource(t *testing.T) {
 		t.Fatal(line)
 	}
 	for _, s = range []*shop{s, openShop(t, s.dir)} {
-		if s.expect("lead", "EMEA", sumOfIDs, emeaSum); !strings.Contains(s.source().Note(), "copy made at") {
+		s.expect("lead", "EMEA", sumOfIDs, emeaSum)
+		if !strings.Contains(s.source().Note(), "copy made at") {
 			t.Errorf("note: %q", s.source().Note())
 		}
 	}
@@ -79,7 +81,8 @@ func TestAWriterHoldsTheSource(t *testing.T) {
 	}
 	writer.kill() // its change is now in the log alone
 	s.now = func() time.Time { return time.Now().Add(2 * time.Second) }
-	if s.expect("lead", "EMEA", sumOfIDs, addedSum); s.source().Note() != "" {
+	s.expect("lead", "EMEA", sumOfIDs, addedSum)
+	if s.source().Note() != "" {
 		t.Errorf("note: %q", s.source().Note())
 	}
 }
@@ -91,7 +94,8 @@ func TestASourceReplacedDuringTheCopyIsNotPublished(t *testing.T) {
 	other := newShop(t)
 	other.change(addOrder)
 	must(t, os.Rename(other.config.Warehouse.Path, s.config.Warehouse.Path))
-	if must(t, s.takeSnapshot(t.Context(), "family", survey)); len(s.store.labels()) != 0 {
+	must(t, s.takeSnapshot(t.Context(), "family", survey))
+	if len(s.store.labels()) != 0 {
 		t.Error("the new data was published as the old version")
 	}
 	s.expect("lead", "EMEA", sumOfIDs, addedSum)
@@ -218,7 +222,9 @@ func newShopOfFiles(t *testing.T) (s *shop, export string) {
 
 func TestNoRoleReadsTheSourcesFiles(t *testing.T) {
 	s, export := newShopOfFiles(t)
-	before, analyst, scope := s.source(), s.open("analyst", ""), s.scope("lead", "EMEA")
+	before := s.source()
+	analyst := s.open("analyst", "")
+	scope := s.scope("lead", "EMEA")
 	s.change(addOrder + ";" + export)
 	if got := show(analyst.Query(t.Context(), "SELECT sum(id), (SELECT count(*) FROM duckdb_views() WHERE NOT internal) FROM shop.orders", 0)); got != "4498500 0" {
 		t.Errorf("a request under way got %s", got)
@@ -256,7 +262,8 @@ func TestAFolderOfFiles(t *testing.T) {
 	if got := strings.Join(source.Schema().Names(), " "); got != "main.notes shop.lines shop.orders" {
 		t.Errorf("tables: %s", got)
 	}
-	if must(t, os.WriteFile(unused, []byte("nor this"), 0o600)); s.source().Version() != source.Version() {
+	must(t, os.WriteFile(unused, []byte("nor this"), 0o600))
+	if s.source().Version() != source.Version() {
 		t.Error("a table that is not in use made a new copy")
 	}
 	must(t, os.Rename(unused, filepath.Join(data, "shop", "lines.parquet")))

@@ -112,7 +112,8 @@ func TestValues(t *testing.T) {
 		"UUID '00000000-0000-0000-0000-00000000000a'":      "00000000-0000-0000-0000-00000000000a",
 	} {
 		rows, err := db.Query(t.Context(), "SELECT "+expression, 0)
-		if must(t, err); !reflect.DeepEqual(rows.Values[0][0], want) {
+		must(t, err)
+		if !reflect.DeepEqual(rows.Values[0][0], want) {
 			t.Errorf("%s = %#v, want %#v", expression, rows.Values[0][0], want)
 		}
 	}

@@ -116,7 +116,8 @@ func (p *pool) retire(chosen func(*instance) bool) {
 	for id, in := range p.instances {
 		if chosen(in) {
 			in.retired.Store(true)
-			if delete(p.instances, id); in.users == 0 {
+			delete(p.instances, id)
+			if in.users == 0 {
 				idle = append(idle, in)
 			}
 		}

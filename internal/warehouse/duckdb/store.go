@@ -145,7 +145,8 @@ func (s store) makeRoom(newFile string, keep label) error {
 		if total <= s.bytes {
 			break
 		}
-		if total -= file.Size(); file.Name() == wholeFile {
+		total -= file.Size()
+		if file.Name() == wholeFile {
 			s.remove(file.label)
 		} else {
 			_ = os.Remove(s.path(file.label, file.Name())) // another process may have been first

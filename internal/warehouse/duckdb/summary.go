@@ -101,7 +101,8 @@ func (all *summaries) release(held []*summary, took time.Duration) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	for _, s := range held {
-		if s.users--; s.done == nil {
+		s.users--
+		if s.done == nil {
 			s.done, s.due = make(chan struct{}), time.Now().Add(min(2*took+summaryPause, longestWait))
 			all.queue = append(all.queue, s)
 		}
@@ -138,7 +139,8 @@ func (all *summaries) next() (*summary, string) {
 	defer all.mu.Unlock()
 	for len(all.queue) > 0 {
 		s := all.queue[0]
-		if all.queue = all.queue[1:]; all.byKey[s.summaryKey] != nil && all.byKey[s.summaryKey].Value == s {
+		all.queue = all.queue[1:]
+		if all.byKey[s.summaryKey] != nil && all.byKey[s.summaryKey].Value == s {
 			all.serial++
 			return s, fmt.Sprint("memory.main.summary_", all.serial)
 		}

@@ -51,7 +51,8 @@ func takeSurvey(c config.Warehouse, inUse []sqlgen.Name) (*survey, error) {
 	var facts []any
 	paths := map[string]string{}
 	for _, file := range s.files {
-		if facts = append(facts, file); !s.uses(file.name) {
+		facts = append(facts, file)
+		if !s.uses(file.name) {
 			continue
 		}
 		facts = append(facts, s.watch(file.path))

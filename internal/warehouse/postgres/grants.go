@@ -108,6 +108,7 @@ func (e *engine) Grants(_ *sqlgen.Schema, scopes []*access.Scope) (string, error
 func verifier(password, salt string) (string, error) {
 	const iterations = 4096
 	salted, err := pbkdf2.Key(sha256.New, password, []byte(salt), iterations, sha256.Size)
-	stored, encode := sha256.Sum256(sign(salted, "Client Key")), base64.StdEncoding.EncodeToString
+	stored := sha256.Sum256(sign(salted, "Client Key"))
+	encode := base64.StdEncoding.EncodeToString
 	return fmt.Sprintf("SCRAM-SHA-256$%d:%s$%s:%s", iterations, encode([]byte(salt)), encode(stored[:]), encode(sign(salted, "Server Key"))), err
 }

@@ -49,7 +49,8 @@ func (e *engine) Guard(ctx context.Context, db *sql.DB, login string, scope *acc
 		text = remote.Relocate(query, scope, func(table *access.Table) string { return e.Relation(login, table.Name) })
 	}
 	// The server takes nothing but a query that reads as a subquery.
-	if text = "SELECT * FROM (" + text + ") AS result"; limit > 0 {
+	text = "SELECT * FROM (" + text + ") AS result"
+	if limit > 0 {
 		text += fmt.Sprint(" LIMIT ", limit+1)
 	}
 	return text, nil

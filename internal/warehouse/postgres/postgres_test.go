@@ -45,7 +45,8 @@ func TestEachLoginHasItsOwnPassword(t *testing.T) {
 			t.Errorf("%q: %v, %v", login, settings, err)
 		}
 	}
-	if e.secret = "secret"; e.password("lead") == e.password("other") {
+	e.secret = "secret"
+	if e.password("lead") == e.password("other") {
 		t.Error("two logins share a password")
 	}
 }

@@ -45,7 +45,8 @@ func (w *Warehouse) login(name string) (*login, error) {
 		return l, nil
 	}
 	idle := 3 * running
-	if w.recent = append(w.recent, l); len(w.recent) > idle {
+	w.recent = append(w.recent, l)
+	if len(w.recent) > idle {
 		w.recent[0].db.SetMaxIdleConns(0)
 		w.recent = slices.Delete(w.recent, 0, 1)
 	}
@@ -95,7 +96,8 @@ func (w *Warehouse) verified(ctx context.Context, scope *access.Scope) (*login, 
 	if l.verifiedAt.IsZero() {
 		defer w.forget(l)
 	}
-	if l.terms = ""; err != nil {
+	l.terms = ""
+	if err != nil {
 		return nil, w.explainToOperator(ctx, l, err)
 	}
 	return nil, problem.Errorf("the login %s of the role %s is refused, as it %s; apply the output of cairn grants, and revoke any right that remains",

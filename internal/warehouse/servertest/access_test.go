@@ -155,7 +155,8 @@ func TestSecretsAreNeverShown(t *testing.T) {
 		if err == nil {
 			_, err = s.try("lead", "EMEA")
 		}
-		if shown += fmt.Sprint(err) + s.log.String(); !problem.Is(err) || !strings.Contains(err.Error(), "password") || strings.Contains(shown, right) {
+		shown += fmt.Sprint(err) + s.log.String()
+		if !problem.Is(err) || !strings.Contains(err.Error(), "password") || strings.Contains(shown, right) {
 			t.Errorf("with a wrong %s: %v", variable, err)
 		}
 		t.Setenv(variable, right)

@@ -90,7 +90,8 @@ func BenchmarkServer(b *testing.B) {
 					between := time.Now()
 					_, err := db.Query(b.Context(), fmt.Sprintf(sql, day%28+1), 0)
 					must(b, err)
-					through, straight = append(through, between.Sub(began)), append(straight, time.Since(between))
+					through = append(through, between.Sub(began))
+					straight = append(straight, time.Since(between))
 				}
 				b.ReportMetric(0, "ns/op")
 				b.ReportMetric(median(through), "ms-cairn")

@@ -49,7 +49,8 @@ func TestMetricFlowSuite(t *testing.T) {
 		}
 	}
 	closing := regexp.MustCompile(`metricflow: [1-9]\d* passed.*`).Find(output)
-	if t.Logf("%s", closing); closing == nil {
+	t.Logf("%s", closing)
+	if closing == nil {
 		t.Errorf("%s", output)
 	}
 }

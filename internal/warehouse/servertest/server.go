@@ -102,7 +102,8 @@ func (s *server) apply(grants ...string) {
 		must(s, json.Unmarshal([]byte(text), &own))
 		for section, list := range own {
 			last := len(list) - 1
-			rules[section], closing[section] = append(rules[section], list[:last]...), append(closing[section], list[last])
+			rules[section] = append(rules[section], list[:last]...)
+			closing[section] = append(closing[section], list[last])
 		}
 	}
 	for section, list := range closing {
@@ -137,7 +138,9 @@ func (s *server) load(statements string) {
 	must(s, err)
 	var script strings.Builder
 	for _, table := range tables {
-		name, dir, format := sqlgen.Name{Schema: table[0], Table: table[1]}, s.TempDir(), "csv"
+		name := sqlgen.Name{Schema: table[0], Table: table[1]}
+		dir := s.TempDir()
+		format := "csv"
 		if engine == "trino" {
 			format = "parquet"
 		}
@@ -160,7 +163,8 @@ func (s *server) createInHive(name sqlgen.Name, columns, dir string) {
 	stored, view := name, ""
 	for _, column := range regexp.MustCompile(`("[^"]+") (TIMESTAMP WITH TIME ZONE)?`).FindAllStringSubmatch(columns, -1) {
 		if column[2] != "" {
-			stored.Table, column[1] = name.Table+"_in_utc", fmt.Sprintf("with_timezone(%s, 'UTC') AS %[1]s", column[1])
+			stored.Table = name.Table + "_in_utc"
+			column[1] = fmt.Sprintf("with_timezone(%s, 'UTC') AS %[1]s", column[1])
 		}
 		view += ", " + column[1]
 	}

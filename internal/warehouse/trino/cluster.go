@@ -132,7 +132,9 @@ func (c *cluster) run(ctx context.Context, login, statement string) (id, prepare
 		if page.Error != nil {
 			return "", "", page.Error
 		}
-		id, next, prepared = page.ID, page.NextURI, cmp.Or(header.Get("X-Trino-Added-Prepare"), prepared)
+		id = page.ID
+		next = page.NextURI
+		prepared = cmp.Or(header.Get("X-Trino-Added-Prepare"), prepared)
 	}
 	prepared, err = url.QueryUnescape(prepared)
 	return id, prepared, err

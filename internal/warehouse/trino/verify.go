@@ -116,7 +116,8 @@ func (c *cluster) verifyExpressions(ctx context.Context, login string, tables []
 		}
 		var got, want []string
 		for name, expression := range expressions(table) {
-			got, want = append(got, cmp.Or(applied[name], "missing")), append(want, expression)
+			got = append(got, cmp.Or(applied[name], "missing"))
+			want = append(want, expression)
 		}
 		if same, err := c.sameExpressions(ctx, login, got, want); err != nil {
 			return nil, err
