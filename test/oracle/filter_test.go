@@ -121,6 +121,9 @@ func (w *world) someTest(some func() any) (any, func(any) bool) {
 		return []any{a, b}, func(v any) bool { return v == a || v == b }
 	case kind <= 2:
 		inner, test := w.someTest(some)
+		if strings.Count(encode(inner), "{") > 5 { // with "not any" around it, one more would pass the limit on nesting
+			return inner, test
+		}
 		return object{"not": inner}, func(v any) bool { return !test(v) }
 	case kind == 3 && isText:
 		part := strings.ToLower(text[1:3])
