@@ -85,7 +85,7 @@ func TestEveryProblemInOneRun(t *testing.T) {
 }
 
 func TestFilesThatCannotBeRead(t *testing.T) {
-	bomb, doubling := "a0: &a0 [x, x]\n", soundSource + "metrics:\n  - {name: m0, type_params: {measure: amount}}\n"
+	bomb, doubling := "a0: &a0 [x, x]\n", soundSource+"metrics:\n  - {name: m0, type_params: {measure: amount}}\n"
 	for i := 1; i < 60; i++ {
 		bomb += fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d]\n", i, i-1)
 		doubling += fmt.Sprintf("  - {name: m%d, type: ratio, numerator: m%d, denominator: m%[2]d}\n", i, i-1)
