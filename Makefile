@@ -2,7 +2,7 @@
 LINT := $(or $(shell command -v golangci-lint),.cache/bin/golangci-lint)
 SHARED := ../shared/acceptance
 
-.PHONY: cairn test lint acceptance test-clients test-chart test-postgres test-trino soak fuzz bench bench-postgres bench-http dist
+.PHONY: cairn test lint acceptance test-clients test-chart test-postgres test-trino test-race soak fuzz bench bench-postgres bench-http dist
 
 cairn:
 	go build -o cairn ./cmd/cairn
@@ -29,6 +29,12 @@ soak:
 	CAIRN_SOAK=$${CAIRN_SOAK:-1} go test -count=1 -timeout 60m -v ./test/faults
 	CAIRN_LEAK_CALLS=$${CAIRN_LEAK_CALLS:-100000} go test -count=1 -timeout 3h -v -run 'HiddenData|NothingShown' ./test/access
 	CAIRN_ORACLE_REQUESTS=$${CAIRN_ORACLE_REQUESTS:-100000} go test -count=1 -timeout 4h ./test/oracle
+
+# The packages that share state between goroutines, and then the fault tests on a binary built with the detector.
+test-race:
+	go test -race $(addprefix ./internal/,server tool auth audit memo watch telemetry warehouse/duckdb)
+	go build -race -o .cache/cairn-race ./cmd/cairn
+	CAIRN_BINARY=$(CURDIR)/.cache/cairn-race go test -count=1 ./test/faults
 
 test-chart:
 	test/chart/run
