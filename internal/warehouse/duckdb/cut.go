@@ -43,7 +43,12 @@ func (s *snapshot) cut(ctx context.Context, scope *access.Scope, path string) er
 // copyScope copies several tables at a time, since a sort or a small table leaves cores idle.
 func (s *snapshot) copyScope(ctx context.Context, db *sql.DB, scope *access.Scope) error {
 	w := s.warehouse
-	if _, err := db.ExecContext(ctx, attach(w.store.path(s.label, wholeFile), readCatalog, "READ_ONLY")); err != nil {
+	// Only the views of Parquet files have cause to read outside the snapshot.
+	setUp := attach(w.store.path(s.label, wholeFile), readCatalog, "READ_ONLY")
+	if !s.hasViews {
+		setUp += "SET enable_external_access = false"
+	}
+	if _, err := db.ExecContext(ctx, setUp); err != nil {
 		return fmt.Errorf("%w: %w", errDamaged, err)
 	}
 	for _, table := range scope.Tables {
