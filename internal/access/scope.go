@@ -16,7 +16,7 @@ type Scope struct {
 	Key string
 	// Tables lists the readable tables in use, in name order.
 	Tables []*Table
-	// Whole is true when the scope holds every row and column of every table in use.
+	// Whole is true when the grant allows every row and column of every table in use.
 	Whole bool
 	// Grant is what the scope was made from. A database server knows it by a login of its own.
 	Grant *Grant
@@ -69,6 +69,21 @@ func (t *Table) Column(name string) (Column, bool) {
 		return Column{}, false
 	}
 	return t.Columns[i], true
+}
+
+// Narrow returns the scope with only the columns to keep, and with at least one of each table.
+func (s *Scope) Narrow(keep func(table sqlgen.Name, column string) bool) *Scope {
+	narrow := &Scope{Whole: s.Whole, Grant: s.Grant, byName: map[sqlgen.Name]*Table{}}
+	for _, table := range s.Tables {
+		kept := *table
+		kept.Columns = slices.DeleteFunc(slices.Clone(table.Columns), func(c Column) bool { return !keep(table.Name, c.Name) })
+		if len(kept.Columns) == 0 {
+			kept.Columns = table.Columns[:1]
+		}
+		narrow.Tables, narrow.byName[table.Name] = append(narrow.Tables, &kept), &kept
+	}
+	narrow.Key = digest(narrow.Tables)
+	return narrow
 }
 
 // Shows reports whether the scope holds all that was read, unmasked.

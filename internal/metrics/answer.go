@@ -27,7 +27,12 @@ type Request struct {
 
 // Query answers a request whole, with no cap on its rows.
 func (s *Service) Query(ctx context.Context, grant *access.Grant, request Request) (*Reply, error) {
-	return s.within(ctx, grant, "", func(ctx context.Context, s *session) (*Reply, error) {
+	call, err := s.begin(ctx, grant, request.Where...)
+	if err != nil {
+		return nil, err
+	}
+	defer call.db.Close()
+	return call.reply(ctx, "", func(ctx context.Context, s *session) (*Reply, error) {
 		if request.Saved != "" {
 			saved, err := s.Saved(request.Saved)
 			if err != nil {
@@ -45,7 +50,7 @@ func (s *Service) Query(ctx context.Context, grant *access.Grant, request Reques
 	})
 }
 
-// within does one call's work in a session. With a key, the reply is remembered under it.
+// within does a tool call's work in a session of its own.
 func (s *Service) within(ctx context.Context, grant *access.Grant, key string, work func(context.Context, *session) (*Reply, error)) (*Reply, error) {
 	s.calls.Add(1)
 	s.running.Add(1)
@@ -55,10 +60,15 @@ func (s *Service) within(ctx context.Context, grant *access.Grant, key string, w
 		return nil, err
 	}
 	defer session.db.Close()
+	return session.reply(ctx, key, work)
+}
+
+// reply does a call's work. With a key, the reply is remembered under it.
+func (s *session) reply(ctx context.Context, key string, work func(context.Context, *session) (*Reply, error)) (*Reply, error) {
 	compute := func(ctx context.Context) (any, int, error) {
-		reply, err := work(ctx, session)
+		reply, err := work(ctx, s)
 		if refusal, ok := errors.AsType[query.Forbidden](err); ok {
-			reply, err = forbidden(grant.Role, refusal), nil
+			reply, err = forbidden(s.grant.Role, refusal), nil
 		}
 		if err == nil {
 			reply.encoded, err = reply.MarshalJSON()
@@ -69,10 +79,11 @@ func (s *Service) within(ctx context.Context, grant *access.Grant, key string, w
 		return reply, 4 * len(reply.encoded), nil
 	}
 	var reply any
+	var err error
 	if key == "" {
 		reply, _, err = compute(ctx)
 	} else {
-		reply, err = session.Remember(ctx, fmt.Sprint(session.today.Unix(), session.notices, key), true, compute)
+		reply, err = s.Remember(ctx, fmt.Sprint(s.today.Unix(), s.notices, key), true, compute)
 	}
 	if err != nil {
 		return nil, err

@@ -1,12 +1,14 @@
 package metrics_test
 
 import (
+	"bytes"
 	"database/sql"
 	"encoding/json"
 	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -14,7 +16,9 @@ import (
 
 	"cairn/internal/access"
 	"cairn/internal/metrics"
+	"cairn/internal/metrics/query"
 	"cairn/internal/project"
+	"cairn/internal/sqlgen"
 	"cairn/internal/tool"
 	"cairn/internal/warehouse/servertest"
 )
@@ -32,30 +36,78 @@ func TestCases(t *testing.T) {
 	t.Setenv("CAIRN_TODAY", "2026-07-15")
 	files, _ := filepath.Glob("testdata/*.txtar")
 	for _, file := range files {
-		t.Run(filepath.Base(file), func(t *testing.T) {
-			archive, err := txtar.ParseFile(file)
-			if err != nil {
-				t.Fatal(err)
-			}
-			p := openProject(t, archive)
-			for block := range strings.SplitSeq(strings.TrimSpace(string(archive.Comment)), "\n\n") {
-				title, rest, _ := strings.Cut("\n"+block, "\n> ")
-				call, want, _ := strings.Cut(rest, "\n")
-				if problem := compare(run(t, p, call), strings.Split(want, "\n")); problem != "" {
-					t.Errorf("%s\n> %s\n%s", title, call, problem)
-				}
-			}
-		})
+		archive, err := txtar.ParseFile(file)
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Run(filepath.Base(file), func(t *testing.T) { runCases(t, openProject(t, archive), archive) })
+		if !servertest.IsOn() { // from Parquet, even a role that sees everything has a file cut for it
+			t.Run(filepath.Base(file)+" on Parquet", func(t *testing.T) { runCases(t, open(t, writeProject(t, archive, true)), archive) })
+		}
+	}
+}
+
+func runCases(t *testing.T, p *project.Project, archive *txtar.Archive) {
+	for block := range strings.SplitSeq(strings.TrimSpace(string(archive.Comment)), "\n\n") {
+		title, rest, found := strings.Cut("\n"+block, "\n> ")
+		if !found {
+			continue
+		}
+		call, want, _ := strings.Cut(rest, "\n")
+		if problem := compare(run(t, p, call), strings.Split(want, "\n")); problem != "" {
+			t.Errorf("%s\n> %s\n%s", title, call, problem)
+		}
+	}
+}
+
+func TestARolesFileHoldsOnlyTheColumnsInUse(t *testing.T) {
+	archive, err := txtar.ParseFile("testdata/columns.txtar")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, c := range []struct {
+		settings, where, want string
+		holds                 bool
+	}{{want: "160"}, {where: "units > 1", want: "140"}, {where: "remark = 'b'", want: "20", holds: true}, {settings: "sql = true", want: "160", holds: true}} {
+		state := t.TempDir()
+		t.Setenv("CAIRN_STATE_DIR", state)
+		files := append(slices.Clone(archive.Files), txtar.File{Name: "settings", Data: []byte(c.settings)})
+		request := metrics.Request{Request: query.Request{Metrics: []string{"takings"}}}
+		if c.where != "" {
+			request.Where = []string{c.where}
+		}
+		p := open(t, writeProject(t, &txtar.Archive{Files: files}, true))
+		service, _ := p.Metrics()
+		grant, _ := p.Grant(access.Principal{Role: "analyst"})
+		reply, err := service.Query(t.Context(), grant, request)
+		if err != nil || fmt.Sprint(reply.Answer.Rows[0][0]) != c.want {
+			t.Fatalf("%+v: %v, %v", c, reply, err)
+		}
+		roleFiles, _ := filepath.Glob(filepath.Join(state, "copies", "*", "[0-9a-f][0-9a-f]*.duckdb"))
+		if file, err := os.ReadFile(roleFiles[0]); err != nil || bytes.Contains(file, []byte("remark")) != c.holds {
+			t.Errorf("%+v: the file has the column: %v, %v", c, !c.holds, err)
+		}
 	}
 }
 
 func openProject(t testing.TB, archive *txtar.Archive) *project.Project {
-	dir := t.TempDir()
+	dir := writeProject(t, archive, false)
+	servertest.Move(t, dir)
+	return open(t, dir)
+}
+
+func writeProject(t testing.TB, archive *txtar.Archive, parquet bool) (dir string) {
+	dir = t.TempDir()
 	files := map[string]string{"roles.toml": "tables = [\"main.*\"]\n[roles.analyst]\n"}
 	for _, file := range archive.Files {
 		files[file.Name] = string(file.Data)
 	}
-	files["cairn.toml"] = "[warehouse]\npath = \"data.duckdb\"\nloaded_at = \"loaded\"\n[metrics]\nmodels = \"model.yml\"\n" + files["settings"]
+	data := `path = "data.duckdb"`
+	if parquet {
+		data = `files = "data"`
+		files["data.sql"] += ";EXPORT DATABASE " + sqlgen.Literal(filepath.Join(dir, "data")) + " (FORMAT parquet)"
+	}
+	files["cairn.toml"] = "[warehouse]\n" + data + "\nloaded_at = \"loaded\"\n[metrics]\nmodels = \"model.yml\"\n" + files["settings"]
 	for name, text := range files {
 		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {
 			t.Fatal(err)
@@ -69,7 +121,10 @@ func openProject(t testing.TB, archive *txtar.Archive) *project.Project {
 	if err != nil {
 		t.Fatal(err)
 	}
-	servertest.Move(t, dir)
+	return dir
+}
+
+func open(t testing.TB, dir string) *project.Project {
 	p, err := project.Open(dir, project.Options{Unlimited: true, Log: slog.New(slog.NewTextHandler(os.Stderr, nil))})
 	if err != nil {
 		t.Fatal(err)

@@ -8,6 +8,7 @@ import (
 	"math"
 	"os"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -74,8 +75,9 @@ func Open(c *config.Config, w warehouse.Warehouse, log *slog.Logger) (*Service, 
 // view is what one grant sees of one model and one version of the warehouse.
 type view struct {
 	*query.Resolver
-	scope  *access.Scope
-	serial int64
+	// scope is what the grant allows, and stored the part of it that its database must hold.
+	scope, stored *access.Scope
+	serial        int64
 }
 
 // Source returns the warehouse as it is now, with the tables in use that the model and the rules need,
@@ -91,8 +93,9 @@ func (s *Service) source(ctx context.Context, m *loaded, rules *access.Rules, gr
 	return s.warehouse.Current(ctx, slices.Concat(m.tables, rules.InUse(granted)))
 }
 
-// begin opens the role's view and database. Close the database when the call ends.
-func (s *Service) begin(ctx context.Context, grant *access.Grant) (*session, error) {
+// begin opens the role's view and database, for a call that may bring templated SQL of its own.
+// Close the database when the call ends.
+func (s *Service) begin(ctx context.Context, grant *access.Grant, where ...string) (*session, error) {
 	m, outdated := s.model.Get()
 	today, err := Today(s.config.Metrics.Location)
 	if err != nil {
@@ -103,7 +106,7 @@ func (s *Service) begin(ctx context.Context, grant *access.Grant) (*session, err
 		return nil, s.unavailable(err)
 	}
 	versions := fmt.Sprint("view ", m.serial, " ", source.Version())
-	known, err := s.cache.Get(ctx, versions+grant.Key, forever, func(context.Context) (any, int, error) {
+	known, err := s.cache.Get(ctx, versions+grant.Key+strings.Join(where, "\x00"), forever, func(context.Context) (any, int, error) {
 		if s.versions.Swap(versions) != versions { // what was remembered is of no more use, and holds on to the old model
 			s.cache.Clear()
 		}
@@ -116,13 +119,16 @@ func (s *Service) begin(ctx context.Context, grant *access.Grant) (*session, err
 		}
 		v := s.newView(m, source.Schema(), scope, grant)
 		v.sortByTime()
+		if !s.config.Warehouse.IsServer() && (!s.config.Metrics.SQL || !grant.GuardedSQL) { // run_sql may read any column
+			v.stored = v.ScopeInUse(slices.Concat(v.LoadedAt, where))
+		}
 		return v, 20_000 + 200*len(m.Metrics), nil
 	})
 	if err != nil {
 		return nil, err
 	}
 	session := &session{Service: s, view: known.(*view), grant: grant, today: today}
-	if session.db, err = source.Open(ctx, session.scope); err != nil {
+	if session.db, err = source.Open(ctx, session.stored); err != nil {
 		return nil, s.unavailable(err)
 	}
 	if source.Note() != "" {
@@ -156,7 +162,7 @@ func (s *Service) newView(m *loaded, schema *sqlgen.Schema, scope *access.Scope,
 	return &view{query.NewResolver(model.NewView(m.Graph, schema, scope), query.Settings{
 		Dialect: s.warehouse.Dialect(), WeekStart: s.config.Metrics.FirstWeekday, LoadedAt: s.config.Warehouse.LoadedAtColumns(),
 		MinimumGroupSize: grant.MinimumGroupSize, Person: s.config.Privacy.Entity, GuardedSQL: grant.GuardedSQL, RowFilter: grant.RowFilter(),
-	}), scope, s.serials.Add(1)}
+	}), scope, scope, s.serials.Add(1)}
 }
 
 // sortByTime asks for each table's rows in the order of its dates, so that a scan can skip most of them.

@@ -61,7 +61,7 @@ func (e Expr) Tables() (names []sqlgen.Name) {
 }
 
 // Read finds the columns and tables that an expression over home reads.
-// It errs toward too many: a whole row or a star reads every column.
+// It errs toward too many: a whole row, a star or a natural join reads every column.
 func (e Expr) Read(home *sqlgen.Table, find Finder) (*Reading, error) {
 	r := &reader{Reading: Reading{Expr: e}, find: find}
 	r.block(0, len(e), [][]TableUse{{{Table: home}}})
@@ -93,7 +93,7 @@ func (r *reader) block(from, to int, scopes [][]TableUse) {
 				i++
 			}
 		case e.Is(i, "*") && e.Is(i-1, "select", "distinct", ",", "(", "[") && !e.Is(i-2, "count"),
-			e.Is(i, "columns") && e.Is(i+1, "("), e.Is(i, "#"):
+			e.Is(i, "columns") && e.Is(i+1, "("), e.Is(i, "#", "natural"):
 			for _, use := range inner {
 				r.wholeRow(use, i, len(scopes) == 1)
 			}

@@ -106,6 +106,7 @@ var readCases = map[string]string{
 
 	`buyer IN (SELECT id FROM shop.people WHERE region = :region)`:        "orders.buyer people.id people.region",
 	`EXISTS (SELECT 1 FROM people AS p WHERE p.id = orders.buyer)`:        "orders.buyer people.id",
+	`EXISTS (SELECT 1 FROM people NATURAL JOIN raw.twin)`:                 "people.id people.region twin.id",
 	`EXISTS (SELECT * FROM people)`:                                       "people.id people.region",
 	`id IN (SELECT id FROM people UNION ALL SELECT id FROM raw.twin)`:     "orders.id people.id twin.id",
 	`id IN ((SELECT id FROM people) UNION (SELECT id FROM raw.twin))`:     "orders.id people.id twin.id",

@@ -208,36 +208,6 @@ func (s *Spine) source() *Source {
 	return source
 }
 
-// InUse lists the tables that the model reads.
-func (g *Graph) InUse() (tables []sqlgen.Name) {
-	subqueries := func(sql string) {
-		if strings.Contains(sql, "(") {
-			expr, _ := sqltext.Scan(sql)
-			tables = append(tables, expr.Tables()...)
-		}
-	}
-	for _, source := range slices.Concat(g.Sources, g.spines) {
-		tables = append(tables, source.Table)
-		for _, element := range source.Elements() {
-			subqueries(element.Expr)
-		}
-	}
-	for _, metric := range g.Metrics {
-		filters := metric.Filters
-		for _, input := range metric.Inputs {
-			filters = slices.Concat(filters, input.Filters)
-		}
-		for _, measure := range metric.Measures() {
-			subqueries(measure.Expr)
-			filters = slices.Concat(filters, measure.Filters)
-		}
-		for _, filter := range filters {
-			subqueries(filter.SQL)
-		}
-	}
-	return tables
-}
-
 // Measures lists the measures that the metric reads itself, not through its inputs.
 func (m *Metric) Measures() []*Measure {
 	switch {

@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 
 	engine "github.com/duckdb/duckdb-go/v2"
 
@@ -30,38 +29,17 @@ func (w *Warehouse) write(ctx context.Context, path string, fill func(*sql.DB) e
 		return err
 	}
 	defer db.Close()
-	// An unfinished file is thrown away, so it needs no log to recover from.
-	if _, err := db.ExecContext(ctx, attach(path, writeCatalog, "RECOVERY_MODE no_wal_writes")); err != nil {
+	// An unfinished file is thrown away, and one that a power cut tore fails its checksums and is built again.
+	if _, err := db.ExecContext(ctx, "SET fsync_mode = 'none';"+attach(path, writeCatalog, "RECOVERY_MODE no_wal_writes")); err != nil {
 		return err
 	}
-	filling, filled := context.WithCancel(ctx)
-	go flushMeanwhile(filling, path)
-	err = fill(db)
-	filled()
-	if err != nil {
+	if err := fill(db); err != nil {
 		return err
 	}
-	if _, err := db.ExecContext(ctx, "CHECKPOINT "+writeCatalog); err != nil {
+	if _, err := db.ExecContext(ctx, createSchema(sqlgen.Name{Schema: finished})+"CHECKPOINT "+writeCatalog); err != nil {
 		return err
 	}
 	return os.Chmod(path, 0o600)
-}
-
-// flushMeanwhile sends a growing file to the disk, so that its checkpoint has little left to wait for.
-func flushMeanwhile(ctx context.Context, path string) {
-	file, err := os.Open(path)
-	if err != nil {
-		return
-	}
-	defer file.Close()
-	for ticks := time.Tick(50 * time.Millisecond); ; {
-		select {
-		case <-ticks:
-			_ = file.Sync() // the checkpoint reports a failure
-		case <-ctx.Done():
-			return
-		}
-	}
 }
 
 // writeElsewhere is for a path under which the engine can read but not write (see walOf).

@@ -3,13 +3,8 @@ package duckdb
 import (
 	"context"
 	"database/sql"
-	"errors"
 	"fmt"
 	"path/filepath"
-	"regexp"
-	"slices"
-	"strings"
-	"sync"
 
 	"cairn/internal/problem"
 	"cairn/internal/sqlgen"
@@ -17,23 +12,29 @@ import (
 	"cairn/internal/warehouse"
 )
 
-// errHeld means that a writer has the source open.
-var errHeld = errors.New("another program is writing to the warehouse")
+// contents is what a snapshot says of itself, so that a start need not open it.
+type contents struct {
+	// Tables lists all of the source's tables.
+	Tables []*sqlgen.Table
+	// HasClone is true when some tables are views of a clone of the source's file.
+	HasClone bool
+}
 
-// copySource fills a snapshot with the tables in use, and returns all of the source's tables.
-func (w *Warehouse) copySource(ctx context.Context, db *sql.DB, s *survey, work string) ([]*sqlgen.Table, error) {
+// copySource fills the snapshot in the folder draft with the tables in use.
+func (w *Warehouse) copySource(ctx context.Context, db *sql.DB, s *survey, draft string) (c contents, err error) {
 	conn, err := db.Conn(ctx)
 	if err != nil {
-		return nil, err
+		return c, err
 	}
 	defer conn.Close()
 	if _, err := conn.ExecContext(ctx, "USE "+writeCatalog); err != nil {
-		return nil, err
+		return c, err
 	}
 	if w.config.Warehouse.Path != "" {
-		return w.copyDatabase(ctx, conn, s)
+		return w.copyDatabase(ctx, conn, s, draft)
 	}
-	return w.loadFiles(ctx, conn, s, work)
+	c.Tables, err = w.loadFiles(ctx, conn, s, filepath.Dir(draft))
+	return c, err
 }
 
 // loadFiles loads a folder's tables that are in use, and returns all of its tables.
@@ -73,79 +74,6 @@ func (w *Warehouse) loadFile(ctx context.Context, conn *sql.Conn, file tableFile
 		return nil, err
 	}
 	_, err = conn.ExecContext(ctx, fmt.Sprintf("CREATE VIEW %s AS SELECT *, file_row_number AS rowid FROM %s", file.name.SQL(), from))
-	return columns, err
-}
-
-// copyDatabase copies a DuckDB file's tables and views that are in use, and returns all of them.
-func (w *Warehouse) copyDatabase(ctx context.Context, conn *sql.Conn, s *survey) ([]*sqlgen.Table, error) {
-	at := problem.Place{File: w.config.Warehouse.Path}
-	path, err := filepath.EvalSymlinks(at.File)
-	if err != nil {
-		return nil, unreadable(at.File, err)
-	}
-	// Views name their database, so it keeps the name that DuckDB gives it when it is opened alone.
-	catalog, _, _ := strings.Cut(strings.TrimLeft(filepath.Base(path), "."), ".")
-	if slices.Contains([]string{"main", "temp", "system"}, strings.ToLower(catalog)) {
-		catalog += "_db"
-	}
-	if _, err := conn.ExecContext(ctx, "DETACH memory;"+attach(path, catalog, "READ_ONLY")+
-		"SET file_search_path = "+sqlgen.Literal(filepath.Dir(path)+","+w.config.Dir)); err != nil {
-		if message := err.Error(); strings.Contains(message, "Could not set lock") || strings.Contains(message, "already open") {
-			return nil, errHeld
-		}
-		return nil, at.Errorf("cannot be opened: %s; check that it is a DuckDB database", headline(err))
-	}
-	if log := path + ".wal"; log != walOf(path) && stampOf(log) != (stamp{}) {
-		return nil, at.Errorf("has a log that DuckDB cannot read under a path with a question mark; open and close the database once, or rename its folder")
-	}
-	names, err := queryTexts(ctx, conn, `SELECT schema_name, table_name FROM duckdb_tables() WHERE database_name = $1
-		UNION ALL SELECT schema_name, view_name FROM duckdb_views() WHERE database_name = $1 AND NOT internal`, catalog)
-	if err != nil {
-		return nil, err
-	}
-	var tables []*sqlgen.Table
-	var problems problem.List
-	for _, name := range names {
-		copied := &sqlgen.Table{Name: sqlgen.Name{Schema: name[0], Table: name[1]}}
-		tables = append(tables, copied)
-		if !s.uses(copied.Name) {
-			continue
-		}
-		copied.Columns, err = copyTable(ctx, conn, sqlgen.Ident(catalog)+"."+copied.Name.SQL(), copied.Name)
-		if err = w.withoutData(err, copied.Name.String(), "mend it, or leave it out of roles.toml and the models"); err != nil && !problem.Is(err) {
-			return nil, err
-		}
-		problems.Add(at, err)
-	}
-	return tables, problems.Err()
-}
-
-// enumOrName finds the ENUMs in a type, stepping over quoted field names.
-var enumOrName = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`"[^"]*"|\bENUM\((?:'[^']*'|[, ])*\)`)
-})
-
-// copyTable turns ENUMs into text at any depth, since their type lists the labels of every row.
-func copyTable(ctx context.Context, conn *sql.Conn, from string, into sqlgen.Name) ([]sqlgen.Column, error) {
-	columns, err := describe(ctx, conn, from)
-	if err != nil {
-		return nil, err
-	}
-	query := &sqlgen.Select{From: &sqlgen.Relation{Table: from}}
-	for i, column := range columns {
-		columns[i].Type = enumOrName().ReplaceAllStringFunc(column.Type, func(found string) string {
-			if found[0] == '"' {
-				return found
-			}
-			return "VARCHAR"
-		})
-		value := sqlgen.Ident(column.Name)
-		if columns[i].Type != column.Type {
-			value = fmt.Sprintf("CAST(%s AS %s)", value, columns[i].Type)
-		}
-		query.Columns = append(query.Columns, sqlgen.Output{Expr: value, Name: column.Name})
-	}
-	_, err = conn.ExecContext(ctx, createSchema(into)+createTable(into, query))
 	return columns, err
 }
 

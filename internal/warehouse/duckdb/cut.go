@@ -24,13 +24,13 @@ func (s *snapshot) cut(ctx context.Context, scope *access.Scope, path string) er
 		}
 		draft := filepath.Join(work, "role.duckdb")
 		err := w.write(ctx, draft, func(db *sql.DB) error { return s.copyScope(ctx, db, scope) })
-		if s.hasViews && s.survey.isOutdated(w.config.Warehouse) {
+		if s.survey.hasParquet() && s.survey.isOutdated(w.config.Warehouse) {
 			return fmt.Errorf("%w: the source changed while it was read", errDamaged)
 		}
 		if err != nil {
 			return err
 		}
-		if err := w.store.makeRoom(draft, s.label); err != nil {
+		if err := w.store.makeRoom(sizeOf(draft), s.label); err != nil {
 			return err
 		}
 		if err := os.Rename(draft, path); err != nil {
@@ -43,9 +43,11 @@ func (s *snapshot) cut(ctx context.Context, scope *access.Scope, path string) er
 // copyScope copies several tables at a time, since a sort or a small table leaves cores idle.
 func (s *snapshot) copyScope(ctx context.Context, db *sql.DB, scope *access.Scope) error {
 	w := s.warehouse
-	// Only the views of Parquet files have cause to read outside the snapshot.
-	setUp := attach(w.store.path(s.label, wholeFile), readCatalog, "READ_ONLY")
-	if !s.hasViews {
+	setUp := attachCopy(w.store.path(s.label, wholeFile))
+	if s.hasClone {
+		setUp += attach(w.store.path(s.label, cloneFile), cloneCatalog, "READ_ONLY")
+	}
+	if !s.survey.hasParquet() { // nothing else has cause to read outside the snapshot
 		setUp += "SET enable_external_access = false"
 	}
 	if _, err := db.ExecContext(ctx, setUp); err != nil {

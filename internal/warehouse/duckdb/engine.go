@@ -22,10 +22,11 @@ import (
 // With projection_pullup, a filter on a sum over a left join to an empty table can drop every row.
 const options = ":memory:?autoload_known_extensions=false&autoinstall_known_extensions=false&async_threads=0&disabled_optimizers=projection_pullup"
 
-// The catalogs under which an instance holds the copy that it reads, and the one that it writes.
+// The catalogs under which an instance holds the copy that it reads, the one that it writes, and a clone of the source.
 const (
 	readCatalog  = "cairn_copy"
 	writeCatalog = "cairn_new"
+	cloneCatalog = "cairn_clone"
 )
 
 // Memory returns an empty database in memory, which never loads an extension.
@@ -52,6 +53,13 @@ func threads(c *config.Config) int {
 
 func attach(path, catalog, mode string) string {
 	return fmt.Sprintf("ATTACH %s AS %s (TYPE duckdb, %s);", sqlgen.Literal(path), sqlgen.Ident(catalog), mode)
+}
+
+// finished is an empty schema that every copy gets. A power cut can leave a file as it was when new: sound, but empty.
+const finished = "cairn_finished"
+
+func attachCopy(path string) string {
+	return attach(path, readCatalog, "READ_ONLY") + "USE " + readCatalog + "." + finished + ";"
 }
 
 // selectConnector makes connections that run one SELECT at a time and nothing else. Even on a

@@ -101,20 +101,32 @@ func TestASourceReplacedDuringTheCopyIsNotPublished(t *testing.T) {
 	s.expect("lead", "EMEA", sumOfIDs, addedSum)
 }
 
-func TestDamagedCopiesAreRebuilt(t *testing.T) {
-	overwrite := func(path string) error {
+// overwrite changes the bytes that follow a file's headers.
+func overwrite(step int, change func(byte) byte) func(string) error {
+	return func(path string) error {
 		text, err := os.ReadFile(path)
-		for i := min(3*4096, len(text)/2); i < len(text); i += 100 {
-			text[i] ^= 0xff
+		for i := min(3*4096, len(text)/2); i < len(text); i += step {
+			text[i] = change(text[i])
 		}
 		return errors.Join(err, os.WriteFile(path, text, 0o600))
 	}
-	harms := map[string]func(string) error{
-		"emptied":   func(path string) error { return os.Truncate(path, 0) },
-		"truncated": func(path string) error { return os.Truncate(path, min(stampOf(path)[0]/2, 300_000)) },
-		"scrambled": overwrite,
-		"removed":   os.Remove,
-	}
+}
+
+// The last two harms are those of a power cut, since copies are not flushed to the disk.
+var harms = map[string]func(string) error{
+	"emptied":   func(path string) error { return os.Truncate(path, 0) },
+	"truncated": func(path string) error { return os.Truncate(path, min(stampOf(path)[0]/2, 300_000)) },
+	"scrambled": overwrite(100, func(b byte) byte { return ^b }),
+	"removed":   os.Remove,
+	"zeroed":    overwrite(1, func(byte) byte { return 0 }),
+	"as new": func(path string) error {
+		removed := os.Remove(path)
+		db, err := writer(path)
+		return errors.Join(removed, err, db.Close())
+	},
+}
+
+func TestDamagedCopiesAreRebuilt(t *testing.T) {
 	s := newShop(t)
 	for name, harm := range harms {
 		for _, restart := range []bool{true, false} {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -17,8 +18,9 @@ import (
 	"cairn/internal/sqlgen"
 )
 
-func TestAFilteredDatabaseHoldsNothingElse(t *testing.T) {
-	s := newShop(t)
+func TestAFilteredDatabaseHoldsNothingElse(t *testing.T) { holdsNothingElse(t, newShop(t)) }
+
+func holdsNothingElse(t *testing.T, s *shop) {
 	for query, want := range map[string]string{
 		"SELECT region, count(*), min(email), max(email) FROM shop.orders GROUP BY 1":                 "EMEA 1000 (masked) (masked)",
 		"SELECT count(*), max(order_id % 3) FROM shop.lines":                                          "2000 0",
@@ -81,8 +83,17 @@ func TestAFailingConditionTellsNoValue(t *testing.T) {
 	}
 }
 
-func TestOnlyTheOwnerCanReadTheCopies(t *testing.T) {
+func TestAConditionCannotReadOtherFiles(t *testing.T) {
 	s := newShop(t)
+	scope := s.scope("lead", "EMEA")
+	scope.Tables[0].Condition = "EXISTS (FROM read_text(" + sqlgen.Literal(filepath.Join(s.dir, "roles.toml")) + "))"
+	if _, err := s.source().Open(t.Context(), scope); !strings.Contains(fmt.Sprint(err), "Permission") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestOnlyTheOwnerCanReadTheCopies(t *testing.T) {
+	s := newClonedShop(t)
 	s.open("lead", "EMEA")
 	must(t, filepath.WalkDir(s.store.dir, func(path string, entry fs.DirEntry, _ error) error {
 		info, err := entry.Info()
@@ -137,7 +148,9 @@ func TestCancellingStopsTheEngine(t *testing.T) {
 }
 
 func TestAPathThatAURLOrSQLWouldMisread(t *testing.T) {
-	dir := filepath.Join(t.TempDir(), "a?b#c'd%")
-	must(t, os.Rename(newShop(t).dir, dir))
-	openShop(t, dir).expect("lead", "EMEA", "SELECT count(*) FROM shop.lines", "2000")
+	for _, s := range []*shop{newShop(t), newClonedShop(t)} {
+		dir := filepath.Join(t.TempDir(), "a?b#c'd%")
+		must(t, os.Rename(s.dir, dir))
+		openShop(t, dir).expect("lead", "EMEA", "SELECT count(*) FROM shop.lines", "2000")
+	}
 }

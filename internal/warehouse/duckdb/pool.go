@@ -92,7 +92,7 @@ func (p *pool) open(id, path string) error {
 	if err != nil {
 		return err
 	}
-	if _, err := admin.Exec(attach(path, readCatalog, "READ_ONLY") + lockDown); err != nil {
+	if _, err := admin.Exec(attachCopy(path) + lockDown); err != nil {
 		return errors.Join(errDamaged, err, admin.Close())
 	}
 	in := &instance{id: id, path: path, admin: admin, reader: sql.OpenDB(selectConnector{Connector: connector}), memory: p.half, lastUsed: time.Now()}

@@ -20,8 +20,7 @@ type snapshot struct {
 	name      string
 	schema    *sqlgen.Schema
 	note      string
-	// hasViews is true when some tables are views of the source's files, which no role may be given.
-	hasViews bool
+	hasClone  bool
 	// The snapshot is served without another look until goodUntil, as long as the survey holds.
 	survey    *survey
 	goodUntil time.Time
@@ -52,7 +51,7 @@ func (s *snapshot) Open(ctx context.Context, scope *access.Scope) (warehouse.DB,
 // acquire returns the open instance of a scope's file, which it cuts and opens if need be.
 func (s *snapshot) acquire(ctx context.Context, scope *access.Scope) (*instance, error) {
 	w, file := s.warehouse, wholeFile
-	if !scope.Whole || s.hasViews {
+	if !scope.Whole || s.hasClone || s.survey.hasParquet() { // no role may be given views of other files
 		file = digest(scope.Key) + ".duckdb"
 	}
 	id := s.name + "/" + file

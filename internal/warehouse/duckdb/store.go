@@ -21,8 +21,11 @@ import (
 // The files of a snapshot's folder. Each role's file lies beside them, named for its scope.
 const (
 	wholeFile  = "whole.duckdb"
+	cloneFile  = "clone.duckdb"
 	schemaFile = "schema.json"
 )
+
+func isRoleFile(name string) bool { return name != wholeFile && name != cloneFile }
 
 // store is the folder of copies, which many processes and projects share:
 //
@@ -105,19 +108,24 @@ func (s store) remove(l label) {
 	_ = os.RemoveAll(s.path(l, "")) // what stays is swept once it expires
 }
 
-// makeRoom deletes other copies until a new file fits beside the snapshot that it belongs to:
-// role files first, since they are quick to cut again, and the oldest first.
-func (s store) makeRoom(newFile string, keep label) error {
-	info, err := os.Stat(newFile)
+// sizeOf is 0 for a missing file.
+func sizeOf(path string) int64 {
+	info, err := os.Stat(path)
 	if err != nil {
-		return err
+		return 0
 	}
+	return info.Size()
+}
+
+// makeRoom deletes other copies until some new bytes fit beside the snapshot that they belong to:
+// role files first, since they are quick to cut again, and the oldest first.
+func (s store) makeRoom(bytes int64, keep label) error {
 	type copyFile struct {
 		fs.FileInfo
 		label label
 	}
 	var roles, wholes []copyFile
-	needed, total := info.Size(), info.Size()
+	needed, total := bytes, bytes
 	for _, l := range s.labels() {
 		entries, _ := os.ReadDir(s.path(l, ""))
 		for _, entry := range entries {
@@ -125,7 +133,7 @@ func (s store) makeRoom(newFile string, keep label) error {
 			switch {
 			case err != nil || filepath.Ext(entry.Name()) != ".duckdb":
 				continue
-			case entry.Name() != wholeFile:
+			case isRoleFile(entry.Name()):
 				roles = append(roles, copyFile{info, l})
 			case l.String() != keep.String():
 				wholes = append(wholes, copyFile{info, l})
@@ -146,10 +154,10 @@ func (s store) makeRoom(newFile string, keep label) error {
 			break
 		}
 		total -= file.Size()
-		if file.Name() == wholeFile {
-			s.remove(file.label)
-		} else {
+		if isRoleFile(file.Name()) {
 			_ = os.Remove(s.path(file.label, file.Name())) // another process may have been first
+		} else {
+			s.remove(file.label)
 		}
 	}
 	return nil

@@ -102,8 +102,8 @@ func (s *survey) watch(path string) stamp {
 
 func (s *survey) uses(name sqlgen.Name) bool { return slices.ContainsFunc(s.inUse, name.Matches) }
 
-// hasViews reports whether a snapshot would still read some of the files.
-func (s *survey) hasViews() bool {
+// hasParquet reports whether a snapshot would still read some of the files.
+func (s *survey) hasParquet() bool {
 	return slices.ContainsFunc(s.files, func(file tableFile) bool { return s.uses(file.name) && table.IsParquet(file.path) })
 }
 

@@ -25,7 +25,7 @@ import (
 )
 
 // format changes whenever this package would build another copy from the same source.
-const format = 2
+const format = 3
 
 // Warehouse is a folder of table files or a DuckDB file.
 type Warehouse struct {
@@ -123,13 +123,13 @@ func (w *Warehouse) lifetime() time.Duration {
 // find returns the family's snapshot, of whatever version, unless it has expired.
 func (w *Warehouse) find(family string, survey *survey) *snapshot {
 	for _, l := range w.store.labels() {
-		s := &snapshot{warehouse: w, label: l, name: l.String(), hasViews: survey.hasViews(), survey: survey, goodUntil: l.expires}
+		s := &snapshot{warehouse: w, label: l, name: l.String(), survey: survey, goodUntil: l.expires}
 		if l.family != family || !s.goodAt(w.now()) {
 			continue
 		}
-		var tables []*sqlgen.Table
-		if text, err := os.ReadFile(w.store.path(l, schemaFile)); err == nil && json.Unmarshal(text, &tables) == nil {
-			s.schema = sqlgen.NewSchema(tables)
+		var c contents
+		if text, err := os.ReadFile(w.store.path(l, schemaFile)); err == nil && json.Unmarshal(text, &c) == nil {
+			s.schema, s.hasClone = sqlgen.NewSchema(c.Tables), c.HasClone
 			return s
 		}
 	}
@@ -147,9 +147,9 @@ func (w *Warehouse) takeSnapshot(ctx context.Context, family string, survey *sur
 		if err := os.Mkdir(draft, 0o700); err != nil {
 			return err
 		}
-		var tables []*sqlgen.Table
+		var c contents
 		err := w.write(ctx, filepath.Join(draft, wholeFile), func(db *sql.DB) (err error) {
-			tables, err = w.copySource(ctx, db, survey, work)
+			c, err = w.copySource(ctx, db, survey, draft)
 			return err
 		})
 		if !errors.Is(err, errHeld) && survey.isOutdated(w.config.Warehouse) {
@@ -158,12 +158,12 @@ func (w *Warehouse) takeSnapshot(ctx context.Context, family string, survey *sur
 		if err != nil {
 			return err
 		}
-		return w.publish(draft, tables, label{family, survey.version, w.now().Add(w.lifetime())})
+		return w.publish(draft, c, label{family, survey.version, w.now().Add(w.lifetime())})
 	})
 }
 
-func (w *Warehouse) publish(draft string, tables []*sqlgen.Table, l label) error {
-	schema, err := json.Marshal(tables)
+func (w *Warehouse) publish(draft string, c contents, l label) error {
+	schema, err := json.Marshal(c)
 	if err != nil {
 		return err
 	}
@@ -175,7 +175,7 @@ func (w *Warehouse) publish(draft string, tables []*sqlgen.Table, l label) error
 			w.store.remove(older)
 		}
 	}
-	if err := w.store.makeRoom(filepath.Join(draft, wholeFile), l); err != nil {
+	if err := w.store.makeRoom(sizeOf(filepath.Join(draft, wholeFile))+sizeOf(filepath.Join(draft, cloneFile)), l); err != nil {
 		return err
 	}
 	return os.Rename(draft, w.store.path(l, ""))

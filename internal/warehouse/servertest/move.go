@@ -13,10 +13,13 @@ import (
 	"cairn/internal/warehouse/duckdb"
 )
 
+// IsOn reports whether there is a server under test.
+func IsOn() bool { return engine != "" }
+
 // Move points a project that is on DuckDB at the server under test, with its data loaded and its
 // grants applied. Without a server it does nothing.
 func Move(t testing.TB, dir string) {
-	if engine != "" {
+	if IsOn() {
 		s := newServer(t)
 		s.loadProject(dir)
 		s.apply(s.point(dir))
