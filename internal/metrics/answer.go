@@ -123,6 +123,7 @@ func (s *session) read(ctx context.Context, q *query.Query, p plan.Plan, mostRow
 	if summarizer, ok := s.db.(warehouse.Summarizer); ok {
 		options := s.planOptions()
 		options.Summary, options.Bitmaps = summarizer.Summary, true
+		options.Count = func(sql string) int64 { return s.count(ctx, sql) }
 		fast, err := plan.Build(q, options)
 		options.Summary = nil
 		if fast.Missing > 0 {

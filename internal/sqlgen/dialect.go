@@ -30,6 +30,8 @@ type Dialect struct {
 	MayRepeat string
 	// Bitmap counts the distinct values of an integer, given with the lowest and the highest that it can be.
 	Bitmap string
+	// KeepsAll is a test that any value passes, though the optimizer cannot tell.
+	KeepsAll string
 }
 
 // DuckDB is the dialect of the embedded engine.
@@ -50,6 +52,7 @@ var DuckDB = &Dialect{
 	Approximate: "approx_quantile(%s, %v)",
 	Sort:        "%s",
 	Bitmap:      "COALESCE(bit_count(bitstring_agg(CAST(%s AS BIGINT), %d, %d)), 0)",
+	KeepsAll:    "hash(%s) IS NOT NULL",
 	MayRepeat:   "bit_count(bitstring_agg(CAST(%s & 16777215 AS INTEGER), 0, 16777215)) < COUNT(%[1]s)",
 	Unusual:     "regexp_matches(%s, '[^ -~]|.{200}')",
 }

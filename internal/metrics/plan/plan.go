@@ -25,6 +25,8 @@ type Options struct {
 	Summary func(sql string) (relation string, ok bool)
 	// Bitmaps lets distinct counts use them, which is faster and harder to read.
 	Bitmaps bool
+	// Count, when set, runs a query that counts rows, so that large joins can be steered. It gives 0 if it fails.
+	Count func(sql string) int64
 }
 
 // Plan is a query's SQL. Its columns are the groups, the metrics and, under a minimum group size,

@@ -25,6 +25,7 @@ func (p planner) rows(node *query.Node) rows {
 			r.moment = b.ownTime(*f.Time).sql
 		}
 	}
+	b.steer()
 	if f.Funnel != nil {
 		return p.converted(node, b, r)
 	}

@@ -17,6 +17,8 @@ import (
 type scan struct {
 	*sqlgen.Relation
 	own *sqlgen.Select
+	// key is a column that a joined table is matched on.
+	key string
 }
 
 func (s *statement) scan(table model.Table, alias string) *scan {
@@ -24,7 +26,7 @@ func (s *statement) scan(table model.Table, alias string) *scan {
 	if from.Table != table.Name.SQL() {
 		from.Alias = table.Name.Table
 	}
-	sc := &scan{&sqlgen.Relation{Table: from.Table, Alias: alias}, &sqlgen.Select{From: from}}
+	sc := &scan{Relation: &sqlgen.Relation{Table: from.Table, Alias: alias}, own: &sqlgen.Select{From: from}}
 	if table.Recheck != nil {
 		sc.Select, sc.own.Where = sc.own, []string{table.Recheck.Relocate(s.Relation).Conjunct()}
 	}
@@ -99,7 +101,7 @@ func (j *joins) reach(path []model.Hop) *scan {
 			left = j.cut(j.wallClock(left, match.Left), grain).sql
 			right = j.cut(j.wallClock(right, match.Right), grain).sql
 		}
-		on = append(on, left+" = "+right)
+		on, sc.key = append(on, left+" = "+right), right
 	}
 	if hop.ValidFrom != nil && hop.ValidTo != nil && j.when != nil {
 		if when, ok := j.when(); ok {

@@ -128,6 +128,7 @@ func (p planner) aggregate(nodes ...*query.Node) []value {
 	if !slices.Contains(alternatives, "") {
 		rows.where(sqlgen.Or(slices.Compact(alternatives)))
 	}
+	rows.steer()
 	if b.stage != nil {
 		p.close(b.stage)
 	}
