@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"cairn/internal/access"
-	"cairn/internal/metrics/plan"
 	"cairn/internal/metrics/query"
 	"cairn/internal/plaintext"
 	"cairn/internal/warehouse"
@@ -116,31 +115,6 @@ func (s *session) answer(ctx context.Context, request Request, mostRows, mostByt
 	}
 	reply := &Reply{Answer: a}
 	return reply, reply.fit(subject(q), mostBytes)
-}
-
-// read runs a plan or, on the embedded engine, the fastest one that gives the same rows.
-func (s *session) read(ctx context.Context, q *query.Query, p plan.Plan, mostRows int) (*warehouse.Rows, error) {
-	if summarizer, ok := s.db.(warehouse.Summarizer); ok {
-		options := s.planOptions()
-		options.Summary, options.Bitmaps = summarizer.Summary, true
-		options.Count = func(sql string) int64 { return s.count(ctx, sql) }
-		fast, err := plan.Build(q, options)
-		options.Summary = nil
-		if fast.Missing > 0 {
-			fast, err = plan.Build(q, options)
-		}
-		if err != nil {
-			return nil, err
-		}
-		p = fast
-		if p.Small {
-			return summarizer.QuerySummaries(ctx, p.SQL, mostRows)
-		}
-	}
-	if mostRows > 0 && q.Limit == 0 && len(q.Groups) > 0 { // lets the engine keep only the leading rows as it sorts
-		p.SQL += fmt.Sprintf("\nLIMIT %d", mostRows+1)
-	}
-	return s.db.Query(ctx, p.SQL, mostRows)
 }
 
 // cells turns a result into an answer's rows, with the mark of the minimum group size in what it hides.

@@ -69,19 +69,6 @@ func (s *session) plan(ctx context.Context, q *query.Query) (plan.Plan, error) {
 	return p, err
 }
 
-// count gives 0 on a failure, which the query that it is planning then meets for itself.
-func (s *session) count(ctx context.Context, sql string) int64 {
-	known, _ := s.Remember(ctx, sql, false, func(ctx context.Context) (any, int, error) {
-		rows, err := s.db.Query(ctx, sql, 1)
-		if err != nil {
-			return nil, 0, err
-		}
-		return rows.Values[0][0], 0, nil
-	})
-	count, _ := known.(int64)
-	return count
-}
-
 func (s *session) checkKey(ctx context.Context, key plan.Key) error {
 	repeats, err := s.Remember(ctx, key.SQL, false, func(ctx context.Context) (any, int, error) {
 		for _, sql := range []string{key.Doubt, key.SQL} {

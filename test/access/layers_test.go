@@ -88,10 +88,14 @@ func (s *shop) through(on layers, who string) host {
 	if on.database != on.model {
 		w = rewired{w, grants[on.database]}
 	}
+	return s.serve(c, w, grants[on.model])
+}
+
+func (s *shop) serve(c *config.Config, w warehouse.Warehouse, grant *access.Grant) host {
 	service, err := metrics.Open(c, w, slog.Default())
 	harness.Must(s.t, err)
 	registry, err := tool.NewRegistry(tool.Options{
-		Limits: c.Limits, Grant: func(access.Principal) (*access.Grant, error) { return grants[on.model], nil },
+		Limits: c.Limits, Grant: func(access.Principal) (*access.Grant, error) { return grant, nil },
 	}, service.Tools()...)
 	harness.Must(s.t, err)
 	return func(name, arguments string) reply {

@@ -253,7 +253,8 @@ func (f *fact) conversions(m *metric) series {
 		if f.types[f.table][f.time] == "DATE" {
 			return int(s.own) * 24 * 60
 		}
-		return int(s.own)*24*60 + s.row["minute"].(int)
+		minute, _ := s.row["minute"].(int)
+		return int(s.own)*24*60 + minute
 	}
 	bases := f.sightings()
 	slices.SortFunc(bases, func(a, b sighting) int { return cmp.Or(instant(b)-instant(a), compareKeys(a.key, b.key)) })

@@ -139,7 +139,10 @@ func (w *world) addMetrics() {
 	}
 	for range 2 {
 		base := w.newSimple("count")
-		events := w.newSimple(pick(w.random, "count", "count_distinct", "sum"))
+		if w.oneIn(2) {
+			base = w.newSignUps()
+		}
+		events := w.newSimple(pick(w.random, "count", "count_distinct", "count_distinct", "sum", "average"))
 		if base.measure.table != "line" && events.measure.table != "line" && base.measure.snapshot+events.measure.snapshot == "" {
 			add(base)
 			add(events)
@@ -166,6 +169,9 @@ func (w *world) newSimple(agg string) *metric {
 		m.expr = pick(r, m.expr, column("channel"), expression{"1", func(row) any { return 1.0 }})
 	case "count_distinct":
 		m.expr = pick(r, m.expr, column("channel"), column("size"), column(m.table))
+		if m.table != "line" && r.oneIn(3) {
+			m.expr = column("customer")
+		}
 	}
 	m.filters = w.someDefinitions([]string{m.table})
 	params := object{"semantic_model": m.table + "s", "agg": agg, "expr": m.expr.sql, "agg_time_dimension": m.time}
@@ -186,6 +192,14 @@ func (w *world) newSimple(agg string) *metric {
 	m.fillsPeriods, m.fill = r.oneIn(5), pick[any](r, nil, nil, nil, nil, 0.0, 7.0)
 	return &metric{kind: "simple", measure: m, filters: m.filters, definition: object{
 		"metric_aggregation_params": params, "join_to_timespine": m.fillsPeriods, "fill_nulls_with": m.fill,
+	}}
+}
+
+// newSignUps is a base with one row for each customer.
+func (w *world) newSignUps() *metric {
+	m := &measure{table: "customer", time: "joined", agg: "count", expr: column("customer"), filters: w.someDefinitions([]string{"customer"})}
+	return &metric{kind: "simple", measure: m, filters: m.filters, definition: object{
+		"metric_aggregation_params": object{"semantic_model": "customers", "agg": m.agg, "expr": m.expr.sql, "agg_time_dimension": m.time},
 	}}
 }
 
@@ -214,6 +228,9 @@ func (w *world) newCumulative(of *metric) *metric {
 
 func (w *world) newConversion(base, events *metric) *metric {
 	m := &metric{kind: "conversion", parts: []*metric{base, events}, measure: base.measure, events: events.measure, isRate: w.oneIn(2), constant: pick(w.random, "", "", "channel")}
+	if m.measure.table == "customer" {
+		m.constant = ""
+	}
 	params := object{"base_metric": base.name, "conversion_metric": events.name, "entity": "customer"}
 	if !m.isRate {
 		params["calculation"] = "conversions"

@@ -39,9 +39,9 @@ func TestAnswersMatchANaiveEvaluator(t *testing.T) {
 	requests := setting(t, "CAIRN_ORACLE_REQUESTS", 600)
 	first := setting(t, "CAIRN_ORACLE_SEED", 1)
 	t.Cleanup(func() {
-		t.Logf("%d requests; %d queries read a summary", requests, onSummaries.Load())
-		if onSummaries.Load() < int64(requests/10) {
-			t.Error("too few queries read a summary to show that those are right")
+		t.Logf("%d requests; %d queries on summaries, %d steered, %d on sole bases", requests, onSummaries.Load(), steered.Load(), onSoleBases.Load())
+		if onSummaries.Load() < int64(requests/10) || min(steered.Load(), onSoleBases.Load()) < int64(requests/200) {
+			t.Error("too few queries of one kind to show that those are right")
 		}
 	})
 	for seed := first; seed < first+requests/requestsPerWorld; seed++ {

@@ -173,7 +173,7 @@ func (w *world) addFilters(q *request, filters object, tables []string) {
 			filters[d.name], q.filters = value, append(q.filters, w.on(d, test))
 		}
 	}
-	if slices.Contains(tables, "visit") || slices.Contains(tables, "line") || !w.oneIn(5) {
+	if slices.ContainsFunc(tables, func(table string) bool { return table != "sale" }) || !w.oneIn(5) {
 		return
 	}
 	d := dimension{"line__channel", "line", "channel"}

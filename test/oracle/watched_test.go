@@ -14,8 +14,8 @@ import (
 // mostRows is the project's limit on rows, which no answer reaches.
 const mostRows = 1_000_000
 
-// onSummaries counts the queries that read a summary, in all worlds.
-var onSummaries atomic.Int64
+// In all worlds, these count the queries that read a summary, that steer a join, and that join a conversion to its sole base.
+var onSummaries, steered, onSoleBases atomic.Int64
 
 // watched is a warehouse that runs each text of SQL once, since the ways to ask a request often come to the same.
 type watched struct {
@@ -48,8 +48,13 @@ type watchedDB struct {
 }
 
 func (d watchedDB) Query(ctx context.Context, sql string, limit int) (rows *warehouse.Rows, err error) {
-	if strings.Contains(sql, "memory.main.summary_") {
-		onSummaries.Add(1)
+	for mark, count := range map[string]*atomic.Int64{"cairn_summary_": &onSummaries, "AND hash(": &steered, "AS conversion_events": &onSoleBases} {
+		if strings.Contains(sql, mark) {
+			count.Add(1)
+		}
+	}
+	if strings.HasPrefix(sql, "SELECT COUNT(*)\n") { // the planner is to take the tables for large ones
+		sql = strings.Replace(sql, "\n", " * 1000000\n", 1)
 	}
 	key := strings.TrimSuffix(sql, fmt.Sprint("\nLIMIT ", mostRows+1))
 	if d.results[key] == nil {

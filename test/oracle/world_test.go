@@ -150,6 +150,9 @@ func dimensionsOf(tables ...string) []dimension {
 		{"customer", "", "customer"}, {"customer__segment", "customer", "segment"}, {"customer__joined", "customer", "joined"},
 		{"country__region", "country", "region"}, {"customer__tier", "plan", "tier"},
 	}
+	if slices.Contains(tables, "customer") { // their own date is another name for metric_time
+		all = slices.DeleteFunc(all, dimension.isTime)
+	}
 	for _, home := range facts {
 		if !slices.ContainsFunc(tables, func(t string) bool { return t != home && (t != "line" || home != "sale") }) {
 			all = append(all, dimension{home + "__channel", home, "channel"}, dimension{home + "__size", home, "size"})

@@ -76,8 +76,8 @@ func (p planner) cumulative(node *query.Node) value {
 // countsArrivals reports whether a distinct count over all time can be a running sum of the values
 // that each day sees for the first time. That spares pairing every day with every earlier row.
 // The stage must then keep nothing apart but the date and the request's own groups.
-func countsArrivals(f *query.Fact) bool {
-	return f.Measure.Agg == model.CountDistinct && f.Window != nil && f.Window.IsAllTime() && canStage(f) &&
+func (s *statement) countsArrivals(f *query.Fact) bool {
+	return f.Measure.Agg == model.CountDistinct && f.Window != nil && f.Window.IsAllTime() && s.canStage(f) &&
 		!slices.ContainsFunc(f.Groups, func(c query.Column) bool { return c.IsTime() && !c.Axis }) &&
 		!slices.ContainsFunc(f.Filters, func(filter query.Filter) bool { return filter.ReadsTime() && !filter.ReadsOnlyTime() })
 }

@@ -23,8 +23,13 @@ type Options struct {
 	// Summary, when set, gives a table that holds a query's result, if there is one. The plan then
 	// sums its facts by the fields that the request reads, before any of the request's filters.
 	Summary func(sql string) (relation string, ok bool)
-	// Bitmaps lets distinct counts use them, which is faster and harder to read.
-	Bitmaps bool
+	// Tuned lets the plan use what is faster on the embedded engine, and harder to read: bitmaps and row ids.
+	Tuned bool
+	// Sketches has a minimum group size checked by a lower bound on each cell's people. That shows all the
+	// cells of a metric, as an exact count would, or else none of them.
+	Sketches bool
+	// IsUnique, when set, runs a key's check, so that a conversion may rely on it.
+	IsUnique func(Key) bool
 	// Count, when set, runs a query that counts rows, so that large joins can be steered. It gives 0 if it fails.
 	Count func(sql string) int64
 }
@@ -39,12 +44,15 @@ type Plan struct {
 	Missing int
 	// Small is true when every fact is read from a summary, and joined to no spine.
 	Small bool
+	// Sketched is true when a metric with no shown cell must be planned again, without Sketches.
+	Sketched bool
 }
 
 // statement is the plan under construction.
 type statement struct {
 	Options
 	Plan
+	minimum  int
 	steps    []sqlgen.Step
 	names    map[string]bool
 	shared   map[string]string
@@ -59,7 +67,7 @@ type planner struct {
 
 // Build plans a query. An error says what the engine cannot compute.
 func Build(q *query.Query, o Options) (Plan, error) {
-	s := &statement{Options: o, names: map[string]bool{}, shared: map[string]string{}}
+	s := &statement{Options: o, minimum: q.MinimumGroupSize, names: map[string]bool{}, shared: map[string]string{}}
 	last := planner{s, q}.output()
 	s.SQL = sqlgen.Statement{Steps: s.steps, Select: last.Select}.String()
 	s.Small = !slices.ContainsFunc(q.Facts, func(f *query.Fact) bool {

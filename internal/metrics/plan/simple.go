@@ -41,7 +41,12 @@ func (p planner) facts(nodes []*query.Node) map[*query.Node]value {
 	return values
 }
 
-// sharesScan reports whether a fact is no more than an aggregate of its rows.
+// isAggregate reports whether a fact's cells come from grouping its rows once.
+func (s *statement) isAggregate(f *query.Fact) bool {
+	return f.Snapshot == nil && (f.Person == nil || s.Sketches && s.minimum <= mostSketched) && (f.Funnel == nil || s.hasSoleBase(f))
+}
+
+// sharesScan reports whether a fact needs nothing but its aggregate.
 func sharesScan(f *query.Fact) bool {
 	return f.Window == nil && f.Snapshot == nil && f.Funnel == nil && f.Person == nil && !f.FillsPeriods()
 }
@@ -92,7 +97,7 @@ func (p planner) single(node *query.Node) (v value) {
 // total aggregates one fact by its groups.
 func (p planner) total(node *query.Node) value {
 	f := node.Fact
-	if f.Snapshot == nil && f.Funnel == nil {
+	if p.isAggregate(f) {
 		return p.aggregate(node)[0]
 	}
 	r := p.rows(node)
@@ -123,7 +128,16 @@ func (p planner) aggregate(nodes ...*query.Node) []value {
 			}
 		}
 		alternatives[i] = strings.Join(own, " AND ")
-		values[i] = value{step: st, name: node.Name, expr: b.measure(node, rows, alternatives[i]), fill: node.Fact.Measure.Fill}
+		var each string
+		if node.Fact.Funnel == nil {
+			each = rows.measured(node)
+		} else {
+			each = rows.joinEvents(node, b.stage == nil || !b.stage.stored)
+		}
+		values[i] = value{step: st, name: node.Name, expr: b.measure(node, each, alternatives[i]), fill: node.Fact.Measure.Fill}
+		if node.Fact.Person != nil {
+			values[i].shown = b.surelyShown(rows.field(*node.Fact.Person), each)
+		}
 	}
 	if !slices.Contains(alternatives, "") {
 		rows.where(sqlgen.Or(slices.Compact(alternatives)))
@@ -149,9 +163,9 @@ func (b *block) measured(node *query.Node) string {
 	return b.evaluate(b.reach(nil), node.Name, e)
 }
 
-// measure aggregates the rows that pass a condition, through the block's stage if it has one.
-func (b *block) measure(node *query.Node, rows *block, condition string) string {
-	p, m, each := b.planner, node.Fact.Measure, rows.measured(node)
+// measure aggregates the value of the rows that pass a condition, through the block's stage if it has one.
+func (b *block) measure(node *query.Node, each, condition string) string {
+	p, m := b.planner, node.Fact.Measure
 	part := func(agg model.Aggregation) string {
 		sql := p.reduce(&model.Measure{Agg: agg}, each, condition)
 		if agg == model.Count && condition != "" { // a group with no such rows has no value, as when it is asked alone
@@ -164,9 +178,11 @@ func (b *block) measure(node *query.Node, rows *block, condition string) string 
 		return again + "(" + b.stage.sum(node.Name, sql) + ")"
 	}
 	switch {
-	case countsArrivals(node.Fact):
+	case p.countsArrivals(node.Fact):
 		b.stage.arrivals = add(&b.stage.sums, node.Name+"_value", each)
 		return "COALESCE(SUM(" + sqlgen.Ident(b.stage.relation.Alias) + "." + sqlgen.Ident(b.stage.arrivals) + "), 0)"
+	case countsBases(node.Fact) && b.stage != nil:
+		return "COALESCE(" + part(m.Agg) + ", 0)"
 	case m.Agg == model.CountDistinct && b.stage != nil:
 		return p.reduce(m, b.stage.group(node.Name+"_value", each), "")
 	case m.Agg == model.CountDistinct, m.Agg == model.Percentile:
@@ -188,7 +204,7 @@ func (s *statement) reduceAll(f *query.Fact, each string) string {
 }
 
 func (s *statement) countDistinct(each string, keys *query.Keys) string {
-	if s.Bitmaps && keys != nil {
+	if s.Tuned && keys != nil {
 		return fmt.Sprintf(s.Dialect.Bitmap, each, keys.Low, keys.High)
 	}
 	return "COUNT(DISTINCT " + each + ")"

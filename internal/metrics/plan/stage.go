@@ -27,8 +27,8 @@ type stage struct {
 const fewKeys = 1000
 
 // canStage reports whether the measure of sums of rows is provably that of the rows.
-func canStage(f *query.Fact) bool {
-	return f.Snapshot == nil && f.Funnel == nil && f.Person == nil && f.Measure.Agg != model.Percentile &&
+func (s *statement) canStage(f *query.Fact) bool {
+	return s.isAggregate(f) && f.Measure.Agg != model.Percentile &&
 		!slices.ContainsFunc(f.Filters, func(filter query.Filter) bool {
 			return filter.ReadsTime() && slices.ContainsFunc(filter.Operands, func(o query.Operand) bool { return !o.IsColumn() })
 		})
@@ -36,10 +36,14 @@ func canStage(f *query.Fact) bool {
 
 // canStore reports whether a stage would be small, and read only tables, not other steps of the plan.
 func (s *statement) canStore(f *query.Fact) bool {
-	if f.Measure.Agg == model.CountDistinct && (f.Keys == nil || f.Keys.High-f.Keys.Low > fewKeys) {
+	if f.Measure.Agg == model.CountDistinct && !countsBases(f) && (f.Keys == nil || f.Keys.High-f.Keys.Low > fewKeys) {
 		return false
 	}
-	return s.Summary != nil && canStage(f) && !slices.ContainsFunc(f.Filters, func(filter query.Filter) bool {
+	return s.Summary != nil && !readsSteps(f) && s.canStage(f)
+}
+
+func readsSteps(f *query.Fact) bool {
+	return slices.ContainsFunc(f.Filters, func(filter query.Filter) bool {
 		return slices.ContainsFunc(filter.Operands, func(o query.Operand) bool { return o.Metric != nil || o.Related != nil })
 	})
 }
@@ -47,9 +51,9 @@ func (s *statement) canStore(f *query.Fact) bool {
 // needsStage reports whether a fact is best summed in two steps.
 func (s *statement) needsStage(f *query.Fact) bool {
 	if f.Measure.Agg == model.CountDistinct {
-		return s.canStore(f) || canStage(f) && f.Window != nil
+		return s.canStore(f) || s.canStage(f) && f.Window != nil
 	}
-	return s.canStore(f) || canStage(f) && (f.Window != nil || len(f.Shifts) > 0 || slices.ContainsFunc(f.Groups, func(c query.Column) bool {
+	return s.canStore(f) || s.canStage(f) && (f.Window != nil || len(f.Shifts) > 0 || slices.ContainsFunc(f.Groups, func(c query.Column) bool {
 		return c.IsTime() && c.Grain != c.Element.Grain && c.Element.Grain >= calendar.Day
 	}))
 }

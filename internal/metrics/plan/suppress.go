@@ -19,20 +19,14 @@ type cells struct {
 
 // suppress computes a fact, and marks the cells that may be shown.
 func (p planner) suppress(node *query.Node) value {
+	if p.isAggregate(node.Fact) {
+		return p.sketch(node)
+	}
 	f, c := node.Fact, p.cells(node)
-	if len(f.Shifts) == 0 || c.since == "" {
+	if !showsLater(f) {
 		return c.value
 	}
-	// A cell that is hidden in its own period must not show as the next one's earlier value.
-	plain := *f
-	plain.Shifts, plain.Filters = nil, nil
-	for _, filter := range f.Filters {
-		filter.Depth = 0
-		if filter.Origin != query.FromComparison {
-			plain.Filters = append(plain.Filters, filter)
-		}
-	}
-	own := p.cells(&query.Node{Name: node.Name + "_unshifted", Fact: &plain})
+	own := p.cells(unshifted(node))
 	isOther := func(c query.Column) bool { return !c.Axis }
 	since := p.export(own.step, "since", own.since)
 	on := append(p.same(pick(p.groupsOf(c.step), f.Groups, isOther), pick(p.groupsOf(own.step), f.Groups, isOther)),
@@ -43,6 +37,21 @@ func (p planner) suppress(node *query.Node) value {
 	v.step.Joins = []sqlgen.Join{{Kind: "LEFT JOIN", Relation: &sqlgen.Relation{Table: p.publish(own.step)}, On: on}}
 	v.shown += " AND " + since + " IS NULL"
 	return v
+}
+
+// showsLater reports whether a fact shows cells under a later period. One that is hidden in its own must not show there.
+func showsLater(f *query.Fact) bool { return len(f.Shifts) > 0 && len(f.TimeGroups()) > 0 }
+
+func unshifted(node *query.Node) *query.Node {
+	plain := *node.Fact
+	plain.Shifts, plain.Filters = nil, nil
+	for _, filter := range node.Fact.Filters {
+		filter.Depth = 0
+		if filter.Origin != query.FromComparison {
+			plain.Filters = append(plain.Filters, filter)
+		}
+	}
+	return &query.Node{Name: node.Name + "_unshifted", Fact: &plain}
 }
 
 // cells aggregates a fact. A cell is shown when enough people contribute to it, unless it is the

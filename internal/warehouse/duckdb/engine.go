@@ -66,8 +66,8 @@ func attachCopy(path string) string {
 // locked, read-only database the driver would run several statements, and CREATE TEMP among them.
 type selectConnector struct {
 	driver.Connector
-	// setUp runs on each new connection.
-	setUp string
+	// literal has queries planned as they are written, with no optimizer.
+	literal bool
 }
 
 func (c selectConnector) Connect(ctx context.Context) (driver.Conn, error) {
@@ -75,15 +75,30 @@ func (c selectConnector) Connect(ctx context.Context) (driver.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, err := conn.(*engine.Conn).ExecContext(ctx, "USE "+readCatalog+";"+c.setUp, nil); err != nil {
+	if _, err := conn.(*engine.Conn).ExecContext(ctx, "USE "+readCatalog, nil); err != nil {
 		return nil, errors.Join(err, conn.Close())
 	}
-	return selectConn{conn}, nil
+	return selectConn{conn, c.literal}, nil
 }
 
-type selectConn struct{ driver.Conn }
+type selectConn struct {
+	driver.Conn
+	literal bool
+}
+
+func (c selectConn) optimize(on bool) error {
+	_, err := c.Conn.(*engine.Conn).ExecContext(context.Background(), fmt.Sprint("SET SESSION enable_optimizer = ", on), nil)
+	return err
+}
 
 func (c selectConn) PrepareContext(ctx context.Context, query string) (stmt driver.Stmt, err error) {
+	if c.literal {
+		if err := c.optimize(false); err != nil {
+			return nil, err
+		}
+		// A window that runs with the optimizer off reads all of its rows again for each one.
+		defer func() { err = errors.Join(err, c.optimize(true)) }()
+	}
 	err = engine.WithNativeConnection(c.Conn, func(native mapping.Connection) error {
 		interrupted := make(chan struct{})
 		stop := context.AfterFunc(ctx, func() { mapping.Interrupt(native); close(interrupted) })

@@ -96,7 +96,7 @@ func (p *pool) open(id, path string) error {
 		return errors.Join(errDamaged, err, admin.Close())
 	}
 	in := &instance{id: id, path: path, admin: admin, reader: sql.OpenDB(selectConnector{Connector: connector}), memory: p.half, lastUsed: time.Now()}
-	in.small = smallQueries{db: sql.OpenDB(selectConnector{connector, "SET SESSION enable_optimizer = false"}), prepared: map[string]*sql.Stmt{}}
+	in.small = smallQueries{db: sql.OpenDB(selectConnector{connector, true}), prepared: map[string]*sql.Stmt{}}
 	in.reader.SetMaxIdleConns(p.config.Limits.ConcurrentQueries)
 	in.small.db.SetMaxIdleConns(p.config.Limits.ConcurrentQueries)
 

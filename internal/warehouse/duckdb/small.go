@@ -14,7 +14,7 @@ import (
 const mostPrepared = 512
 
 // smallQueries runs queries on summaries. Planning such a query costs ten times more than running
-// it, so its connections skip the optimizer, and each shape is planned once for all its values.
+// it, so each shape is planned once for all its values, and without the optimizer.
 type smallQueries struct {
 	db *sql.DB
 
@@ -25,25 +25,35 @@ type smallQueries struct {
 func (s *smallQueries) query(ctx context.Context, query string) (*sql.Rows, error) {
 	shape, values := parameterize(query)
 	s.mu.Lock()
-	statement, full := s.prepared[shape], len(s.prepared) >= mostPrepared
+	statement := s.prepared[shape]
 	s.mu.Unlock()
-	if statement == nil && !full {
+	if statement == nil {
 		var err error
 		if statement, err = s.db.PrepareContext(ctx, shape); err != nil {
 			return nil, err
 		}
-		s.mu.Lock()
-		if first := s.prepared[shape]; first != nil { // another request prepared it meanwhile
-			defer statement.Close()
-			statement = first
-		}
-		s.prepared[shape] = statement
-		s.mu.Unlock()
-	}
-	if statement == nil {
-		return s.db.QueryContext(ctx, query)
+		statement = s.keep(shape, statement)
 	}
 	return statement.QueryContext(ctx, values...)
+}
+
+// keep remembers a statement, unless another request was first. When there are too many, a random one goes.
+func (s *smallQueries) keep(shape string, statement *sql.Stmt) *sql.Stmt {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if first := s.prepared[shape]; first != nil {
+		statement.Close()
+		return first
+	}
+	for other, surplus := range s.prepared {
+		if len(s.prepared) < mostPrepared {
+			break
+		}
+		delete(s.prepared, other)
+		go surplus.Close() // which waits for a query that is under way
+	}
+	s.prepared[shape] = statement
+	return statement
 }
 
 // parameterize takes out of a query the dates and texts that it compares with.

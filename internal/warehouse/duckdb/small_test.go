@@ -1,8 +1,10 @@
 package duckdb
 
 import (
+	"context"
 	"fmt"
 	"testing"
+	"time"
 )
 
 func TestOneShapeOfSmallQueryIsPreparedOnceForAllItsValues(t *testing.T) {
@@ -25,4 +27,32 @@ func TestOneShapeOfSmallQueryIsPreparedOnceForAllItsValues(t *testing.T) {
 		t.Errorf("prepared %v", prepared)
 	}
 	s.expect("lead", "EMEA", "SELECT current_setting('enable_optimizer')", "true")
+}
+
+// Run with the optimizer off, this window would add up 90,000,000,000 numbers.
+func TestAWindowOnASummaryReadsItOnce(t *testing.T) {
+	s := newShop(t)
+	const summary = "FROM range(300000) AS t(n)"
+	s.summarize("EMEA", summary)
+	relation, _ := s.summarize("EMEA", summary)
+	db := s.open("lead", "EMEA").(*database)
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	rows, err := db.instance().small.query(ctx, "SELECT max(total) FROM (SELECT sum(n) OVER () AS total FROM "+relation+")")
+	must(t, err)
+	if got := show(db.reader(0).Read(rows, 0)); got != "44999850000" {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestPreparedStatementsAreBounded(t *testing.T) {
+	db := newShop(t).open("lead", "EMEA").(*database)
+	for i := range mostPrepared + 20 {
+		if got := show(db.QuerySummaries(t.Context(), fmt.Sprint("SELECT 1 + ", i), 0)); got != fmt.Sprint(1+i) {
+			t.Fatalf("got %s for 1 + %d", got, i)
+		}
+	}
+	if prepared := db.instance().small.prepared; len(prepared) != mostPrepared {
+		t.Errorf("%d statements", len(prepared))
+	}
 }

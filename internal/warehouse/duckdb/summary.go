@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 	"time"
 
@@ -25,7 +26,8 @@ const (
 // buildingSummary admits one build at a time in the process.
 var buildingSummary = make(chan struct{}, 1)
 
-// summaries keeps the results of SELECTs in the instances' "memory" catalog, within one budget.
+// summaries keeps the results of SELECTs in the instances' memory, within one budget. Each has a catalog
+// of its own, since any change to a catalog has the statements that read it planned anew at every run.
 type summaries struct {
 	warehouse *Warehouse
 	budget    int64
@@ -142,7 +144,7 @@ func (all *summaries) next() (*summary, string) {
 		all.queue = all.queue[1:]
 		if all.byKey[s.summaryKey] != nil && all.byKey[s.summaryKey].Value == s {
 			all.serial++
-			return s, fmt.Sprint("memory.main.summary_", all.serial)
+			return s, fmt.Sprintf("cairn_summary_%d.main.summary", all.serial)
 		}
 	}
 	close(all.working)
@@ -162,8 +164,8 @@ func (all *summaries) build(ctx context.Context, s *summary, relation string) er
 			return err
 		}
 		err = all.warehouse.pool.run(ctx, in, func() error {
-			return in.admin.QueryRowContext(ctx, fmt.Sprintf("USE %s; CREATE TABLE %s AS FROM query(%s) LIMIT %d",
-				readCatalog, relation, sqlgen.Literal(s.sql), summaryRows+1)).Scan(&rows)
+			return in.admin.QueryRowContext(ctx, fmt.Sprintf("USE %s; ATTACH IF NOT EXISTS ':memory:' AS %s; CREATE TABLE %s AS FROM query(%s) LIMIT %d",
+				readCatalog, catalogOf(relation), relation, sqlgen.Literal(s.sql), summaryRows+1)).Scan(&rows)
 		})
 		after, unknown := in.tableBytes(ctx)
 		if err = errors.Join(err, unknown); err == nil && (rows > summaryRows || after-before > all.budget) {
@@ -229,7 +231,12 @@ func (in *instance) tableBytes(ctx context.Context) (bytes int64, err error) {
 	return bytes, err
 }
 
+func catalogOf(relation string) string {
+	catalog, _, _ := strings.Cut(relation, ".")
+	return catalog
+}
+
 func (in *instance) drop(relation string) error {
-	_, err := in.admin.Exec("DROP TABLE IF EXISTS " + relation)
+	_, err := in.admin.Exec("DETACH DATABASE IF EXISTS " + catalogOf(relation))
 	return err
 }

@@ -55,7 +55,7 @@ func TestASummaryThatIsNotWorthItIsTriedOnce(t *testing.T) {
 	if s.summaries.serial != len(queries) {
 		t.Errorf("%d builds", s.summaries.serial)
 	}
-	s.expect("lead", "EMEA", "SELECT count(*) FROM duckdb_tables() WHERE database_name = 'memory'", "0")
+	s.expect("lead", "EMEA", "SELECT count(*) FROM duckdb_databases() WHERE database_name LIKE 'cairn_summary%'", "0")
 }
 
 func TestSummariesShareOneBudget(t *testing.T) {
@@ -71,7 +71,7 @@ func TestSummariesShareOneBudget(t *testing.T) {
 	if got := show(reading.Query(t.Context(), "SELECT count(*) FROM "+held, 0)); got != "200000" {
 		t.Errorf("a summary in use gave %s", got)
 	}
-	s.expect("lead", "APAC", "SELECT count(*) FROM duckdb_tables() WHERE database_name = 'memory'", "2")
+	s.expect("lead", "APAC", "SELECT count(*) FROM duckdb_databases() WHERE database_name LIKE 'cairn_summary%'", "2")
 	if _, ok := s.summarize("APAC", query(4)); !ok {
 		t.Error("the newest was dropped")
 	}

@@ -1,0 +1,86 @@
+package access
+
+import (
+	"context"
+	"strings"
+	"testing"
+
+	"cairn/internal/access"
+	"cairn/internal/sqlgen"
+	"cairn/internal/warehouse"
+	"cairn/internal/warehouse/duckdb"
+)
+
+// wrapped is a warehouse whose databases pass through a function.
+type wrapped struct {
+	warehouse.Warehouse
+	wrap func(warehouse.DB) warehouse.DB
+}
+
+func (w wrapped) Current(ctx context.Context, inUse []sqlgen.Name) (warehouse.Source, error) {
+	source, err := w.Warehouse.Current(ctx, inUse)
+	return wrappedSource{source, w.wrap}, err
+}
+
+type wrappedSource struct {
+	warehouse.Source
+	wrap func(warehouse.DB) warehouse.DB
+}
+
+func (s wrappedSource) Open(ctx context.Context, scope *access.Scope) (warehouse.DB, error) {
+	db, err := s.Source.Open(ctx, scope)
+	return s.wrap(db), err
+}
+
+// traced notes the last SQL that it ran.
+type traced struct {
+	warehouse.DB
+	warehouse.Summarizer
+	last *string
+}
+
+func (d traced) Query(ctx context.Context, sql string, limit int) (*warehouse.Rows, error) {
+	*d.last = sql
+	return d.DB.Query(ctx, sql, limit)
+}
+
+func (d traced) QuerySummaries(ctx context.Context, sql string, limit int) (*warehouse.Rows, error) {
+	*d.last = sql
+	return d.Summarizer.QuerySummaries(ctx, sql, limit)
+}
+
+// A database that offers no summaries runs provenance's own SQL, which counts each cell's people exactly.
+func TestSketchesAndSummariesHideTheSameCells(t *testing.T) {
+	var last string
+	var sketched, summarized int
+	eachRole(t, 120, func(t *testing.T, d dice, calls int) int {
+		r := d.role()
+		r.minimum = pick(d, 2, 2, 3, 5, 10)
+		s := newShop(t, r.toml(), d.world().sql())
+		c, w := s.warehouse()
+		exact := s.serve(c, wrapped{w, func(db warehouse.DB) warehouse.DB { return struct{ warehouse.DB }{db} }}, s.grant(r.who()))
+		tuned := wrapped{w, func(db warehouse.DB) warehouse.DB { return traced{db, db.(warehouse.Summarizer), &last} }}
+		hosts := []host{s.serve(c, tuned, s.grant(r.who())), s.serve(c, tuned, s.grant(r.who()))} // each has its own cache
+		d.offered = exact("list_metrics", "{}").text
+		for range calls {
+			arguments := encode(d.plainRequest())
+			want := exact("query_metric", arguments)
+			for _, h := range hosts {
+				last = ""
+				if got := h("query_metric", arguments); got != want {
+					t.Fatalf("for %s under\n%s\n%s\n got %s\nwant %s", r.who(), r.toml(), arguments, got.text, want.text)
+				}
+				if strings.Contains(last, "bit_or(") {
+					sketched++
+					summarized += min(1, strings.Count(last, "cairn_summary_"))
+				}
+				w.(*duckdb.Warehouse).WaitForSummaries()
+			}
+		}
+		return calls
+	})
+	t.Logf("sketches vouched for %d answers, %d of them on summaries", sketched, summarized)
+	if summarized < 5 {
+		t.Error("too few to show that those are right")
+	}
+}
