@@ -69,9 +69,9 @@ type Granter interface {
 // Summarizer is a DB that can keep the results of SELECTs as tables in memory.
 type Summarizer interface {
 	// Summary returns the SQL name of a table that holds the SELECT's result, good until the DB is
-	// closed. When there is no such table yet, one may be built after that Close. It waits only for
-	// a build that is about to end.
-	Summary(sql string) (relation string, ok bool)
+	// closed. When there is no such table yet, one may be built after that Close, unless one of the
+	// doubts returns a row. It waits only for a build that is about to end.
+	Summary(sql string, doubts ...string) (relation string, ok bool)
 	// QuerySummaries is Query for SQL that reads only summaries, and is fit to run as it is written.
 	QuerySummaries(ctx context.Context, sql string, limit int) (*Rows, error)
 }

@@ -132,6 +132,17 @@ func TestACoverStaysHiddenUnderAnOffset(t *testing.T) {
 	}))
 }
 
+// Of 30,000 orders, the first half are by Webshop. Kiosk has 5 people among the first and 5 among the last,
+// Agent has 10 among the last, and Barter has 9.
+func TestAValueIsKnownWhereverItsPeopleAre(t *testing.T) {
+	h := newShop(t, marketing, `INSERT INTO orders (order_id, customer_id, channel) SELECT i, i, CASE
+		WHEN i < 5 OR i >= 29995 THEN 'Kiosk' WHEN i < 15000 THEN 'Webshop' WHEN i < 15010 THEN 'Agent' WHEN i < 15019 THEN 'Barter' END FROM range(30000) AS t(i)`).as("marketing")
+	got := h.query(`{"metrics": ["orders"], "filters": {"order__channel": "Post"}}`)
+	if !strings.HasSuffix(got.text, "use one of: Agent, Kiosk, Webshop") {
+		t.Error(got.text)
+	}
+}
+
 func TestAMinimumNeedsSomeoneToCount(t *testing.T) {
 	for _, entity := range []string{"", "custmer"} {
 		s := newShop(t, marketing, crowd)

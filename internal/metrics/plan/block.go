@@ -96,6 +96,7 @@ func (b *block) value(column query.Column, depth int) string {
 	case column.IsTime():
 		return b.column(b.ownTime(column.Field), column)
 	case b.stage != nil:
+		b.stage.fields = append(b.stage.fields, column.Field)
 		return b.stage.group(column.Name, b.stage.rows.field(column.Field))
 	}
 	return b.field(column.Field)

@@ -22,7 +22,7 @@ type Options struct {
 	WeekStart time.Weekday
 	// Summary, when set, gives a table that holds a query's result, if there is one. The plan then
 	// sums its facts by the fields that the request reads, before any of the request's filters.
-	Summary func(sql string) (relation string, ok bool)
+	Summary func(sql string, doubts ...string) (relation string, ok bool)
 	// Tuned lets the plan use what is faster on the embedded engine, and harder to read: bitmaps and row ids.
 	Tuned bool
 	// Sketches has a minimum group size checked by a lower bound on each cell's people. That shows all the

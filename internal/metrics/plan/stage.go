@@ -21,6 +21,8 @@ type stage struct {
 	arrivals string
 	// groups and sums are the stage's columns. They are kept apart until it is closed.
 	groups, sums sqlgen.Select
+	// fields are those of the groups that are not times.
+	fields []model.Field
 }
 
 // fewKeys is how many distinct values a stored stage may keep apart and still be small.
@@ -80,6 +82,20 @@ func (s *stage) sum(name, aggregate string) string {
 	return sqlgen.Ident(s.relation.Alias) + "." + sqlgen.Ident(add(&s.sums, name+"_part", aggregate))
 }
 
+// manyValues gives queries that return a row if a field has so many values, as customers and their
+// emails do, that a summary by it would be nearly as large as the table.
+func (s *statement) manyValues(fields []model.Field) (tests []string) {
+	for _, f := range fields {
+		sc := s.scan(f.Value.Table, "sampled")
+		first := &sqlgen.Select{From: sc.Relation, Limit: 100_000}
+		add(first, "each_value", s.evaluate(sc, f.Element.Name, f.Value))
+		tests = append(tests, (&sqlgen.Select{
+			From: &sqlgen.Relation{Select: first, Alias: "first_rows"}, Having: "approx_count_distinct(each_value) > 50000",
+		}).String())
+	}
+	return tests
+}
+
 // close puts the stage in the plan, or in its place the summary that holds its result.
 func (p planner) close(s *stage) {
 	sel := s.rows.sel
@@ -90,7 +106,7 @@ func (p planner) close(s *stage) {
 	}
 	if s.stored {
 		slices.SortFunc(sel.Columns[:sel.GroupBy], func(a, b sqlgen.Output) int { return cmp.Compare(a.Name, b.Name) })
-		if summary, ok := p.Summary(sel.String()); ok {
+		if summary, ok := p.Summary(sel.String(), p.manyValues(s.fields)...); ok {
 			s.relation.Table = summary
 			return
 		}

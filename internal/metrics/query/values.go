@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/big"
+	"slices"
 	"strings"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 	"cairn/internal/metrics/model"
 	"cairn/internal/plaintext"
 	"cairn/internal/sqlgen"
+	"cairn/internal/warehouse"
 )
 
 const (
@@ -20,6 +22,8 @@ const (
 	FewValues = 30
 	// mostRemembered is how many of a dimension's values are held. Past it, each value is looked up.
 	mostRemembered = 10_000
+	// rowsPerPerson times the minimum group size is how many rows make the start of a table.
+	rowsPerPerson = 1000
 )
 
 // valueList holds values of one dimension that the role's rows have, in order.
@@ -59,9 +63,7 @@ func (r *Resolver) listValues(ctx context.Context, data Data, t target, limit in
 	for _, test := range append(tests, func(value string) string { return value + " IS NOT NULL" }) {
 		listing.Filters = append(listing.Filters, onColumn(column, test))
 	}
-	rows, err := data.Run(ctx, &Query{
-		Groups: listing.Groups, Listing: listing, Order: []Order{{}}, Limit: limit + 1, MinimumGroupSize: r.MinimumGroupSize,
-	})
+	rows, err := r.runListing(ctx, data, *listing, limit+1)
 	if err != nil {
 		return nil, err
 	}
@@ -72,6 +74,35 @@ func (r *Resolver) listValues(ctx context.Context, data Data, t target, limit in
 		list.byText[key] = append(list.byText[key], row[0])
 	}
 	return list, nil
+}
+
+// runListing reads a listing of one column, in order. Counting the people behind every value is slow,
+// and most values have enough of them in a table's first rows. So only the others are counted in all of it.
+func (r *Resolver) runListing(ctx context.Context, data Data, listing Fact, limit int) (*warehouse.Rows, error) {
+	run := func(f Fact) (*warehouse.Rows, error) {
+		return data.Run(ctx, &Query{Groups: f.Groups, Listing: &f, Order: []Order{{}}, Limit: limit, MinimumGroupSize: r.MinimumGroupSize})
+	}
+	if r.MinimumGroupSize == 0 || data.IsLive() {
+		return run(listing)
+	}
+	first := listing
+	first.FirstRows = rowsPerPerson * r.MinimumGroupSize
+	early, err := run(first)
+	if err != nil {
+		return nil, err
+	}
+	if kind := early.Columns[0].Kind(); kind != sqlgen.Text && kind != sqlgen.Boolean || len(early.Values) == 0 {
+		return run(listing)
+	}
+	common := oneOf(slices.Concat(early.Values...))
+	listing.Filters = append(slices.Clip(listing.Filters), onColumn(listing.Groups[0], func(value string) string { return "NOT " + common(value) }))
+	late, err := run(listing)
+	if err != nil {
+		return nil, err
+	}
+	values := slices.Concat(early.Values, late.Values)
+	slices.SortFunc(values, func(a, b []any) int { return strings.Compare(filter.Text(a[0]), filter.Text(b[0])) })
+	return &warehouse.Rows{Columns: early.Columns, Values: values}, nil
 }
 
 // key is the same for a value of the data and for each way in which a caller may spell it.

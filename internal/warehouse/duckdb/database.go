@@ -119,10 +119,10 @@ func (d *database) read(ctx context.Context, sql string, limit, maxBytes int) (r
 	return result, err
 }
 
-func (d *database) Summary(sql string) (string, bool) {
+func (d *database) Summary(sql string, doubts ...string) (string, bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	s, relation := d.warehouse.summaries.hold(d.held[len(d.held)-1], sql)
+	s, relation := d.warehouse.summaries.hold(d.held[len(d.held)-1], sql, doubts)
 	d.summaries = append(d.summaries, s)
 	return relation, relation != ""
 }

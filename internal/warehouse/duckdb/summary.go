@@ -1,8 +1,10 @@
 package duckdb
 
 import (
+	"cmp"
 	"container/list"
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"strings"
@@ -22,6 +24,8 @@ const (
 	// longestWait bounds how long a request waits for a summary that is being built.
 	longestWait = 2 * time.Second
 )
+
+var errTooLarge = errors.New("it is too large")
 
 // buildingSummary admits one build at a time in the process.
 var buildingSummary = make(chan struct{}, 1)
@@ -48,6 +52,7 @@ type summaryKey struct {
 // summary has a relation once it is built. One that is done and has none was not worth it.
 type summary struct {
 	summaryKey
+	doubts   []string
 	relation string
 	bytes    int64
 	users    int
@@ -72,13 +77,13 @@ func (w *Warehouse) WaitForSummaries() {
 }
 
 // hold keeps a summary from being dropped until it is released, and returns its relation if it has one.
-func (all *summaries) hold(in *instance, sql string) (*summary, string) {
+func (all *summaries) hold(in *instance, sql string, doubts []string) (*summary, string) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	key := summaryKey{in, sql}
 	element := all.byKey[key]
 	if element == nil {
-		element = all.recent.PushFront(&summary{summaryKey: key})
+		element = all.recent.PushFront(&summary{summaryKey: key, doubts: doubts})
 		all.byKey[key] = element
 	}
 	all.recent.MoveToFront(element)
@@ -156,6 +161,11 @@ func (all *summaries) build(ctx context.Context, s *summary, relation string) er
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(all.warehouse.config.Limits.Seconds)*time.Second)
 	defer cancel()
 	return all.using(s.instance, func(in *instance) error {
+		for _, doubt := range s.doubts {
+			if err := in.reader.QueryRowContext(ctx, doubt).Scan(new(any)); !errors.Is(err, sql.ErrNoRows) {
+				return cmp.Or(err, errTooLarge)
+			}
+		}
 		all.warehouse.pool.trim(in)
 		defer all.warehouse.pool.trim(in)
 		var rows int64
@@ -169,7 +179,7 @@ func (all *summaries) build(ctx context.Context, s *summary, relation string) er
 		})
 		after, unknown := in.tableBytes(ctx)
 		if err = errors.Join(err, unknown); err == nil && (rows > summaryRows || after-before > all.budget) {
-			err = errors.New("it is too large")
+			err = errTooLarge
 		}
 		if err != nil {
 			return errors.Join(err, in.drop(relation))

@@ -4,14 +4,15 @@ import (
 	"fmt"
 	"runtime"
 	"testing"
+	"time"
 
 	"cairn/internal/warehouse"
 )
 
 // summarize is a request that asks for a summary, and the wait for whatever it queued.
-func (s *shop) summarize(region, query string) (relation string, ok bool) {
+func (s *shop) summarize(region, query string, doubts ...string) (relation string, ok bool) {
 	db := s.open("lead", region)
-	relation, ok = db.(warehouse.Summarizer).Summary(query)
+	relation, ok = db.(warehouse.Summarizer).Summary(query, doubts...)
 	db.Close()
 	s.WaitForSummaries()
 	return relation, ok
@@ -56,6 +57,28 @@ func TestASummaryThatIsNotWorthItIsTriedOnce(t *testing.T) {
 		t.Errorf("%d builds", s.summaries.serial)
 	}
 	s.expect("lead", "EMEA", "SELECT count(*) FROM duckdb_databases() WHERE database_name LIKE 'cairn_summary%'", "0")
+}
+
+func TestASummaryInDoubtIsNotBuilt(t *testing.T) {
+	s := newShop(t)
+	for id, want := range map[int]bool{3: false, 4: true} {
+		query, doubt := fmt.Sprint("SELECT ", id), fmt.Sprint("SELECT 1 FROM shop.orders WHERE id = ", id)
+		s.summarize("EMEA", query, "SELECT 1 WHERE false", doubt)
+		if _, ok := s.summarize("EMEA", query); ok != want {
+			t.Errorf("%s: built: %v", doubt, ok)
+		}
+	}
+}
+
+func TestARequestWaitsForASummaryThatIsAboutToBeBuilt(t *testing.T) {
+	s := newShop(t)
+	first := s.open("lead", "EMEA").(*database)
+	first.Summary(sumOfIDs)
+	first.opened = first.opened.Add(-time.Hour)
+	first.Close()
+	if _, ok := s.open("lead", "EMEA").(*database).Summary(sumOfIDs); !ok {
+		t.Error("it did not wait")
+	}
 }
 
 func TestSummariesShareOneBudget(t *testing.T) {
