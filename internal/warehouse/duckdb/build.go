@@ -24,11 +24,12 @@ func (w *Warehouse) write(ctx context.Context, path string, fill func(*sql.DB) e
 		return err
 	}
 	defer w.pool.reserve.Release(1)
-	db, _, err := start(w.config, w.pool.half, path+".spill")
+	db, _, err := w.pool.start(path + ".spill")
 	if err != nil {
 		return err
 	}
 	defer db.Close()
+	w.pool.startAhead()
 	// An unfinished file is thrown away, and one that a power cut tore fails its checksums and is built again.
 	if _, err := db.ExecContext(ctx, "SET fsync_mode = 'none';"+attach(path, writeCatalog, "RECOVERY_MODE no_wal_writes")); err != nil {
 		return err

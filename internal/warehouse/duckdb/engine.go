@@ -32,20 +32,6 @@ const (
 // Memory returns an empty database in memory, which never loads an extension.
 func Memory() (*sql.DB, error) { return sql.Open("duckdb", options) }
 
-// start returns an empty instance that keeps to the project's limits, and spills into its own folder.
-func start(c *config.Config, memory int64, spill string) (*sql.DB, *engine.Connector, error) {
-	connector, err := engine.NewConnector(fmt.Sprintf("%s&threads=%d&memory_limit=%dB", options, threads(c), memory), nil)
-	if err != nil {
-		return nil, nil, err
-	}
-	db := sql.OpenDB(connector)
-	if _, err := db.Exec(fmt.Sprintf("SET temp_directory = %s; SET max_temp_directory_size = '%dKiB'; SET GLOBAL TimeZone = %s",
-		sqlgen.Literal(spill), c.Limits.DiskMB<<10/c.Limits.ConcurrentQueries, sqlgen.Literal(c.Metrics.TimeZone))); err != nil {
-		return nil, nil, errors.Join(err, db.Close())
-	}
-	return db, connector, nil
-}
-
 func threads(c *config.Config) int {
 	const megabytesPerThread = 256
 	return max(1, min(runtime.GOMAXPROCS(0), c.Limits.MemoryMB/megabytesPerThread))

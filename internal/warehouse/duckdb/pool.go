@@ -48,6 +48,7 @@ type pool struct {
 	config  *config.Config
 	half    int64
 	reserve *semaphore.Weighted
+	ahead   atomic.Pointer[starting]
 
 	mu        sync.Mutex
 	instances map[string]*instance
@@ -88,7 +89,7 @@ func (p *pool) open(id, path string) error {
 	if _, err := os.Stat(path); err != nil {
 		return fmt.Errorf("%w: %w", errDamaged, err)
 	}
-	admin, connector, err := start(p.config, p.half, path+".spill"+rand.Text())
+	admin, connector, err := p.start(path + ".spill" + rand.Text())
 	if err != nil {
 		return err
 	}

@@ -66,6 +66,7 @@ func (w *Warehouse) Close() error {
 	w.end()
 	w.mu.Unlock()
 	w.tasks.Wait()
+	w.pool.dropAhead()
 	w.pool.retire(func(*instance) bool { return true })
 	return nil
 }
