@@ -28,8 +28,10 @@ type Rules struct {
 	filters map[string]*rowFilter
 	// named holds every table that a rule names, to be checked against the warehouse.
 	named []rule
-	mask  string
-	key   string
+	// inConditions lists the tables that row conditions are on, or read.
+	inConditions []sqlgen.Name
+	mask         string
+	key          string
 }
 
 type role struct {
@@ -95,6 +97,9 @@ func Load(path string) (*Rules, error) {
 	l.readMask(written.Mask)
 	for _, name := range slices.Sorted(maps.Keys(written.RowFilters)) {
 		l.filters[name] = l.readFilter(name, written.RowFilters[name])
+		for _, c := range l.filters[name].conditions {
+			l.inConditions = append(append(l.inConditions, c.table), c.condition.Tables()...)
+		}
 	}
 	shared := l.readTables(written.Tables, "tables")
 	for _, name := range slices.Sorted(maps.Keys(written.Roles)) {
@@ -295,12 +300,7 @@ func (r *Rules) InUse(granted bool) (tables []sqlgen.Name) {
 			tables = append(tables, named.table)
 		}
 	}
-	for _, filter := range r.filters {
-		for _, c := range filter.conditions {
-			tables = append(append(tables, c.table), c.condition.Tables()...)
-		}
-	}
-	return tables
+	return append(tables, r.inConditions...)
 }
 
 // digest is a short, stable name for a value.

@@ -26,9 +26,9 @@ func (s *Server) ServeStdio(ctx context.Context, p access.Principal, in io.Reade
 	defer stop(nil)
 	c := &stdio{
 		Server: s, stop: stop, from: caller{principal: p}, in: bufio.NewReaderSize(in, largestMessage), out: out,
-		underWay: make(chan struct{}, mostUnderWay), ended: make(chan struct{}), cancels: map[any]context.CancelFunc{},
+		underWay: make(chan struct{}, mostUnderWay), ended: make(chan struct{}), turn: make(chan struct{}), cancels: map[any]context.CancelFunc{},
 	}
-	go c.read(ctx)
+	go c.takeTurns(ctx)
 	select {
 	case <-c.ended:
 	case <-ctx.Done():
@@ -48,6 +48,8 @@ type stdio struct {
 	stop     context.CancelCauseFunc
 	underWay chan struct{}
 	ended    chan struct{}
+	// turn hands the reading to a goroutine that has answered its line.
+	turn chan struct{}
 
 	// Only the goroutine that is reading uses these.
 	in   *bufio.Reader
@@ -65,7 +67,19 @@ type job func() []byte
 
 func noReply() []byte { return nil }
 
-// read takes one line, leaves the next to a new goroutine, and answers.
+// takeTurns stays for later lines, since a new goroutine would spend its time growing its stack.
+func (c *stdio) takeTurns(ctx context.Context) {
+	for {
+		c.read(ctx)
+		select {
+		case <-c.turn:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// read takes one line, leaves the next to another goroutine, and answers.
 // That way round, no reply waits for a sleeping thread to wake.
 func (c *stdio) read(ctx context.Context) {
 	line, err := c.in.ReadSlice('\n')
@@ -87,7 +101,11 @@ func (c *stdio) read(ctx context.Context) {
 	}
 	switch {
 	case err == nil:
-		go c.read(ctx)
+		select {
+		case c.turn <- struct{}{}:
+		default:
+			go c.takeTurns(ctx)
+		}
 	case errors.Is(err, io.EOF):
 		close(c.ended)
 	default:
