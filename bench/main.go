@@ -23,7 +23,8 @@ type bench struct {
 	seed                uint64
 	csvMB               int
 
-	shops map[int]*shop
+	shops  map[int]*shop
+	ranges [][2]int
 }
 
 type section struct {
@@ -56,6 +57,7 @@ func main() {
 	flag.DurationVar(&b.duration, "duration", 10*time.Second, "how long each server is kept under load")
 	flag.Uint64Var(&b.seed, "seed", 1, "another seed gives other requests")
 	flag.IntVar(&b.csvMB, "csv-mb", 1000, "the size of the CSV file")
+	days := flag.Int("days", shopDays, "the longest range of days that a request asks for")
 	idle := flag.String("idle-duckdb", "", "only hold this database open; the overhead section runs it")
 	flag.Usage = usage
 	flag.Parse()
@@ -63,6 +65,7 @@ func main() {
 		idleDuckDB(*idle)
 		return
 	}
+	b.ranges = shuffledRanges(*days, b.seed)
 	chosen := sections
 	if flag.NArg() > 0 {
 		chosen = nil

@@ -46,8 +46,9 @@ func (b *bench) steadyRequests(s *shop, r role) {
 				agree(shape.name, answers[n].Rows, others[n].Rows)
 			}
 		}
-		again := b.question(shape, warmUps)
-		overRepeated = append(overRepeated, ratio(python.repeat(forPeer(again), b.requests), cairn.repeat(again.forCairn(), b.requests)))
+		theirsAgain, _ := b.ask(python, shape, forPeer)
+		oursAgain, _ := b.ask(cairn, shape, question.forCairn)
+		overRepeated = append(overRepeated, ratio(theirsAgain, oursAgain))
 		overPython = append(overPython, ratio(theirs[0], ours))
 		overMalloy = append(overMalloy, ratio(theirs[1], ours))
 		t.add(shape.name, ms(ours), ms(theirs[0]), ms(theirs[1]), factor(ratio(theirs[0], ours)), factor(ratio(theirs[1], ours)), atLeast(0.95, ratio(theirs[0], ours)))

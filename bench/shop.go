@@ -2,9 +2,11 @@ package main
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"reflect"
 	"time"
 )
 
@@ -107,14 +109,26 @@ type question struct {
 	start, end string
 }
 
-// question returns the nth of a shape. Each starts in the shop's first year and ends in its last, and
-// no two of the first 133,225 have the same range.
+// shopDays is how many days have orders, from 1 February 2024 on.
+const shopDays = 881
+
+// shuffledRanges lists every range of the shop's days up to a length, in a seeded order.
+func shuffledRanges(longest int, seed uint64) (ranges [][2]int) {
+	for start := range shopDays {
+		for end := start; end < min(start+longest, shopDays); end++ {
+			ranges = append(ranges, [2]int{start, end})
+		}
+	}
+	rand.New(rand.NewPCG(seed, 0)).Shuffle(len(ranges), reflect.Swapper(ranges))
+	return ranges
+}
+
+// question returns the nth of a shape. No two have the same range.
 func (b *bench) question(s shape, n int) question {
-	const days, stride = 365, 48_271 // the stride has no factor in common with the days
-	place := int((b.seed*7919 + uint64(n)) * stride % (days * days))
-	first := time.Date(2024, time.February, 1, 0, 0, 0, 0, time.UTC)
-	last := time.Date(2026, time.June, 30, 0, 0, 0, 0, time.UTC)
-	return question{s, first.AddDate(0, 0, place/days).Format(time.DateOnly), last.AddDate(0, 0, -place%days).Format(time.DateOnly)}
+	day := func(i int) string {
+		return time.Date(2024, time.February, 1+i, 0, 0, 0, 0, time.UTC).Format(time.DateOnly)
+	}
+	return question{s, day(b.ranges[n][0]), day(b.ranges[n][1])}
 }
 
 func (q question) forCairn() string {

@@ -14,16 +14,17 @@ const manyRows = 200_000
 // steer has the engine hash a large joined table, where more of the fact's rows pass its filters. DuckDB
 // takes any filter to keep a fifth, and so would hash the fact. A filter that keeps every key evens that out.
 func (j *joins) steer() {
-	if j.Count == nil || len(j.sel.Where) == 0 {
+	if j.Count == nil || len(j.sel.Joins) == 0 || len(j.sel.Where) == 0 || slices.ContainsFunc(j.sel.Where, j.readsBeyond) {
 		return
 	}
+	all := j.count(&sqlgen.Select{From: j.scans[""].own.From})
 	for _, sc := range j.scans {
 		i := slices.IndexFunc(j.sel.Joins, func(join sqlgen.Join) bool { return join.Relation == sc.Relation })
-		if i < 0 {
+		if i < 0 || all < manyRows {
 			continue
 		}
 		rows := j.count(&sqlgen.Select{From: sc.own.From})
-		if rows >= manyRows && !slices.ContainsFunc(j.sel.Where, j.readsBeyond) && j.count(&sqlgen.Select{From: j.sel.From, Where: j.sel.Where}) > rows {
+		if rows >= manyRows && all > rows && j.count(&sqlgen.Select{From: j.sel.From, Where: j.sel.Where}) > rows {
 			j.sel.Joins[i].On = append(j.sel.Joins[i].On, fmt.Sprintf(j.Dialect.KeepsAll, sc.key))
 		}
 	}
