@@ -32,6 +32,8 @@ type Dialect struct {
 	Bitmap string
 	// KeepsAll is a test that any value passes, though the optimizer cannot tell.
 	KeepsAll string
+	// NoCollation is a query that gives 1 when all the tables' text compares by its bytes.
+	NoCollation string
 }
 
 // DuckDB is the dialect of the embedded engine.
@@ -53,6 +55,7 @@ var DuckDB = &Dialect{
 	Sort:        "%s",
 	Bitmap:      "COALESCE(bit_count(bitstring_agg(CAST(%s AS BIGINT), %d, %d)), 0)",
 	KeepsAll:    "hash(%s) IS NOT NULL",
+	NoCollation: "SELECT COUNT(*) WHERE NOT EXISTS (FROM duckdb_tables() WHERE sql ILIKE '%collate%')",
 	MayRepeat:   "bit_count(bitstring_agg(CAST(%s & 16777215 AS INTEGER), 0, 16777215)) < COUNT(%[1]s)",
 	Unusual:     "regexp_matches(%s, '[^ -~]|.{200}')",
 }

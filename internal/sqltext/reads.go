@@ -89,10 +89,12 @@ func (r *reader) block(from, to int, scopes [][]TableUse) {
 			r.problems.Addf(problem.Place{}, "a SELECT has no brackets of its own; write it as (SELECT ...)")
 		case table >= 0:
 			i = inner[table].To - 1
-			if inner[table].Alias != "" {
-				i++
+			if use := inner[table]; use.Alias != "" {
+				if i++; e.Is(i+1, "(") || e.Is(i, "as") && e.Is(i+2, "(") { // the alias names the columns by their place
+					r.wholeRow(use, i, false)
+				}
 			}
-		case e.Is(i, "*") && e.Is(i-1, "select", "distinct", ",", "(", "[") && !e.Is(i-2, "count"),
+		case e.Is(i, "*") && e.Is(i-1, "select", "distinct", "all", ",", "(", "[") && !e.Is(i-2, "count"),
 			e.Is(i, "columns") && e.Is(i+1, "("), e.Is(i, "#", "natural"):
 			for _, use := range inner {
 				r.wholeRow(use, i, len(scopes) == 1)
@@ -178,7 +180,10 @@ func (e Expr) dotted(i int) (parts []string, end int) {
 
 // name binds a name to the innermost table that has it, as SQL would.
 func (r *reader) name(i int, scopes [][]TableUse) {
-	parts, _ := r.Expr.dotted(i)
+	parts, end := r.Expr.dotted(i)
+	if len(parts) > 1 && r.Expr.Is(end, "(") { // x.f() is f(x)
+		parts = parts[:len(parts)-1]
+	}
 	for depth, scope := range slices.Backward(scopes) {
 		found := false
 		for _, use := range scope {

@@ -2,7 +2,6 @@ package plan
 
 import (
 	"fmt"
-	"slices"
 
 	"cairn/internal/access"
 	"cairn/internal/calendar"
@@ -88,9 +87,22 @@ func (b *block) identity() string {
 // hasSoleBase reports whether no event can follow two base events, as no order can follow two
 // sign-ups. The conversion is then no more than an aggregate over a join, whatever the request's filters.
 func (s *statement) hasSoleBase(f *query.Fact) bool {
-	key := f.Funnel.Keys[0][0]
-	return s.IsUnique != nil && len(f.Shifts) == 0 && len(key.Path) == 0 && slices.Contains([]model.ElementType{model.Primary, model.Unique}, key.Element.Type) &&
-		!readsSteps(f.Funnel.Events) && s.IsUnique(KeyOf(model.Hop{Matches: []model.Match{{Right: key}}}, s.Options))
+	sole, known := s.soleBases[f.Funnel]
+	if base, event := f.Funnel.Keys[0][0], f.Funnel.Keys[0][1]; !known {
+		sole = s.IsUnique != nil && len(base.Path) == 0 && (base.Element.Type == model.Primary || base.Element.Type == model.Unique) &&
+			!readsSteps(f.Funnel.Events) && s.compareAlike(base.Value.Column.Column, event.Value.Column.Column) &&
+			s.IsUnique(KeyOf(model.Hop{Matches: []model.Match{{Left: event, Right: base}}}, s.Options))
+		s.soleBases[f.Funnel] = sole
+	}
+	return sole && len(f.Shifts) == 0
+}
+
+// compareAlike reports whether values of one column that differ there also differ in a join to the other.
+func (s *statement) compareAlike(a, b sqlgen.Column) bool {
+	if a.Kind() == sqlgen.Text && b.Kind() == sqlgen.Text {
+		return s.Count(s.Dialect.NoCollation) == 1
+	}
+	return a.Kind() == sqlgen.Integer && b.Kind() == sqlgen.Integer || a.Type == "UUID" && b.Type == "UUID"
 }
 
 // joinEvents joins a sole base to its events, and returns their value.

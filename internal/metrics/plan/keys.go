@@ -31,6 +31,9 @@ func KeyOf(hop model.Hop, o Options) Key {
 	var key, names []string
 	for _, match := range hop.Matches {
 		column := s.evaluate(sc, match.Right.Element.Name, match.Right.Value)
+		if left := match.Left.Value.Column; left.Kind().IsNumber() && match.Right.Value.Column.Kind() == sqlgen.Text {
+			column = "TRY_CAST(" + column + " AS " + left.Type + ")" // the join takes both '7' and '007' for 7
+		}
 		check.Where = append(check.Where, column+" IS NOT NULL")
 		if match.Right.Element.Type == model.Time {
 			column = s.cut(s.wallClock(column, match.Right), max(match.Left.Element.Grain, match.Right.Element.Grain)).sql

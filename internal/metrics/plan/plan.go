@@ -22,6 +22,7 @@ type Options struct {
 	WeekStart time.Weekday
 	// Summary, when set, gives a table that holds a query's result, if there is one. The plan then
 	// sums its facts by the fields that the request reads, before any of the request's filters.
+	// A doubt returns a row if the result would be too large to keep.
 	Summary func(sql string, doubts ...string) (relation string, ok bool)
 	// Tuned lets the plan use what is faster on the embedded engine, and harder to read: bitmaps and row ids.
 	Tuned bool
@@ -52,11 +53,12 @@ type Plan struct {
 type statement struct {
 	Options
 	Plan
-	minimum  int
-	steps    []sqlgen.Step
-	names    map[string]bool
-	shared   map[string]string
-	problems problem.List
+	minimum   int
+	steps     []sqlgen.Step
+	names     map[string]bool
+	shared    map[string]string
+	soleBases map[*query.Funnel]bool
+	problems  problem.List
 }
 
 // planner plans one query of a statement: the request's own, or one that a filter reads.
@@ -67,7 +69,7 @@ type planner struct {
 
 // Build plans a query. An error says what the engine cannot compute.
 func Build(q *query.Query, o Options) (Plan, error) {
-	s := &statement{Options: o, minimum: q.MinimumGroupSize, names: map[string]bool{}, shared: map[string]string{}}
+	s := &statement{Options: o, minimum: q.MinimumGroupSize, names: map[string]bool{}, shared: map[string]string{}, soleBases: map[*query.Funnel]bool{}}
 	last := planner{s, q}.output()
 	s.SQL = sqlgen.Statement{Steps: s.steps, Select: last.Select}.String()
 	s.Small = !slices.ContainsFunc(q.Facts, func(f *query.Fact) bool {

@@ -97,8 +97,8 @@ func (r *Resolver) runListing(ctx context.Context, data Data, listing Fact, limi
 	common := oneOf(slices.Concat(early.Values...))
 	listing.Filters = append(slices.Clip(listing.Filters), onColumn(listing.Groups[0], func(value string) string { return "NOT " + common(value) }))
 	late, err := run(listing)
-	if err != nil {
-		return nil, err
+	if err != nil || len(late.Values) == 0 {
+		return early, err
 	}
 	values := slices.Concat(early.Values, late.Values)
 	slices.SortFunc(values, func(a, b []any) int { return strings.Compare(filter.Text(a[0]), filter.Text(b[0])) })

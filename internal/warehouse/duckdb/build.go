@@ -67,6 +67,10 @@ func createTable(name sqlgen.Name, query *sqlgen.Select) string {
 	return fmt.Sprintf("CREATE TABLE %s.%s AS %s", writeCatalog, name.SQL(), query)
 }
 
+func createView(name sqlgen.Name, query string) string {
+	return fmt.Sprintf("CREATE VIEW %s.%s AS %s", writeCatalog, name.SQL(), query)
+}
+
 // withoutData words a failure to copy. The engine's message can quote a value from any row, so it
 // goes to the log alone, unless it was raised before a row was read.
 func (w *Warehouse) withoutData(err error, what, fix string) error {

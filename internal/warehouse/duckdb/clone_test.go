@@ -3,6 +3,8 @@ package duckdb
 import (
 	"strings"
 	"testing"
+
+	"cairn/internal/sqlgen"
 )
 
 // manyOrders makes the orders a large table. They are of no region, and add nothing to any sum.
@@ -57,5 +59,32 @@ func TestASourceThatIsMostlyNotInUseIsNotCloned(t *testing.T) {
 	s.expect("lead", "EMEA", sumOfIDs, emeaSum)
 	if files := s.files("*/" + cloneFile); len(files) > 0 {
 		t.Errorf("copies: %v", files)
+	}
+}
+
+func TestASchemaMayHaveTheNameOfItsFile(t *testing.T) {
+	s := newShop(t)
+	s.change(manyOrders + "; CREATE SCHEMA source.source; CREATE TABLE source.source.orders AS FROM shop.orders")
+	source, err := s.Current(t.Context(), []sqlgen.Name{{Table: "orders"}})
+	must(t, err)
+	db, err := source.Whole(t.Context())
+	must(t, err)
+	defer db.Close()
+	if got := show(db.Query(t.Context(), "SELECT sum(id) FROM source.orders", 0)); got != "4498500" || len(s.files("*/"+cloneFile)) != 1 {
+		t.Errorf("got %s from %v", got, s.files("*/*"))
+	}
+}
+
+func TestAConditionSeesOnlyTheTablesOwnColumns(t *testing.T) {
+	files, _ := newShopOfFiles(t)
+	for _, s := range []*shop{newShop(t), newClonedShop(t), files} {
+		scope := s.scope("lead", "EMEA")
+		scope.Table(sqlgen.Name{Schema: "shop", Table: "lines"}).Condition = "(SELECT len(json_keys(to_json(orders))) FROM shop.orders LIMIT 1) = 7"
+		db, err := s.source().Open(t.Context(), scope)
+		must(t, err)
+		defer db.Close()
+		if got := show(db.Query(t.Context(), "SELECT count(*) FROM shop.lines", 0)); got != "6000" {
+			t.Errorf("got %s", got)
+		}
 	}
 }

@@ -3,7 +3,6 @@ package duckdb
 import (
 	"context"
 	"database/sql"
-	"fmt"
 	"path/filepath"
 
 	"cairn/internal/problem"
@@ -73,7 +72,7 @@ func (w *Warehouse) loadFile(ctx context.Context, conn *sql.Conn, file tableFile
 	if err != nil {
 		return nil, err
 	}
-	_, err = conn.ExecContext(ctx, fmt.Sprintf("CREATE VIEW %s AS SELECT *, file_row_number AS rowid FROM %s", file.name.SQL(), from))
+	_, err = conn.ExecContext(ctx, createView(file.name, "FROM "+from))
 	return columns, err
 }
 

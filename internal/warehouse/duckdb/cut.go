@@ -77,11 +77,19 @@ func (s *snapshot) copyScope(ctx context.Context, db *sql.DB, scope *access.Scop
 // inOrder selects what a scope holds of a table. Sorting all of the data would slow the first answer too much.
 func inOrder(table *access.Table, scope *access.Scope) *sqlgen.Select {
 	query := warehouse.Scoped(table)
+	var order, columns []string
 	if table.SortBy != "" && !scope.Whole {
-		query.OrderBy = []string{sqlgen.Ident(table.SortBy), "rowid"}
-	} else if strings.Contains(strings.ToLower(table.Condition), "from") {
-		// A subquery runs as a join, whose order of rows would depend on the rows that are left out.
-		query.OrderBy = []string{"rowid"}
+		order = []string{sqlgen.Ident(table.SortBy)}
+	} else if !strings.Contains(strings.ToLower(table.Condition), "from") {
+		return query
 	}
-	return query
+	// Neither a sort nor a subquery, which runs as a join, keeps the order of rows. Theirs would depend on
+	// the rows that are left out, so ties go by what the role sees.
+	for _, column := range table.Columns {
+		columns = append(columns, sqlgen.Ident(column.Name))
+	}
+	return &sqlgen.Select{
+		Columns: []sqlgen.Output{{Expr: "*"}}, From: &sqlgen.Relation{Select: query, Alias: "scoped"},
+		OrderBy: append(order, columns[0], "hash("+strings.Join(columns, ", ")+")"),
+	}
 }

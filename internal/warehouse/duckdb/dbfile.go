@@ -144,8 +144,7 @@ func copyTable(ctx context.Context, conn *sql.Conn, catalog string, name sqlgen.
 	}
 	create := createTable(name, query)
 	if catalog == cloneCatalog {
-		query.Columns = append(query.Columns, sqlgen.Output{Expr: "rowid"})
-		create = fmt.Sprintf("CREATE VIEW %s AS %s", name.SQL(), query)
+		create = createView(name, query.String())
 	}
 	_, err = conn.ExecContext(ctx, createSchema(name)+create)
 	return columns, err

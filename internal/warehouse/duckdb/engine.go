@@ -83,7 +83,11 @@ func (c selectConn) PrepareContext(ctx context.Context, query string) (stmt driv
 			return nil, err
 		}
 		// A window that runs with the optimizer off reads all of its rows again for each one.
-		defer func() { err = errors.Join(err, c.optimize(true)) }()
+		defer func() {
+			if failure := c.optimize(true); failure != nil && err == nil {
+				stmt, err = nil, errors.Join(driver.ErrBadConn, failure, stmt.Close())
+			}
+		}()
 	}
 	err = engine.WithNativeConnection(c.Conn, func(native mapping.Connection) error {
 		interrupted := make(chan struct{})

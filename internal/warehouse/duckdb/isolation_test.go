@@ -58,9 +58,20 @@ func holdsNothingElse(t *testing.T, s *shop) {
 	s.expect("lead", "APAC", "SELECT sum(id) FROM shop.orders", "1499500")
 }
 
-func TestRowsKeepTheirOrder(t *testing.T) {
-	s := newShop(t)
-	s.expect("lead", "APAC", "SELECT list(id) = list(id ORDER BY id) FROM shop.lines", "true")
+func TestTheOrderOfRowsTellsNothingHidden(t *testing.T) {
+	order := func(change string) string {
+		s := newShop(t)
+		s.change("UPDATE shop.orders SET id = id // 30;" + change)
+		scope := s.scope("lead", "APAC")
+		scope.Table(sqlgen.Name{Schema: "shop", Table: "orders"}).SortBy = "region"
+		db, err := s.source().Open(t.Context(), scope)
+		must(t, err)
+		defer db.Close()
+		return show(db.Query(t.Context(), "SELECT count(*), list(amount), (SELECT list(id) FROM shop.lines) FROM shop.orders", 0))
+	}
+	if got := order(""); !strings.HasPrefix(got, "1000 ") || got != order("UPDATE shop.orders SET email = md5(email), card = md5(card); INSERT INTO shop.orders (id) FROM range(50000)") {
+		t.Errorf("it differs from %.200s", got)
+	}
 }
 
 func TestAnUnrestrictedRoleNeedsNoSecondCopy(t *testing.T) {
