@@ -63,7 +63,9 @@ func (s *snapshot) copyScope(ctx context.Context, db *sql.DB, scope *access.Scop
 	failures := make([]error, len(scope.Tables))
 	for i, table := range scope.Tables {
 		copies.Go(func() {
-			_, err := db.ExecContext(ctx, "USE "+readCatalog+";"+createTable(table.Name, inOrder(table, scope)))
+			// Sorting all of the data would slow the first answer too much.
+			byDate := table.SortBy != "" && !scope.Whole && !isSorted(ctx, db, table)
+			_, err := db.ExecContext(ctx, "USE "+readCatalog+";"+createTable(table.Name, inOrder(table, byDate)))
 			failures[i] = err
 			if !damaged(err) {
 				failures[i] = w.withoutData(err, "the role's rows of "+table.Name.String(), "check that its data is whole, and its condition or mask in roles.toml")
@@ -74,11 +76,20 @@ func (s *snapshot) copyScope(ctx context.Context, db *sql.DB, scope *access.Scop
 	return cmp.Or(failures...)
 }
 
-// inOrder selects what a scope holds of a table. Sorting all of the data would slow the first answer too much.
-func inOrder(table *access.Table, scope *access.Scope) *sqlgen.Select {
+// isSorted reports whether a table that is read whole is in the order of its dates already.
+func isSorted(ctx context.Context, db *sql.DB, table *access.Table) (sorted bool) {
+	if table.Condition == "" { // if this fails, so will the copy
+		_ = db.QueryRowContext(ctx, fmt.Sprintf("USE %s; SELECT bool_and(rises IS TRUE) FROM (SELECT %s >= lag(%[2]s, 1, %[2]s) OVER () AS rises FROM (%s))",
+			readCatalog, sqlgen.Ident(table.SortBy), warehouse.Scoped(table))).Scan(&sorted)
+	}
+	return sorted
+}
+
+// inOrder selects what a scope holds of a table.
+func inOrder(table *access.Table, byDate bool) *sqlgen.Select {
 	query := warehouse.Scoped(table)
 	var order, columns []string
-	if table.SortBy != "" && !scope.Whole {
+	if byDate {
 		order = []string{sqlgen.Ident(table.SortBy)}
 	} else if !strings.Contains(strings.ToLower(table.Condition), "from") {
 		return query

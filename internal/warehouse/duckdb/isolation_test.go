@@ -74,6 +74,22 @@ func TestTheOrderOfRowsTellsNothingHidden(t *testing.T) {
 	}
 }
 
+func TestARolesFileIsSorted(t *testing.T) {
+	for _, amount := range []string{"amount", "-amount", "nullif(amount, 7.25)"} {
+		s := newShop(t)
+		s.change("UPDATE shop.orders SET amount = " + amount)
+		scope := s.scope("lead", "EMEA")
+		orders := scope.Table(sqlgen.Name{Schema: "shop", Table: "orders"})
+		orders.SortBy, orders.Condition = "amount", ""
+		db, err := s.source().Open(t.Context(), scope)
+		must(t, err)
+		defer db.Close()
+		if got := show(db.Query(t.Context(), "SELECT count(*), list(amount) = list(amount ORDER BY amount) FROM shop.orders", 0)); got != "3000 true" {
+			t.Errorf("by %s: %s", amount, got)
+		}
+	}
+}
+
 func TestAnUnrestrictedRoleNeedsNoSecondCopy(t *testing.T) {
 	s := newShop(t)
 	s.expect("analyst", "", "SELECT count(*), (SELECT count(*) FROM duckdb_tables()) FROM shop.orders", "3000 2")
