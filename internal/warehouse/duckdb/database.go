@@ -95,6 +95,7 @@ func (d *database) reader(maxBytes int) warehouse.Reader {
 }
 
 func (d *database) read(ctx context.Context, sql string, limit, maxBytes int) (result *warehouse.Rows, err error) {
+	defer d.warehouse.querying()()
 	run := func(in *instance) error {
 		return d.warehouse.pool.run(ctx, in, func() error {
 			rows, err := in.reader.QueryContext(ctx, sql)

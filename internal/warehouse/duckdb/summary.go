@@ -19,16 +19,9 @@ const (
 	summaryRows = 300_000
 	// summaryCount bounds the summaries that are remembered, built or not.
 	summaryCount = 4096
-	// summaryPause lets the reply go out, or a one-off command exit, before a build takes the cores.
-	summaryPause = 5 * time.Millisecond
-	// longestWait bounds how long a request waits for a summary that is being built.
-	longestWait = 2 * time.Second
 )
 
 var errTooLarge = errors.New("it is too large")
-
-// buildingSummary admits one build at a time in the process.
-var buildingSummary = make(chan struct{}, 1)
 
 // summaries keeps the results of SELECTs in the instances' memory, within one budget. Each has a catalog
 // of its own, since any change to a catalog has the statements that read it planned anew at every run.
@@ -41,6 +34,7 @@ type summaries struct {
 	recent  list.List // of *summary, the last used first
 	queue   []*summary
 	working chan struct{} // closed when the queue is done; nil while idle
+	hurried chan struct{} // wakes the worker
 	serial  int
 }
 
@@ -56,24 +50,11 @@ type summary struct {
 	relation string
 	bytes    int64
 	users    int
-	// done is made when the summary is queued, and closed when its build has ended. Until due,
-	// waiting for that is likely to be quicker than doing the same work beside it.
-	done chan struct{}
-	due  time.Time
+	*turn    // nil until it is queued
 }
 
 func newSummaries(w *Warehouse) *summaries {
-	return &summaries{warehouse: w, budget: w.pool.half / 4, byKey: map[summaryKey]*list.Element{}}
-}
-
-// WaitForSummaries returns when the summaries that closed databases asked for are built or given up.
-func (w *Warehouse) WaitForSummaries() {
-	w.summaries.mu.Lock()
-	working := w.summaries.working
-	w.summaries.mu.Unlock()
-	if working != nil {
-		<-working
-	}
+	return &summaries{warehouse: w, budget: w.pool.half / 4, byKey: map[summaryKey]*list.Element{}, hurried: make(chan struct{}, 1)}
 }
 
 // hold keeps a summary from being dropped until it is released, and returns its relation if it has one.
@@ -89,13 +70,8 @@ func (all *summaries) hold(in *instance, sql string, doubts []string) (*summary,
 	all.recent.MoveToFront(element)
 	s := element.Value.(*summary)
 	s.users++
-	if done, left := s.done, time.Until(s.due); left > 0 && s.relation == "" {
-		all.mu.Unlock()
-		select {
-		case <-done:
-		case <-time.After(left):
-		}
-		all.mu.Lock()
+	if s.turn != nil && s.relation == "" {
+		all.await(s)
 	}
 	return s, s.relation
 }
@@ -109,52 +85,10 @@ func (all *summaries) release(held []*summary, took time.Duration) {
 	defer all.mu.Unlock()
 	for _, s := range held {
 		s.users--
-		if s.done == nil {
-			s.done, s.due = make(chan struct{}), time.Now().Add(min(2*took+summaryPause, longestWait))
-			all.queue = append(all.queue, s)
+		if s.turn == nil {
+			all.enqueue(s, took)
 		}
 	}
-	if len(all.queue) > 0 && all.working == nil && all.warehouse.begin() {
-		all.working = make(chan struct{})
-		go all.work(all.warehouse.life)
-	}
-}
-
-func (all *summaries) work(ctx context.Context) {
-	defer all.warehouse.tasks.Done()
-	select {
-	case <-time.After(summaryPause):
-	case <-ctx.Done():
-	}
-	for s, relation := all.next(); s != nil; s, relation = all.next() {
-		select {
-		case buildingSummary <- struct{}{}:
-			if err := all.build(ctx, s, relation); err != nil {
-				all.warehouse.log.Debug("gave up a summary", "sql", s.sql, "error", err)
-			}
-			close(s.done)
-			all.trim()
-			<-buildingSummary
-		case <-ctx.Done():
-		}
-	}
-}
-
-// next takes a summary that is still wanted off the queue, with a name for it. When there is none, the work ends.
-func (all *summaries) next() (*summary, string) {
-	all.mu.Lock()
-	defer all.mu.Unlock()
-	for len(all.queue) > 0 {
-		s := all.queue[0]
-		all.queue = all.queue[1:]
-		if all.byKey[s.summaryKey] != nil && all.byKey[s.summaryKey].Value == s {
-			all.serial++
-			return s, fmt.Sprintf("cairn_summary_%d.main.summary", all.serial)
-		}
-	}
-	close(all.working)
-	all.queue, all.working = nil, nil
-	return nil, ""
 }
 
 func (all *summaries) build(ctx context.Context, s *summary, relation string) error {

@@ -70,14 +70,21 @@ func TestASummaryInDoubtIsNotBuilt(t *testing.T) {
 	}
 }
 
-func TestARequestWaitsForASummaryThatIsAboutToBeBuilt(t *testing.T) {
+func TestWhileQueriesRunASummaryThatIsWaitedForGoesFirst(t *testing.T) {
 	s := newShop(t)
+	done := s.querying()
 	first := s.open("lead", "EMEA").(*database)
-	first.Summary(sumOfIDs)
+	first.Summary("SELECT 1")
+	first.Summary("SELECT 2")
 	first.opened = first.opened.Add(-time.Hour)
 	first.Close()
-	if _, ok := s.open("lead", "EMEA").(*database).Summary(sumOfIDs); !ok {
-		t.Error("it did not wait")
+	if relation, _ := s.open("lead", "EMEA").(*database).Summary("SELECT 2"); catalogOf(relation) != "cairn_summary_1" {
+		t.Errorf("it is %q", relation)
+	}
+	done()
+	s.WaitForSummaries()
+	if _, ok := s.summarize("EMEA", "SELECT 1"); !ok {
+		t.Error("the other was never built")
 	}
 }
 

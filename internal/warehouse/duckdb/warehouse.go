@@ -38,6 +38,8 @@ type Warehouse struct {
 
 	latest  atomic.Pointer[snapshot]
 	flights singleflight.Group
+	// queries counts those that are running, and lastQuery is when one last ended.
+	queries, lastQuery atomic.Int64
 
 	// Work that outlives a request runs under life, and Close waits for it.
 	life  context.Context
