@@ -50,11 +50,7 @@ func attachCopy(path string) string {
 
 // selectConnector makes connections that run one SELECT at a time and nothing else. Even on a
 // locked, read-only database the driver would run several statements, and CREATE TEMP among them.
-type selectConnector struct {
-	driver.Connector
-	// literal has queries planned as they are written, with no optimizer.
-	literal bool
-}
+type selectConnector struct{ driver.Connector }
 
 func (c selectConnector) Connect(ctx context.Context) (driver.Conn, error) {
 	conn, err := c.Connector.Connect(ctx)
@@ -64,31 +60,12 @@ func (c selectConnector) Connect(ctx context.Context) (driver.Conn, error) {
 	if _, err := conn.(*engine.Conn).ExecContext(ctx, "USE "+readCatalog, nil); err != nil {
 		return nil, errors.Join(err, conn.Close())
 	}
-	return selectConn{conn, c.literal}, nil
+	return selectConn{conn}, nil
 }
 
-type selectConn struct {
-	driver.Conn
-	literal bool
-}
-
-func (c selectConn) optimize(on bool) error {
-	_, err := c.Conn.(*engine.Conn).ExecContext(context.Background(), fmt.Sprint("SET SESSION enable_optimizer = ", on), nil)
-	return err
-}
+type selectConn struct{ driver.Conn }
 
 func (c selectConn) PrepareContext(ctx context.Context, query string) (stmt driver.Stmt, err error) {
-	if c.literal {
-		if err := c.optimize(false); err != nil {
-			return nil, err
-		}
-		// A window that runs with the optimizer off reads all of its rows again for each one.
-		defer func() {
-			if failure := c.optimize(true); failure != nil && err == nil {
-				stmt, err = nil, errors.Join(driver.ErrBadConn, failure, stmt.Close())
-			}
-		}()
-	}
 	err = engine.WithNativeConnection(c.Conn, func(native mapping.Connection) error {
 		interrupted := make(chan struct{})
 		stop := context.AfterFunc(ctx, func() { mapping.Interrupt(native); close(interrupted) })

@@ -96,8 +96,8 @@ func (p *pool) open(id, path string) error {
 	if _, err := admin.Exec(attachCopy(path) + lockDown); err != nil {
 		return errors.Join(errDamaged, err, admin.Close())
 	}
-	in := &instance{id: id, path: path, admin: admin, reader: sql.OpenDB(selectConnector{Connector: connector}), memory: p.half, lastUsed: time.Now()}
-	in.small = smallQueries{db: sql.OpenDB(selectConnector{connector, true}), prepared: map[string]*sql.Stmt{}}
+	in := &instance{id: id, path: path, admin: admin, reader: sql.OpenDB(selectConnector{connector}), memory: p.half, lastUsed: time.Now()}
+	in.small = smallQueries{db: sql.OpenDB(literalConnector{selectConnector{connector}}), prepared: map[string]*sql.Stmt{}}
 	in.reader.SetMaxIdleConns(p.config.Limits.ConcurrentQueries)
 	in.small.db.SetMaxIdleConns(p.config.Limits.ConcurrentQueries)
 

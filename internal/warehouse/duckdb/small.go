@@ -18,42 +18,57 @@ const mostPrepared = 512
 type smallQueries struct {
 	db *sql.DB
 
-	mu       sync.Mutex
+	mu sync.Mutex
+	// prepared has nil for a shape that was seen once.
 	prepared map[string]*sql.Stmt
 }
 
 func (s *smallQueries) query(ctx context.Context, query string) (*sql.Rows, error) {
 	shape, values := parameterize(query)
-	s.mu.Lock()
-	statement := s.prepared[shape]
-	s.mu.Unlock()
+	statement, seen := s.find(shape)
+	if !seen { // many a shape never comes again
+		return s.db.QueryContext(ctx, shape, values...)
+	}
 	if statement == nil {
 		var err error
 		if statement, err = s.db.PrepareContext(ctx, shape); err != nil {
 			return nil, err
 		}
-		statement = s.keep(shape, statement)
+		if !s.keep(shape, statement) {
+			defer statement.Close()
+		}
 	}
 	return statement.QueryContext(ctx, values...)
 }
 
-// keep remembers a statement, unless another request was first. When there are too many, a random one goes.
-func (s *smallQueries) keep(shape string, statement *sql.Stmt) *sql.Stmt {
+// find notes that a shape was seen. When there are too many, a random one goes.
+func (s *smallQueries) find(shape string) (statement *sql.Stmt, seen bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if first := s.prepared[shape]; first != nil {
-		statement.Close()
-		return first
+	if statement, seen = s.prepared[shape]; seen {
+		return statement, true
 	}
 	for other, surplus := range s.prepared {
 		if len(s.prepared) < mostPrepared {
 			break
 		}
-		delete(s.prepared, other)
-		go surplus.Close() // which waits for a query that is under way
+		if delete(s.prepared, other); surplus != nil {
+			go surplus.Close() // which waits for a query that is under way
+		}
 	}
-	s.prepared[shape] = statement
-	return statement
+	s.prepared[shape] = nil
+	return nil, false
+}
+
+// keep is false if another request was first, or the shape has gone meanwhile.
+func (s *smallQueries) keep(shape string, statement *sql.Stmt) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	first, seen := s.prepared[shape]
+	if seen && first == nil {
+		s.prepared[shape] = statement
+	}
+	return seen && first == nil
 }
 
 // parameterize takes out of a query the dates and texts that it compares with.

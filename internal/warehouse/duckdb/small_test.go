@@ -3,6 +3,8 @@ package duckdb
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"testing"
 	"time"
 )
@@ -23,7 +25,7 @@ func TestOneShapeOfSmallQueryIsPreparedOnceForAllItsValues(t *testing.T) {
 			t.Errorf("%s gave %s, want %s", query, got, c.want)
 		}
 	}
-	if prepared := db.instance().small.prepared; len(prepared) != 1 {
+	if prepared := db.instance().small.prepared; len(prepared) != 1 || slices.Contains(slices.Collect(maps.Values(prepared)), nil) {
 		t.Errorf("prepared %v", prepared)
 	}
 	s.expect("lead", "EMEA", "SELECT current_setting('enable_optimizer')", "true")
@@ -38,7 +40,7 @@ func TestAWindowOnASummaryReadsItOnce(t *testing.T) {
 	db := s.open("lead", "EMEA").(*database)
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
-	rows, err := db.instance().small.query(ctx, "SELECT max(total) FROM (SELECT sum(n) OVER () AS total FROM "+relation+")")
+	rows, err := db.instance().small.query(ctx, "SELECT max(total) FROM (SELECT sum(n) over() AS total FROM "+relation+")")
 	must(t, err)
 	if got := show(db.reader(0).Read(rows, 0)); got != "44999850000" {
 		t.Errorf("got %s", got)
@@ -47,7 +49,8 @@ func TestAWindowOnASummaryReadsItOnce(t *testing.T) {
 
 func TestPreparedStatementsAreBounded(t *testing.T) {
 	db := newShop(t).open("lead", "EMEA").(*database)
-	for i := range mostPrepared + 20 {
+	for n := range 2 * (mostPrepared + 20) {
+		i := n / 2
 		if got := show(db.QuerySummaries(t.Context(), fmt.Sprint("SELECT 1 + ", i), 0)); got != fmt.Sprint(1+i) {
 			t.Fatalf("got %s for 1 + %d", got, i)
 		}
