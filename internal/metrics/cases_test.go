@@ -65,6 +65,11 @@ func TestARolesFileHoldsOnlyTheColumnsInUse(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	// A natural join, which Trino lacks, matches on tier without naming it: only the buyer 1 agrees on id and tier.
+	t.Setenv("CAIRN_STATE_DIR", t.TempDir())
+	if problem := compare(run(t, open(t, writeProject(t, archive, true)), `{"metrics": ["agreed_takings"]}`), []string{"140"}); problem != "" {
+		t.Error(problem)
+	}
 	for _, c := range []struct {
 		settings, where, want string
 		holds                 bool
