@@ -8,7 +8,6 @@ import (
 	"cairn/internal/access"
 	"cairn/internal/config"
 	"cairn/internal/metrics"
-	"cairn/internal/sqlgen"
 	"cairn/internal/tool"
 	"cairn/internal/warehouse"
 	"cairn/internal/warehouse/duckdb"
@@ -27,27 +26,14 @@ var (
 )
 
 // rewired is a warehouse that opens one grant's database, whichever it is asked for.
-type rewired struct {
-	warehouse.Warehouse
-	grant *access.Grant
-}
-
-func (w rewired) Current(ctx context.Context, inUse []sqlgen.Name) (warehouse.Source, error) {
-	source, err := w.Warehouse.Current(ctx, inUse)
-	return rewiredSource{source, w.grant}, err
-}
-
-type rewiredSource struct {
-	warehouse.Source
-	grant *access.Grant
-}
-
-func (s rewiredSource) Open(ctx context.Context, _ *access.Scope) (warehouse.DB, error) {
-	scope, err := s.grant.Scope(s.Schema())
-	if err != nil {
-		return nil, err
-	}
-	return s.Source.Open(ctx, scope)
+func rewired(w warehouse.Warehouse, grant *access.Grant) warehouse.Warehouse {
+	return harness.Opening(w, func(ctx context.Context, source warehouse.Source, _ *access.Scope) (warehouse.DB, error) {
+		scope, err := grant.Scope(source.Schema())
+		if err != nil {
+			return nil, err
+		}
+		return source.Open(ctx, scope)
+	})
 }
 
 // grant decides what a principal may see.
@@ -86,7 +72,7 @@ func (s *shop) through(on layers, who string) host {
 	grants := map[bool]*access.Grant{true: s.grant(who), false: s.grant("analyst")}
 	c, w := s.warehouse()
 	if on.database != on.model {
-		w = rewired{w, grants[on.database]}
+		w = rewired(w, grants[on.database])
 	}
 	return s.serve(c, w, grants[on.model])
 }

@@ -5,32 +5,10 @@ import (
 	"strings"
 	"testing"
 
-	"cairn/internal/access"
-	"cairn/internal/sqlgen"
 	"cairn/internal/warehouse"
 	"cairn/internal/warehouse/duckdb"
+	"cairn/test/harness"
 )
-
-// wrapped is a warehouse whose databases pass through a function.
-type wrapped struct {
-	warehouse.Warehouse
-	wrap func(warehouse.DB) warehouse.DB
-}
-
-func (w wrapped) Current(ctx context.Context, inUse []sqlgen.Name) (warehouse.Source, error) {
-	source, err := w.Warehouse.Current(ctx, inUse)
-	return wrappedSource{source, w.wrap}, err
-}
-
-type wrappedSource struct {
-	warehouse.Source
-	wrap func(warehouse.DB) warehouse.DB
-}
-
-func (s wrappedSource) Open(ctx context.Context, scope *access.Scope) (warehouse.DB, error) {
-	db, err := s.Source.Open(ctx, scope)
-	return s.wrap(db), err
-}
 
 // traced notes the last SQL that it ran.
 type traced struct {
@@ -58,8 +36,8 @@ func TestSketchesAndSummariesHideTheSameCells(t *testing.T) {
 		r.minimum = pick(d, 2, 2, 3, 5, 10)
 		s := newShop(t, r.toml(), d.world().sql())
 		c, w := s.warehouse()
-		exact := s.serve(c, wrapped{w, func(db warehouse.DB) warehouse.DB { return struct{ warehouse.DB }{db} }}, s.grant(r.who()))
-		tuned := wrapped{w, func(db warehouse.DB) warehouse.DB { return traced{db, db.(warehouse.Summarizer), &last} }}
+		exact := s.serve(c, harness.Wrapping(w, func(db warehouse.DB) warehouse.DB { return struct{ warehouse.DB }{db} }), s.grant(r.who()))
+		tuned := harness.Wrapping(w, func(db warehouse.DB) warehouse.DB { return traced{db, db.(warehouse.Summarizer), &last} })
 		hosts := []host{s.serve(c, tuned, s.grant(r.who())), s.serve(c, tuned, s.grant(r.who()))} // each has its own cache
 		d.offered = exact("list_metrics", "{}").text
 		for range calls {

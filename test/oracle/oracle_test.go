@@ -158,7 +158,7 @@ func open(t *testing.T, w *world) *project {
 	log := slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))
 	p := &project{t: t, warehouse: duckdb.New(c, t.TempDir(), log)}
 	t.Cleanup(func() { harness.Must(t, p.warehouse.Close()) })
-	p.service, err = metrics.Open(c, watched{p.warehouse, map[string]*warehouse.Rows{}}, log)
+	p.service, err = metrics.Open(c, watched(p.warehouse), log)
 	harness.Must(t, err)
 	p.registry, err = tool.NewRegistry(tool.Options{Limits: c.Limits, Grant: rules.Grant, Log: log}, p.service.Tools()...)
 	harness.Must(t, err)

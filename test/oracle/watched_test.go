@@ -6,9 +6,8 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"cairn/internal/access"
-	"cairn/internal/sqlgen"
 	"cairn/internal/warehouse"
+	"cairn/test/harness"
 )
 
 // mostRows is the project's limit on rows, which no answer reaches.
@@ -18,27 +17,9 @@ const mostRows = 1_000_000
 var onSummaries, steered, onSoleBases atomic.Int64
 
 // watched is a warehouse that runs each text of SQL once, since the ways to ask a request often come to the same.
-type watched struct {
-	warehouse.Warehouse
-	results map[string]*warehouse.Rows
-}
-
-func (w watched) Current(ctx context.Context, inUse []sqlgen.Name) (warehouse.Source, error) {
-	source, err := w.Warehouse.Current(ctx, inUse)
-	return watchedSource{source, w.results}, err
-}
-
-type watchedSource struct {
-	warehouse.Source
-	results map[string]*warehouse.Rows
-}
-
-func (s watchedSource) Open(ctx context.Context, scope *access.Scope) (warehouse.DB, error) {
-	db, err := s.Source.Open(ctx, scope)
-	if err != nil {
-		return nil, err
-	}
-	return watchedDB{db, db.(warehouse.Summarizer), s.results}, nil
+func watched(w warehouse.Warehouse) warehouse.Warehouse {
+	results := map[string]*warehouse.Rows{}
+	return harness.Wrapping(w, func(db warehouse.DB) warehouse.DB { return watchedDB{db, db.(warehouse.Summarizer), results} })
 }
 
 type watchedDB struct {

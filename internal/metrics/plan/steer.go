@@ -18,9 +18,12 @@ func (j *joins) steer() {
 		return
 	}
 	all := j.count(&sqlgen.Select{From: j.scans[""].own.From})
+	if all < manyRows {
+		return
+	}
 	for _, sc := range j.scans {
 		i := slices.IndexFunc(j.sel.Joins, func(join sqlgen.Join) bool { return join.Relation == sc.Relation })
-		if i < 0 || all < manyRows {
+		if i < 0 {
 			continue
 		}
 		rows := j.count(&sqlgen.Select{From: sc.own.From})

@@ -29,7 +29,7 @@ const (
 var errHeld = errors.New("another program is writing to the warehouse")
 
 // copyDatabase copies a DuckDB file's tables and views that are in use. Where its large tables make up
-// most of it, the file is cloned, which is twenty times quicker, and they become views of the clone.
+// most of it, the file is cloned, which is about fifteen times quicker, and they become views of the clone.
 func (w *Warehouse) copyDatabase(ctx context.Context, conn *sql.Conn, s *survey, draft string) (c contents, err error) {
 	at := problem.Place{File: w.config.Warehouse.Path}
 	path, err := filepath.EvalSymlinks(at.File)

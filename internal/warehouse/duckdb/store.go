@@ -108,15 +108,6 @@ func (s store) remove(l label) {
 	_ = os.RemoveAll(s.path(l, "")) // what stays is swept once it expires
 }
 
-// sizeOf is 0 for a missing file.
-func sizeOf(path string) int64 {
-	info, err := os.Stat(path)
-	if err != nil {
-		return 0
-	}
-	return info.Size()
-}
-
 // makeRoom deletes other copies until some new bytes fit beside the snapshot that they belong to:
 // role files first, since they are quick to cut again, and the oldest first.
 func (s store) makeRoom(bytes int64, keep label) error {

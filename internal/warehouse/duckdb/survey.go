@@ -17,8 +17,11 @@ import (
 	"cairn/internal/table"
 )
 
-// stamp changes whenever its file does. That of a missing file is zero.
+// stamp changes whenever its file does. It starts with the size. That of a missing file is zero.
 type stamp [4]int64
+
+// sizeOf is 0 for a missing file.
+func sizeOf(path string) int64 { return stampOf(path)[0] }
 
 // survey is the source's files at one moment, learnt without opening any.
 type survey struct {
