@@ -79,10 +79,10 @@ func (s *session) reply(ctx context.Context, key string, work func(context.Conte
 	}
 	var reply any
 	var err error
-	if key == "" {
+	if lifetime := s.lifetime(); key == "" || lifetime == 0 {
 		reply, _, err = compute(ctx)
 	} else {
-		reply, err = s.Remember(ctx, fmt.Sprint(s.today.Unix(), s.notices, key), true, compute)
+		reply, err = s.keep(ctx, fmt.Sprint(s.today.Unix(), s.notices, key), lifetime, compute)
 	}
 	if err != nil {
 		return nil, err
@@ -103,7 +103,7 @@ func (s *session) answer(ctx context.Context, request Request, mostRows, mostByt
 	a := newAnswer("metric", s.grant.Role)
 	a.Answered, a.Columns, a.Notes, a.Provenance.SQL = true, q.Columns(), append(append(a.Notes, s.notices...), q.Notes...), p.SQL
 	describeColumns(a, q)
-	if err := s.addProvenance(ctx, &a.Provenance, q); err != nil {
+	if err := s.addProvenance(ctx, a, q); err != nil { // before the rows, so that data_as_of is never newer than they are
 		return nil, err
 	}
 	if !request.Explain {

@@ -13,7 +13,10 @@ import (
 	"cairn/internal/plaintext"
 )
 
-func (s *session) addProvenance(ctx context.Context, p *Provenance, q *query.Query) error {
+const lagNote = "Rows loaded after data_as_of may be counted too: the table is too large to look for them on every request."
+
+func (s *session) addProvenance(ctx context.Context, a *Answer, q *query.Query) error {
+	p := &a.Provenance
 	var names, times []string
 	for _, o := range q.Metrics {
 		names = append(names, strings.TrimSuffix(o.Metric.Name+"__"+o.Comparison, "__"))
@@ -30,9 +33,12 @@ func (s *session) addProvenance(ctx context.Context, p *Provenance, q *query.Que
 		var coverage query.Coverage
 		if len(s.LoadedAt) > 0 && f.Table.Source != nil {
 			var err error
-			if coverage, err = s.Coverage(ctx, s, f, false); err != nil {
+			if coverage, err = s.Coverage(ctx, s, f, query.Latest); err != nil {
 				return err
 			}
+		}
+		if coverage.MayLag && !slices.Contains(a.Notes, lagNote) {
+			a.Notes = append(a.Notes, lagNote)
 		}
 		if coverage.LoadedAt.Before(oldest) {
 			oldest = coverage.LoadedAt

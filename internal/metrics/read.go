@@ -56,7 +56,7 @@ func (s *session) tune(ctx context.Context, q *query.Query, summarizer warehouse
 
 // count gives 0 on a failure, which the query that it is planning then meets for itself.
 func (s *session) count(ctx context.Context, sql string) int64 {
-	known, _ := s.Remember(ctx, sql, false, func(ctx context.Context) (any, int, error) {
+	known, _ := s.Remember(ctx, sql, func(ctx context.Context) (any, int, error) {
 		rows, err := s.db.Query(ctx, sql, 1)
 		if err != nil {
 			return nil, 0, err

@@ -1,7 +1,9 @@
 package metrics
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"fmt"
 	"time"
 
@@ -24,25 +26,44 @@ type session struct {
 	today time.Time
 	// notices say what is not as new as it should be.
 	notices []string
+	state   string
 }
 
 // IsLive reports whether the data can change under one database. A copy's never does.
 func (s *session) IsLive() bool { return s.config.Warehouse.IsServer() }
 
-// Remember keeps a value for this view of this database alone, so it can neither cross grants nor outlive data or rules.
-func (s *session) Remember(ctx context.Context, key string, exact bool, compute func(context.Context) (any, int, error)) (any, error) {
-	lifetime := forever
+// lifetime is how long a reply may be given again.
+func (s *session) lifetime() time.Duration {
 	if s.IsLive() {
-		lifetime = time.Duration(s.config.Warehouse.CacheSeconds) * time.Second
-		if !exact {
-			lifetime = max(lifetime, hintLifetime)
+		return time.Duration(s.config.Warehouse.CacheSeconds) * time.Second
+	}
+	return forever
+}
+
+// keep holds a value for this view of this database alone, so it can neither cross grants nor outlive data or rules.
+func (s *session) keep(ctx context.Context, key string, lifetime time.Duration, compute func(context.Context) (any, int, error)) (any, error) {
+	return s.cache.Get(ctx, fmt.Sprint(s.view.serial, s.db.ID(), "\x00", key), lifetime, compute)
+}
+
+// Remember keeps a hint.
+func (s *session) Remember(ctx context.Context, key string, compute func(context.Context) (any, int, error)) (any, error) {
+	return s.keep(ctx, key, max(s.lifetime(), hintLifetime), compute)
+}
+
+// State asks a server, once in a call, which changes it has seen. Where it cannot tell, no two calls share a state.
+func (s *session) State(ctx context.Context) (string, error) {
+	if s.state != "" || !s.IsLive() {
+		return s.state, nil
+	}
+	if s.Dialect.State != "" {
+		rows, err := s.db.Query(ctx, s.Dialect.State, 1)
+		if err != nil {
+			return "", err
 		}
+		s.state, _ = rows.Values[0][0].(string)
 	}
-	if lifetime == 0 {
-		value, _, err := compute(ctx)
-		return value, err
-	}
-	return s.cache.Get(ctx, fmt.Sprint(s.view.serial, exact && s.IsLive(), s.db.ID(), "\x00", key), lifetime, compute)
+	s.state = cmp.Or(s.state, rand.Text())
+	return s.state, nil
 }
 
 func (s *session) planOptions() plan.Options {
@@ -70,7 +91,7 @@ func (s *session) plan(ctx context.Context, q *query.Query) (plan.Plan, error) {
 }
 
 func (s *session) checkKey(ctx context.Context, key plan.Key) error {
-	repeats, err := s.Remember(ctx, key.SQL, false, func(ctx context.Context) (any, int, error) {
+	repeats, err := s.Remember(ctx, key.SQL, func(ctx context.Context) (any, int, error) {
 		for _, sql := range []string{key.Doubt, key.SQL} {
 			if sql == "" {
 				continue

@@ -42,6 +42,14 @@ func Literal(value any) string {
 	return quoted
 }
 
+// Bound writes a time that a column is compared with.
+func (d *Dialect) Bound(t time.Time) string {
+	if d.UntypedDays {
+		return strings.TrimPrefix(Literal(t), "DATE ")
+	}
+	return Literal(t)
+}
+
 // Ident writes a name as SQL, in quotes only where an engine needs them.
 func Ident(name string) string {
 	plain := name != "" && !reserved[name]

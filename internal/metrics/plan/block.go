@@ -51,7 +51,7 @@ func (p planner) open(f *query.Fact, filters []query.Filter, staged bool) *block
 		} else if f.Time.Value.Column.Kind() == sqlgen.Zoned {
 			column = rows.joins.field(*f.Time)
 		}
-		place.where(query.Bounds(column, p.readDates(f))...)
+		place.where(query.Bounds(p.Dialect, column, p.readDates(f))...)
 	}
 	return b
 }

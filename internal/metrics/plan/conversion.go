@@ -56,7 +56,7 @@ func (p planner) events(f *query.Fact, bounded bool) *block {
 	} else if dates.HasEnd() { // a month's last days are clamped
 		dates.To = within.After(dates.To).AddDate(0, 0, 4)
 	}
-	b.where(query.Bounds(p.cut(b.ownTime(*b.fact.Time), funnelGrain(f)).sql, dates)...)
+	b.where(query.Bounds(p.Dialect, p.cut(b.ownTime(*b.fact.Time), funnelGrain(f)).sql, dates)...)
 	return b
 }
 

@@ -139,6 +139,7 @@ func (s *statement) readDates(f *query.Fact) calendar.Range {
 	}
 	if f.Time.Value.Column.Kind() == sqlgen.Zoned {
 		back(calendar.Span{Count: 2, Grain: calendar.Day}, calendar.Span{Count: -2, Grain: calendar.Day})
+		dates.From, dates.To = calendar.Day.Start(dates.From, s.WeekStart), calendar.Day.Start(dates.To, s.WeekStart) // see Dialect.UntypedDays
 	}
 	return dates
 }

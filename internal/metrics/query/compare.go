@@ -83,7 +83,7 @@ func (b *binder) bindComparisons() error {
 			earlier = o.Node.Inputs[1]
 		}
 		for _, f := range earlier.facts() {
-			coverage, err := b.Coverage(b.ctx, b.data, f, true)
+			coverage, err := b.Coverage(b.ctx, b.data, f, Exact)
 			if err == nil && f.Shifts[0].Span.Count == 0 {
 				err = b.offset(o, f, coverage.Dates)
 			}

@@ -53,27 +53,27 @@ func (b *binder) timeTest(name string, c *filter.Condition, targets []target) (p
 		}
 	}
 	if passesMissing(c) {
-		return func(value string) string { return sqlgen.Or([]string{within(dates)(value), value + " IS NULL"}) }, nil
+		return func(value string) string { return sqlgen.Or([]string{b.within(dates)(value), value + " IS NULL"}) }, nil
 	}
-	return within(dates), nil
+	return b.within(dates), nil
 }
 
 // Bounds gives the conditions under which a time lies in a range.
-func Bounds(value string, r calendar.Range) (conditions []string) {
+func Bounds(dialect *sqlgen.Dialect, value string, r calendar.Range) (conditions []string) {
 	if r.HasStart() {
-		conditions = append(conditions, value+" >= "+sqlgen.Literal(r.From))
+		conditions = append(conditions, value+" >= "+dialect.Bound(r.From))
 	}
 	if r.HasEnd() {
-		conditions = append(conditions, value+" < "+sqlgen.Literal(r.To))
+		conditions = append(conditions, value+" < "+dialect.Bound(r.To))
 	}
 	return conditions
 }
 
-func within(dates calendar.Set) predicate {
+func (b *binder) within(dates calendar.Set) predicate {
 	return func(value string) string {
 		var options []string
 		for _, r := range dates {
-			options = append(options, cmp.Or(strings.Join(Bounds(value, r), " AND "), value+" IS NOT NULL"))
+			options = append(options, cmp.Or(strings.Join(Bounds(b.Dialect, value, r), " AND "), value+" IS NOT NULL"))
 		}
 		return sqlgen.Or(options)
 	}
@@ -293,7 +293,7 @@ func (b *binder) bindBounds(start, end string) error {
 	}
 	b.Filters["time range"], b.needsDate = dates.String(), true
 	for i, f := range b.Facts {
-		f.Filters = append(f.Filters, onColumn(columns[i], within(calendar.Set{dates})))
+		f.Filters = append(f.Filters, onColumn(columns[i], b.within(calendar.Set{dates})))
 	}
 	return nil
 }

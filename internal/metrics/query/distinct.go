@@ -57,7 +57,7 @@ func (b *binder) keysOf(f *Fact, value *model.Expression) (*Keys, error) {
 
 // aggregates looks at all of the role's rows of a value's table. What it finds must shape only the plan, never a reply.
 func (b *binder) aggregates(value *model.Expression, kinds ...model.Aggregation) ([]any, error) {
-	known, err := b.data.Remember(b.ctx, fmt.Sprintf("%v %p", kinds, value), true, func(ctx context.Context) (any, int, error) {
+	known, err := b.data.Remember(b.ctx, fmt.Sprintf("%v %p", kinds, value), func(ctx context.Context) (any, int, error) {
 		q := &Query{}
 		for _, kind := range kinds {
 			q.addAggregate(kind, value)
@@ -78,7 +78,7 @@ func (b *binder) mostGroups(f *Fact) float64 {
 	for _, c := range f.Groups {
 		count := int64(mostBits)
 		if c.Axis && (c.Custom != nil || c.Grain >= calendar.Day) {
-			if coverage, err := b.Coverage(b.ctx, b.data, f, false); err == nil {
+			if coverage, err := b.Coverage(b.ctx, b.data, f, Recent); err == nil {
 				count = int64(coverage.Dates.Days()) + 2
 				if c.Grain >= calendar.Month {
 					count = count/28 + 2

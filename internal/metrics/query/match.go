@@ -208,7 +208,7 @@ func (k knownValues) bound(bound filter.Bound) (predicate, error) {
 		return func(value string) string { return compared(bound.Op, text)(fmt.Sprintf(k.Dialect.Sort, value)) }, nil
 	case kind.IsTime():
 		if start, grain := calendar.ParsePeriod(text); grain != 0 {
-			return within(calendar.NewSet(boundRange(bound.Op, grain.Period(start, k.WeekStart)))), nil
+			return k.within(calendar.NewSet(boundRange(bound.Op, grain.Period(start, k.WeekStart)))), nil
 		}
 		return nil, problem.Errorf(`%s holds dates, and %q is not one; send a date such as "2026-06-01"`, shown(k.name), shown(text))
 	}

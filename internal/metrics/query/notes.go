@@ -22,7 +22,7 @@ func (b *binder) addNotes() error {
 			if !dated && !f.Table.IsFiltered() {
 				continue
 			}
-			coverage, err := b.Coverage(b.ctx, b.data, f, false)
+			coverage, err := b.Coverage(b.ctx, b.data, f, Latest)
 			switch {
 			case err != nil:
 			case !coverage.HasRows && f.Table.IsFiltered():

@@ -128,7 +128,7 @@ func (b *binder) settleSeries(f *Fact) error {
 	var covered []calendar.Range
 	for _, other := range b.Facts {
 		if other.Measure != nil && other.Time != nil {
-			coverage, err := b.Coverage(b.ctx, b.data, other, true)
+			coverage, err := b.Coverage(b.ctx, b.data, other, Exact)
 			if err != nil {
 				return err
 			}

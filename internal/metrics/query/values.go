@@ -121,7 +121,7 @@ func (r *Resolver) rememberValues(ctx context.Context, data Data, t target) (*va
 	if r.MinimumGroupSize > 0 {
 		key += fmt.Sprintf(" %p %s", t.fact.Table.Source, t.column.Name)
 	}
-	value, err := data.Remember(ctx, key, false, func(ctx context.Context) (any, int, error) {
+	value, err := data.Remember(ctx, key, func(ctx context.Context) (any, int, error) {
 		list, err := r.listValues(ctx, data, t, mostRemembered)
 		if err != nil {
 			return nil, 0, err
@@ -142,7 +142,7 @@ func (r *Resolver) FewValuesOf(ctx context.Context, data Data, metric *model.Met
 		return nil, nil
 	}
 	// The first rows give most long lists away, which spares reading millions of names to show none.
-	many, err := data.Remember(ctx, fmt.Sprintf("many %p", c.Element), false, func(ctx context.Context) (any, int, error) {
+	many, err := data.Remember(ctx, fmt.Sprintf("many %p", c.Element), func(ctx context.Context) (any, int, error) {
 		groups := []Column{{Field: model.Field{Element: c.Element, Value: c.Value}, As: "value"}}
 		rows, err := data.Run(ctx, &Query{Groups: groups, Listing: &Fact{Table: c.Value.Table, Groups: groups, FirstRows: 2000}})
 		return err == nil && len(rows.Values) > 10*FewValues, 0, err

@@ -12,7 +12,9 @@ import (
 )
 
 // A shape's request takes a day of the month, so that no two are the same, and its SQL takes the same.
-var shapes = []struct{ name, request, sql string }{
+type shape struct{ name, request, sql string }
+
+var shapes = []shape{
 	{
 		"one day",
 		`{"metrics": ["net_revenue"], "filters": {"metric_time": "2026-03-%02d"}}`,
@@ -69,7 +71,7 @@ func BenchmarkServer(b *testing.B) {
 	p := openProject(b, dir)
 	service, err := p.Metrics()
 	must(b, err)
-	for _, who := range []access.Principal{{Role: "analyst"}, emea} {
+	measure := func(name string, who access.Principal, shape shape, before func()) {
 		grant, err := p.Grant(who)
 		must(b, err)
 		source, err := service.Source(b.Context(), grant.Rules, true)
@@ -78,25 +80,37 @@ func BenchmarkServer(b *testing.B) {
 		must(b, err)
 		db, err := source.Open(b.Context(), scope)
 		must(b, err)
-		for _, shape := range shapes {
-			sql := regexp.MustCompile(`shop\.\w+`).ReplaceAllStringFunc(shape.sql, func(name string) string { return db.Relation(sqlgen.ParseName(name)) })
-			b.Run(who.Role+"/"+shape.name, func(b *testing.B) {
-				var through, straight []time.Duration
-				for day := 0; b.Loop(); day++ {
-					began := time.Now()
-					if result := call(b, p, who, fmt.Sprintf(shape.request, day%28+1)); result.IsError {
-						b.Fatal(result.Text)
-					}
-					between := time.Now()
-					_, err := db.Query(b.Context(), fmt.Sprintf(sql, day%28+1), 0)
-					must(b, err)
-					through = append(through, between.Sub(began))
-					straight = append(straight, time.Since(between))
+		sql := regexp.MustCompile(`shop\.\w+`).ReplaceAllStringFunc(shape.sql, func(name string) string { return db.Relation(sqlgen.ParseName(name)) })
+		b.Run(who.Role+"/"+name, func(b *testing.B) {
+			var through, straight []time.Duration
+			for day := 0; b.Loop(); day++ {
+				before()
+				began := time.Now()
+				if result := call(b, p, who, fmt.Sprintf(shape.request, day%28+1)); result.IsError {
+					b.Fatal(result.Text)
 				}
-				b.ReportMetric(0, "ns/op")
-				b.ReportMetric(median(through), "ms-cairn")
-				b.ReportMetric(median(straight), "ms-sql")
-			})
+				between := time.Now()
+				_, err := db.Query(b.Context(), fmt.Sprintf(sql, day%28+1), 0)
+				must(b, err)
+				through = append(through, between.Sub(began))
+				straight = append(straight, time.Since(between))
+			}
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(median(through), "ms-cairn")
+			b.ReportMetric(median(straight), "ms-sql")
+		})
+	}
+	for _, who := range []access.Principal{analyst, emea} {
+		for _, shape := range shapes {
+			measure(shape.name, who, shape, func() {})
+		}
+	}
+	if engine == "postgres" { // after any write, a request looks for newly loaded rows
+		write := func() { s.exec("SELECT pg_current_xact_id()") }
+		for _, name := range []string{"after a write", "after a write, with an index"} {
+			measure(name, analyst, shapes[0], write)
+			measure(name, emea, shapes[0], write)
+			psql(b, s.url, "CREATE INDEX IF NOT EXISTS loaded ON shop.orders (_loaded_at)")
 		}
 	}
 }

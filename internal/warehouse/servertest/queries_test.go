@@ -67,9 +67,14 @@ func (s *server) awaitRunning(want int) {
 	if engine == "trino" {
 		query = "SELECT query FROM system.runtime.queries WHERE state = 'RUNNING' AND query LIKE 'SELECT max%'"
 	}
+	s.awaitRows(want, query)
+}
+
+func (s *server) awaitRows(want int, query string) {
+	s.Helper()
 	for deadline := time.Now().Add(20 * time.Second); len(s.texts(query)) != want; time.Sleep(20 * time.Millisecond) {
 		if time.Now().After(deadline) {
-			s.Fatalf("the server never ran %d of the query", want)
+			s.Fatalf("there were never %d rows in %s", want, query)
 		}
 	}
 }

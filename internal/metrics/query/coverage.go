@@ -1,0 +1,191 @@
+package query
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"cairn/internal/calendar"
+	"cairn/internal/filter"
+	"cairn/internal/metrics/model"
+	"cairn/internal/sqlgen"
+)
+
+// A table of more than hugeRows, whose new rows take longer than slowCheck to find, is not checked on every request.
+const (
+	hugeRows  = 100_000
+	slowCheck = time.Second
+)
+
+// Coverage is how far the role's rows of a table reach.
+type Coverage struct {
+	// Dates runs from the first day with data through the last. It is empty when no row has a date.
+	Dates calendar.Range
+	// LoadedAt is the newest time at which a row was loaded, or zero when that is not known.
+	LoadedAt time.Time
+	HasRows  bool
+	// MayLag is set when the Latest was asked for, but new rows cost too much to find.
+	MayLag bool
+}
+
+// Freshness is how new a Coverage of live data must be.
+type Freshness int
+
+const (
+	// Recent is as old as any hint may be.
+	Recent Freshness = iota
+	// Latest adds the rows that were loaded since, which an index or a file's statistics find cheaply.
+	Latest
+	// Exact reads the whole table again if it may have changed.
+	Exact
+)
+
+// survey is one reading of a table's coverage.
+type survey struct {
+	Coverage
+	state string
+	rows  int64
+	// newest is LoadedAt as the table holds it.
+	newest any
+	// settled, once set, stands for the Latest until this survey is forgotten.
+	settled atomic.Pointer[Coverage]
+}
+
+// surveyor reads the coverage of one table. Either of dated and loaded may be nil.
+type surveyor struct {
+	*Resolver
+	data   Data
+	source *model.Source
+	dated  *model.Element
+	loaded *model.Expression
+}
+
+// Coverage looks at the table of a fact.
+func (r *Resolver) Coverage(ctx context.Context, data Data, f *Fact, freshness Freshness) (Coverage, error) {
+	s := surveyor{Resolver: r, data: data, source: f.Table.Source}
+	if f.Measure != nil && f.Time != nil {
+		s.dated = f.Time.Element
+	}
+	for _, column := range r.LoadedAt {
+		if s.loaded == nil && f.Table.HasColumn(column) {
+			s.loaded, _ = r.Read(s.source, column, s.source.At) // a hidden column says nothing
+		}
+	}
+	known, err := s.whole(ctx, "")
+	if err != nil {
+		return Coverage{}, err
+	}
+	if freshness == Recent || freshness == Latest && s.loaded == nil {
+		return known.Coverage, nil
+	}
+	state, err := data.State(ctx)
+	switch {
+	case err != nil || state == known.state:
+	case freshness == Exact:
+		known, err = s.whole(ctx, state)
+	default:
+		known, err = s.remember(ctx, "latest "+state, func(ctx context.Context) (*survey, error) { return s.catchUp(ctx, known, state) })
+	}
+	if err != nil {
+		return Coverage{}, err
+	}
+	return known.Coverage, nil
+}
+
+func (s surveyor) remember(ctx context.Context, key string, read func(context.Context) (*survey, error)) (*survey, error) {
+	value, err := s.data.Remember(ctx, fmt.Sprintf("coverage %p %p %s", s.source, s.dated, key), func(ctx context.Context) (any, int, error) {
+		found, err := read(ctx)
+		return found, 200, err
+	})
+	found, _ := value.(*survey)
+	return found, err
+}
+
+// whole surveys all of the table, once for each state. With none, any recent survey will do.
+func (s surveyor) whole(ctx context.Context, state string) (*survey, error) {
+	return s.remember(ctx, state, func(ctx context.Context) (*survey, error) { return s.read(ctx) })
+}
+
+// catchUp adds to an earlier survey the rows that were loaded with its newest, or later.
+func (s surveyor) catchUp(ctx context.Context, known *survey, state string) (*survey, error) {
+	if settled := known.settled.Load(); settled != nil {
+		return &survey{Coverage: *settled}, nil
+	}
+	began := time.Now()
+	bound := sqlgen.Literal(known.newest)
+	if column := s.loaded.Column; column.Kind().IsTime() { // only a comparison within one type reaches an index through a barrier
+		bound = fmt.Sprintf("CAST(%s AS %s)", bound, column.Type)
+	}
+	loaded := Column{Field: model.Field{Name: s.loaded.Column.Name, Element: &model.Element{}, Value: s.loaded}}
+	latest, err := s.read(ctx, onColumn(loaded, func(value string) string { return value + " >= " + bound }))
+	if err == nil && latest.HasRows {
+		latest.Dates = calendar.NewSet(known.Dates, latest.Dates).Hull()
+	} else if err == nil { // the newest load was taken back, or there had been none
+		latest, err = s.whole(ctx, state)
+	}
+	if err == nil && known.rows > hugeRows && time.Since(began) > slowCheck {
+		settled := latest.Coverage
+		settled.MayLag = true
+		known.settled.Store(&settled)
+	}
+	return latest, err
+}
+
+// read surveys the rows that pass the filters.
+func (s surveyor) read(ctx context.Context, filters ...Filter) (*survey, error) {
+	state, err := s.data.State(ctx) // before the rows, so that no change falls between the two unseen
+	if err != nil {
+		return nil, err
+	}
+	q := &Query{}
+	ask := func(agg model.Aggregation, sql string) int {
+		value, err := s.Read(s.source, sql, s.source.At)
+		if err != nil {
+			return -1
+		}
+		return q.addAggregate(agg, value, filters...)
+	}
+	count, first, last, newest := ask(model.Count, "1"), -1, -1, -1
+	if s.dated != nil {
+		first, last = ask(model.Min, s.dated.Expr), ask(model.Max, s.dated.Expr)
+	}
+	if s.loaded != nil {
+		newest = q.addAggregate(model.Max, s.loaded, filters...)
+	}
+	rows, err := s.data.Run(ctx, q)
+	if err != nil {
+		return nil, err
+	}
+	at := func(i int) any {
+		if i < 0 {
+			return nil
+		}
+		return rows.Values[0][i]
+	}
+	found := &survey{state: state, newest: at(newest)}
+	found.rows, _ = strconv.ParseInt(filter.Text(at(count)), 10, 64)
+	found.LoadedAt, found.HasRows = asTime(found.newest), found.rows > 0
+	if start := asTime(at(first)); !start.IsZero() {
+		unit := max(calendar.Day, s.dated.Grain)
+		found.Dates = unit.Period(start, s.WeekStart).Hull(unit.Period(asTime(at(last)), s.WeekStart))
+	}
+	return found, nil
+}
+
+// MetricCoverage gives the dates that a visible metric has data for, and the dimensions behind its metric_time.
+func (r *Resolver) MetricCoverage(ctx context.Context, data Data, metric *model.Metric) (dates calendar.Range, times []model.Field, err error) {
+	var covered []calendar.Range
+	for _, f := range r.factsOf(metric) {
+		if f.Time == nil {
+			continue
+		}
+		coverage, err := r.Coverage(ctx, data, f, Recent)
+		if err != nil {
+			return dates, nil, err
+		}
+		covered, times = append(covered, coverage.Dates), append(times, *f.Time)
+	}
+	return calendar.NewSet(covered...).Hull(), times, nil
+}
