@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"golang.org/x/tools/txtar"
+
+	"cairn/internal/project"
 )
 
 // DuckDB can take two keys for one in a join, though they differ in their own column.
@@ -28,7 +30,17 @@ func TestKeysThatOnlyAJoinTakesForEqual(t *testing.T) {
 			t.Error(problem)
 		}
 	}
-	if got := run(t, numbers, `{"metrics": ["purchases"], "group_by": ["user__day"]}`); !strings.Contains(got.failure, "repeats in main.signups") {
-		t.Errorf("got %+v", got)
+	const joined, uuid = `{"metrics": ["purchases"], "group_by": ["user__day"]}`, "'00000000-0000-0000-0000-00000000000"
+	for name, p := range map[string]*project.Project{
+		"numbers": numbers, "cased": cased,
+		"floats": open(t, writeProject(t, with("[16777216, 16777217]", "16777216::FLOAT"), false)),
+		"uuids":  open(t, writeProject(t, with("["+uuid+"a', "+uuid+"A']", uuid+"a'::UUID"), false)),
+	} {
+		if got := run(t, p, joined); !strings.Contains(got.failure, "repeats in main.signups") {
+			t.Errorf("%s: got %+v", name, got)
+		}
+	}
+	if problem := compare(run(t, plain, joined), []string{"2026-01-01 | 1"}); problem != "" {
+		t.Error(problem)
 	}
 }
