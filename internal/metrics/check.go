@@ -109,7 +109,7 @@ func (c *checker) checkSource(source *model.Source) {
 	}
 	if len(c.problems) == before {
 		for _, hop := range c.Keys(source) {
-			c.add(hop.Matches[0].Right.Element.At, c.checkKey(c.ctx, plan.KeyOf(hop, c.planOptions())))
+			c.add(hop.Matches[0].Right.Element.At, c.checkKeys(c.ctx, plan.KeysOf(hop, c.planOptions())))
 		}
 	}
 }

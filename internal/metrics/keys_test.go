@@ -17,10 +17,11 @@ func TestKeysThatOnlyAJoinTakesForEqual(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	with := func(signups, buyer string) *txtar.Archive {
+	with := func(signups, buyer string, edits ...string) *txtar.Archive {
+		model := txtar.File{Name: "model.yml", Data: []byte(strings.NewReplacer(edits...).Replace(string(archive.Files[0].Data)))}
 		data := fmt.Sprintf(`CREATE TABLE signups AS SELECT unnest(%s) AS id, DATE '2026-01-01' AS day;
 			CREATE TABLE purchases AS SELECT 1 AS rowid, %s AS buyer, DATE '2026-01-02' AS day`, signups, buyer)
-		return &txtar.Archive{Files: []txtar.File{archive.Files[0], {Name: "data.sql", Data: []byte(data)}}}
+		return &txtar.Archive{Files: []txtar.File{model, {Name: "data.sql", Data: []byte(data)}}}
 	}
 	numbers := open(t, writeProject(t, with("['7', '007']", "7"), false))
 	cased := open(t, writeProject(t, with("['ann', 'Ann']", "'ann' COLLATE nocase"), false))
@@ -33,14 +34,20 @@ func TestKeysThatOnlyAJoinTakesForEqual(t *testing.T) {
 	const joined, uuid = `{"metrics": ["purchases"], "group_by": ["user__day"]}`, "'00000000-0000-0000-0000-00000000000"
 	for name, p := range map[string]*project.Project{
 		"numbers": numbers, "cased": cased,
-		"floats": open(t, writeProject(t, with("[16777216, 16777217]", "16777216::FLOAT"), false)),
-		"uuids":  open(t, writeProject(t, with("["+uuid+"a', "+uuid+"A']", uuid+"a'::UUID"), false)),
+		"floats":     open(t, writeProject(t, with("[16777216, 16777217]", "16777216::FLOAT"), false)),
+		"expression": open(t, writeProject(t, with("['7', '007']", "'u7'", "{name: buyer, entity: {", "{name: buyer, entity: {expr: 'CAST(substr(buyer, 2) AS INTEGER)', "), false)),
+		"dates":      open(t, writeProject(t, with("['2026-01-01', '2026-1-1']", "DATE '2026-01-01'"), false)),
+		"uuids":      open(t, writeProject(t, with("["+uuid+"a', "+uuid+"A']", uuid+"a'::UUID"), false)),
 	} {
-		if got := run(t, p, joined); !strings.Contains(got.failure, "repeats in main.signups") {
-			t.Errorf("%s: got %+v", name, got)
+		for _, call := range []string{joined, "check"} {
+			if got := run(t, p, call); !strings.Contains(got.failure, "in main.purchases equals several of the key user (id) in main.signups") {
+				t.Errorf("%s, %s: got %+v", name, call, got)
+			}
 		}
 	}
-	if problem := compare(run(t, plain, joined), []string{"2026-01-01 | 1"}); problem != "" {
-		t.Error(problem)
+	for _, p := range []*project.Project{plain, open(t, writeProject(t, with("['7', '8']", "7"), false))} {
+		if problem := compare(run(t, p, joined), []string{"2026-01-01 | 1"}); problem != "" {
+			t.Error(problem)
+		}
 	}
 }

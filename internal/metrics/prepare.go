@@ -45,7 +45,7 @@ func (s *Service) Prepare(ctx context.Context, grant *access.Grant) {
 		for _, c := range dimensions {
 			for _, hop := range c.Path {
 				if quiet() {
-					_ = session.checkKey(ctx, plan.KeyOf(hop, session.planOptions()))
+					_ = session.checkKeys(ctx, plan.KeysOf(hop, session.planOptions()))
 				}
 			}
 			if quiet() {

@@ -37,7 +37,7 @@ func (s *session) addProvenance(ctx context.Context, a *Answer, q *query.Query) 
 				return err
 			}
 		}
-		if coverage.MayLag && !slices.Contains(a.Notes, lagNote) {
+		if coverage.MayLag && !coverage.LoadedAt.IsZero() && !slices.Contains(a.Notes, lagNote) {
 			a.Notes = append(a.Notes, lagNote)
 		}
 		if coverage.LoadedAt.Before(oldest) {

@@ -82,12 +82,19 @@ func (s *session) Run(ctx context.Context, q *query.Query) (*warehouse.Rows, err
 // plan gives a query's SQL, once it is known that none of its joins would count a row twice.
 func (s *session) plan(ctx context.Context, q *query.Query) (plan.Plan, error) {
 	p, err := plan.Build(q, s.planOptions())
-	for _, key := range p.Keys {
-		if err == nil {
-			err = s.checkKey(ctx, key)
+	if err != nil {
+		return p, err
+	}
+	return p, s.checkKeys(ctx, p.Keys)
+}
+
+func (s *session) checkKeys(ctx context.Context, keys []plan.Key) error {
+	for _, key := range keys {
+		if err := s.checkKey(ctx, key); err != nil {
+			return err
 		}
 	}
-	return p, err
+	return nil
 }
 
 func (s *session) checkKey(ctx context.Context, key plan.Key) error {

@@ -32,7 +32,7 @@ type Dialect struct {
 	Bitmap string
 	// KeepsAll is a test that any value passes, though the optimizer cannot tell.
 	KeepsAll string
-	// NoCollation is a query that gives 1 when all the tables' text compares by its bytes.
+	// NoCollation is a query that gives 1 when all the tables' text is equal only by its bytes, and else 0. It is empty where that always holds.
 	NoCollation string
 	// State is a query whose text changes whenever a server's data does, or is NULL when the server cannot tell.
 	State string

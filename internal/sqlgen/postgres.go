@@ -18,6 +18,7 @@ var Postgres = &Dialect{
 	Approximate: "percentile_cont(%[2]v) WITHIN GROUP (ORDER BY %[1]s)",
 	Sort:        `%s COLLATE "C"`,
 	Unusual:     "(%s ~ '[^ -~]|.{200}')",
+	NoCollation: "SELECT COUNT(*) WHERE NOT EXISTS (SELECT FROM pg_catalog.pg_collation WHERE NOT collisdeterministic)",
 	// A comparison between two types of time is not leakproof, so it would not pass a security barrier to an index.
 	UntypedDays: true,
 	// Every commit changes the snapshot, but a standby's lists no running transactions, and a foreign table changes with none.

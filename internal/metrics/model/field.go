@@ -219,11 +219,14 @@ func (g *Graph) Ambiguities() (problems problem.List) {
 	return problems
 }
 
-// Keys lists a join to each key by which another source can join to this one.
+// Keys lists each join that another source can make to this one.
 func (v *View) Keys(source *Source) (hops []Hop) {
 	for _, entity := range source.Entities {
-		if entity.isKey() && len(v.holders[entity.Name]) > 1 {
-			if path, err := v.hops(&route{from: &route{source: source}, entity: entity.Name, source: source, hops: 1}); err == nil {
+		for _, other := range v.holders[entity.Name] {
+			if !entity.isKey() || other == source || named(other.Entities, entity.Name) == nil {
+				continue
+			}
+			if path, err := v.hops(&route{from: &route{source: other}, entity: entity.Name, source: source, hops: 1}); err == nil {
 				hops = append(hops, path[0])
 			}
 		}

@@ -91,7 +91,7 @@ func (s *statement) hasSoleBase(f *query.Fact) bool {
 	if base, event := f.Funnel.Keys[0][0], f.Funnel.Keys[0][1]; !known {
 		sole = s.IsUnique != nil && len(base.Path) == 0 && (base.Element.Type == model.Primary || base.Element.Type == model.Unique) &&
 			!readsSteps(f.Funnel.Events) && s.compareAlike(base.Value.Column.Column, event.Value.Column.Column) &&
-			s.IsUnique(KeyOf(model.Hop{Matches: []model.Match{{Left: event, Right: base}}}, s.Options))
+			s.IsUnique(s.uniqueKey(model.Hop{Matches: []model.Match{{Left: event, Right: base}}}))
 		s.soleBases[f.Funnel] = sole
 	}
 	return sole && len(f.Shifts) == 0
@@ -99,10 +99,7 @@ func (s *statement) hasSoleBase(f *query.Fact) bool {
 
 // compareAlike reports whether values of one column that differ there also differ in a join to the other.
 func (s *statement) compareAlike(a, b sqlgen.Column) bool {
-	if a.Kind() == sqlgen.Text && b.Kind() == sqlgen.Text {
-		return s.Count(s.Dialect.NoCollation) == 1
-	}
-	return a.Kind() == sqlgen.Integer && b.Kind() == sqlgen.Integer || a.Type == "UUID" && b.Type == "UUID"
+	return sameType(a, b) && (a.Kind() != sqlgen.Text || s.Count(s.Dialect.NoCollation) == 1)
 }
 
 // joinEvents joins a sole base to its events, and returns their value.

@@ -33,6 +33,10 @@ func (p planner) rows(node *query.Node) rows {
 	if f.Snapshot != nil {
 		return p.snapshot(node, b, r)
 	}
+	if f.OneRow {
+		r.sel.Limit = 1
+		r, _ = p.store(node.Name+"_row", r)
+	}
 	return r
 }
 

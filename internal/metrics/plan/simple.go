@@ -43,12 +43,12 @@ func (p planner) facts(nodes []*query.Node) map[*query.Node]value {
 
 // isAggregate reports whether a fact's cells come from grouping its rows once.
 func (s *statement) isAggregate(f *query.Fact) bool {
-	return f.Snapshot == nil && (f.Person == nil || s.Sketches && s.minimum <= mostSketched) && (f.Funnel == nil || s.hasSoleBase(f))
+	return f.Snapshot == nil && !f.OneRow && (f.Person == nil || s.Sketches && s.minimum <= mostSketched) && (f.Funnel == nil || s.hasSoleBase(f))
 }
 
 // sharesScan reports whether a fact needs nothing but its aggregate.
 func sharesScan(f *query.Fact) bool {
-	return f.Window == nil && f.Snapshot == nil && f.Funnel == nil && f.Person == nil && !f.FillsPeriods()
+	return f.Window == nil && f.Snapshot == nil && f.Funnel == nil && f.Person == nil && !f.OneRow && !f.FillsPeriods()
 }
 
 // isOwn reports whether a filter can be given to one aggregate of a shared scan.

@@ -1,6 +1,7 @@
 package query
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strconv"
@@ -49,8 +50,9 @@ type survey struct {
 	rows  int64
 	// newest is LoadedAt as the table holds it.
 	newest any
-	// settled, once set, stands for the Latest until this survey is forgotten.
-	settled atomic.Pointer[Coverage]
+	// latest is what a whole survey was last brought up to. One that isCostly stands until the whole is forgotten.
+	latest   atomic.Pointer[survey]
+	isCostly bool
 }
 
 // surveyor reads the coverage of one table. Either of dated and loaded may be nil.
@@ -105,41 +107,43 @@ func (s surveyor) remember(ctx context.Context, key string, read func(context.Co
 
 // whole surveys all of the table, once for each state. With none, any recent survey will do.
 func (s surveyor) whole(ctx context.Context, state string) (*survey, error) {
-	return s.remember(ctx, state, func(ctx context.Context) (*survey, error) { return s.read(ctx) })
+	return s.remember(ctx, state, func(ctx context.Context) (*survey, error) { return s.read(ctx, nil) })
 }
 
-// catchUp adds to an earlier survey the rows that were loaded with its newest, or later.
-func (s surveyor) catchUp(ctx context.Context, known *survey, state string) (*survey, error) {
-	if settled := known.settled.Load(); settled != nil {
-		return &survey{Coverage: *settled}, nil
+// catchUp brings a whole survey up to date, from where it was last brought.
+func (s surveyor) catchUp(ctx context.Context, whole *survey, state string) (*survey, error) {
+	last, began := cmp.Or(whole.latest.Load(), whole), time.Now()
+	if last.isCostly {
+		lagging := &survey{Coverage: last.Coverage}
+		lagging.MayLag = true
+		return lagging, nil
 	}
-	began := time.Now()
-	bound := sqlgen.Literal(known.newest)
-	if column := s.loaded.Column; column.Kind().IsTime() { // only a comparison within one type reaches an index through a barrier
-		bound = fmt.Sprintf("CAST(%s AS %s)", bound, column.Type)
+	added, err := s.read(ctx, last)
+	if err == nil && added == nil {
+		added, err = s.whole(ctx, state)
 	}
-	loaded := Column{Field: model.Field{Name: s.loaded.Column.Name, Element: &model.Element{}, Value: s.loaded}}
-	latest, err := s.read(ctx, onColumn(loaded, func(value string) string { return value + " >= " + bound }))
-	if err == nil && latest.HasRows {
-		latest.Dates = calendar.NewSet(known.Dates, latest.Dates).Hull()
-	} else if err == nil { // the newest load was taken back, or there had been none
-		latest, err = s.whole(ctx, state)
+	if err != nil {
+		return nil, err
 	}
-	if err == nil && known.rows > hugeRows && time.Since(began) > slowCheck {
-		settled := latest.Coverage
-		settled.MayLag = true
-		known.settled.Store(&settled)
-	}
-	return latest, err
+	latest := &survey{Coverage: added.Coverage, newest: added.newest, isCostly: whole.rows > hugeRows && time.Since(began) > slowCheck}
+	whole.latest.Store(latest)
+	return latest, nil
 }
 
-// read surveys the rows that pass the filters.
-func (s surveyor) read(ctx context.Context, filters ...Filter) (*survey, error) {
+// read surveys all of the table, or adds to an earlier survey the rows that were loaded after it.
+// It gives nil if that one's newest load is gone, as it is after a rebuild.
+func (s surveyor) read(ctx context.Context, earlier *survey) (*survey, error) {
 	state, err := s.data.State(ctx) // before the rows, so that no change falls between the two unseen
 	if err != nil {
 		return nil, err
 	}
-	q := &Query{}
+	q, kept := &Query{}, -1
+	var filters []Filter
+	if earlier != nil {
+		filters = []Filter{s.loadedAt(">", earlier.newest)}
+		kept = q.addAggregate(model.Max, s.loaded, s.loadedAt("=", earlier.newest))
+		q.Metrics[kept].Node.Fact.OneRow = true
+	}
 	ask := func(agg model.Aggregation, sql string) int {
 		value, err := s.Read(s.source, sql, s.source.At)
 		if err != nil {
@@ -164,14 +168,30 @@ func (s surveyor) read(ctx context.Context, filters ...Filter) (*survey, error) 
 		}
 		return rows.Values[0][i]
 	}
-	found := &survey{state: state, newest: at(newest)}
+	found := &survey{state: state, newest: cmp.Or(at(newest), at(kept))}
 	found.rows, _ = strconv.ParseInt(filter.Text(at(count)), 10, 64)
-	found.LoadedAt, found.HasRows = asTime(found.newest), found.rows > 0
+	found.LoadedAt, found.HasRows = asTime(found.newest), found.rows > 0 || at(kept) != nil
 	if start := asTime(at(first)); !start.IsZero() {
 		unit := max(calendar.Day, s.dated.Grain)
 		found.Dates = unit.Period(start, s.WeekStart).Hull(unit.Period(asTime(at(last)), s.WeekStart))
 	}
+	if earlier != nil {
+		if at(kept) == nil {
+			return nil, nil
+		}
+		found.Dates = calendar.NewSet(earlier.Dates, found.Dates).Hull()
+	}
 	return found, nil
+}
+
+// loadedAt compares the time at which a row was loaded with one that the table holds.
+func (s surveyor) loadedAt(op string, with any) Filter {
+	literal, column := sqlgen.Literal(with), s.loaded.Column
+	if column.Kind().IsTime() { // only a comparison within one type reaches an index through a barrier
+		literal = fmt.Sprintf("CAST(%s AS %s)", literal, column.Type)
+	}
+	field := model.Field{Name: column.Name, Element: &model.Element{}, Value: s.loaded}
+	return onColumn(Column{Field: field}, func(value string) string { return value + " " + op + " " + literal })
 }
 
 // MetricCoverage gives the dates that a visible metric has data for, and the dimensions behind its metric_time.

@@ -104,6 +104,8 @@ type Fact struct {
 
 	// FirstRows, if set, is how many of the table's rows a listing reads.
 	FirstRows int
+	// OneRow aggregates only the first row that passes the filters.
+	OneRow bool
 
 	// Time is the field behind metric_time, or nil. Dates holds the output times that the request can show.
 	Time  *model.Field

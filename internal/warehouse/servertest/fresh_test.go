@@ -42,13 +42,13 @@ const batchesSQL = `CREATE SCHEMA shop;
 CREATE TABLE shop.batches AS SELECT batch, batch * 4 + i AS id, if(i < 2, 'EMEA', 'APAC') AS region, make_date(2026, 3, batch) AS sold,
 	make_timestamp(2026, 3, batch + 1 + i // 2, 2, 0, 0.123956) AS loaded FROM range(1, 4) AS b(batch), range(4) AS t(i)`
 
-// serveSales serves the table shop.sales, which must be there, with a line added to [warehouse].
-func (s *server) serveSales(setting string) *project.Project {
+// serve serves a project's files, with a line added to [warehouse].
+func (s *server) serve(setting string, files map[string]string) *project.Project {
 	s.Setenv("CAIRN_STATE_DIR", s.TempDir())
 	dir := s.TempDir()
 	settings := "name = 'sales'\n[metrics]\nmodels = '.'\n[warehouse]\nloaded_at = 'loaded'\n" + setting + "\n" + s.section()
 	must(s, os.WriteFile(filepath.Join(dir, "cairn.toml"), []byte(settings), 0o600))
-	for name, text := range salesFiles {
+	for name, text := range files {
 		must(s, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
 	}
 	s.apply(s.point(dir))
@@ -92,7 +92,7 @@ func TestDataAsOfFollowsEveryLoad(t *testing.T) {
 			s := newServer(t)
 			s.load(batchesSQL)
 			s.loadBatches(1, loaded)
-			p := s.serveSales("")
+			p := s.serve("", salesFiles)
 			for _, batches := range []int{1, 2, 3, 2, 0, 1} {
 				s.loadBatches(batches, loaded)
 				for halves, who := range map[int]access.Principal{1: emea, 2: analyst} {
@@ -110,6 +110,18 @@ func TestDataAsOfFollowsEveryLoad(t *testing.T) {
 	}
 }
 
+func TestNotesFollowATableThatIsRebuiltShorter(t *testing.T) {
+	s := newServer(t)
+	s.load(batchesSQL)
+	s.loadBatches(3, "DATE")
+	p := s.serve("", salesFiles)
+	countSales(t, p, analyst, "2026-03")
+	s.administer("CREATE OR REPLACE VIEW shop.sales AS SELECT id, region, sold, DATE '2026-04-01' AS loaded FROM shop.batches WHERE batch = 1")
+	if got, notes := countSales(t, p, analyst, "2026-03"); got != "4 as of 2026-04-01 00:00:00" || !strings.Contains(fmt.Sprint(notes), "ends on 2026-03-01") {
+		t.Errorf("got %s %q", got, notes)
+	}
+}
+
 func TestAnAnswerIsKeptForItsLifetimeWithItsOwnDataAsOf(t *testing.T) {
 	const first, second = "4 as of 2026-03-03 02:00:00", "8 as of 2026-03-04 02:00:00"
 	for setting, again := range map[string]string{"cache_seconds = 3600": first, "cache_seconds = 1": second} {
@@ -117,7 +129,7 @@ func TestAnAnswerIsKeptForItsLifetimeWithItsOwnDataAsOf(t *testing.T) {
 			s := newServer(t)
 			s.load(batchesSQL)
 			s.loadBatches(1, "TIMESTAMP")
-			p := s.serveSales(setting)
+			p := s.serve(setting, salesFiles)
 			expect := func(dates, want string) {
 				t.Helper()
 				if got, _ := countSales(t, p, analyst, dates); got != want {
@@ -138,7 +150,7 @@ func TestDataAsOfFollowsALoadThatCommitsBetweenOthers(t *testing.T) {
 	s := newServer(t, "postgres")
 	s.load(batchesSQL)
 	s.administer("CREATE TABLE shop.sales AS SELECT id, region, sold, loaded FROM shop.batches WHERE batch = 1")
-	p := s.serveSales("")
+	p := s.serve("", salesFiles)
 	var commits []func() error
 	for batch := 3; batch > 1; batch-- {
 		load, err := s.admin.BeginTx(t.Context(), nil)
@@ -166,7 +178,7 @@ func TestDataAsOfFollowsAForeignTable(t *testing.T) {
 	s.exec(fmt.Sprintf(`CREATE EXTENSION file_fdw; CREATE SERVER files FOREIGN DATA WRAPPER file_fdw;
 		CREATE FOREIGN TABLE shop.sales (id INTEGER, region TEXT, sold DATE, loaded TIMESTAMP) SERVER files OPTIONS (filename '%s', format 'csv');
 		GRANT SELECT ON shop.sales TO %s`, file.Name(), s.texts("SELECT current_database()")[0][0]))
-	p := s.serveSales("")
+	p := s.serve("", salesFiles)
 	for day := 1; day <= 3; day++ {
 		_, err := fmt.Fprintf(file, "%d,EMEA,2026-03-01,2026-03-%02[1]d 02:00\n", day)
 		must(t, err)
@@ -183,21 +195,25 @@ const manySales = `SELECT i AS id, 'EMEA' AS region, CAST(DATE '2025-01-01' + i 
 func TestRequestsForADayDoNotScanTheTable(t *testing.T) {
 	const rows, requests = 90_000, 60
 	for _, c := range []struct {
-		time    string
-		written bool
-	}{{"DATE", false}, {"DATE", true}, {"TIMESTAMP", true}, {"TIMESTAMPTZ", true}} {
+		time             string
+		written, rebuilt bool
+	}{{"DATE", false, false}, {"DATE", true, false}, {"TIMESTAMP", true, false}, {"TIMESTAMPTZ", true, false}, {"TIMESTAMPTZ", true, true}} {
 		t.Run(fmt.Sprint(c), func(t *testing.T) {
 			s := newServer(t, "postgres")
 			s.administer("CREATE SCHEMA shop; CREATE TABLE shop.sales AS "+manySales+"; CREATE INDEX ON shop.sales (sold); ANALYZE shop.sales", rows, c.time)
 			if c.written {
 				s.administer("CREATE INDEX ON shop.sales (loaded)")
 			}
-			p := s.serveSales("")
+			p, want := s.serve("", salesFiles), "1000 as of 2025-04-01 00:00:00"
 			for i := range requests {
+				if c.rebuilt && i == 1 {
+					s.administer("UPDATE shop.sales SET loaded = '2025-05-01'; VACUUM ANALYZE shop.sales")
+					want = "1000 as of 2025-05-01 00:00:00"
+				}
 				if c.written {
 					s.exec("SELECT pg_current_xact_id()")
 				}
-				if got, _ := countSales(t, p, emea, fmt.Sprintf("2025-02-%02d", i%28+1)); got != "1000 as of 2025-04-01 00:00:00" {
+				if got, _ := countSales(t, p, emea, fmt.Sprintf("2025-02-%02d", i%28+1)); got != want {
 					t.Fatal(got)
 				}
 			}
@@ -215,7 +231,7 @@ func TestAHugeSlowTableIsNotCheckedOnEveryRequestAndTheAnswerSaysSo(t *testing.T
 	s := newServer(t, "postgres")
 	const view = "CREATE OR REPLACE VIEW shop.sales AS " + manySales + " WHERE (SELECT pg_sleep(%[3]v)) IS NOT NULL"
 	s.administer("CREATE SCHEMA shop;"+view, 101_000, "DATE", 0)
-	p := s.serveSales("")
+	p := s.serve("", salesFiles)
 	for _, step := range []struct {
 		rows    int
 		seconds float64
