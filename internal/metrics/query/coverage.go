@@ -48,8 +48,10 @@ type survey struct {
 	Coverage
 	state string
 	rows  int64
-	// newest is LoadedAt as the table holds it.
-	newest any
+	// oldest and newest are times of loading, as the table holds them.
+	oldest, newest any
+	// isBulk is set when the newest load is too large to read again and again.
+	isBulk bool
 	// latest is what a whole survey was last brought up to. One that isCostly stands until the whole is forgotten.
 	latest   atomic.Pointer[survey]
 	isCostly bool
@@ -118,31 +120,35 @@ func (s surveyor) catchUp(ctx context.Context, whole *survey, state string) (*su
 		lagging.MayLag = true
 		return lagging, nil
 	}
-	added, err := s.read(ctx, last)
-	if err == nil && added == nil {
-		added, err = s.whole(ctx, state)
+	found, err := s.read(ctx, last)
+	if err == nil && (!found.HasRows || found.oldest != last.newest) { // that load was taken back, or the table rebuilt
+		last = &survey{}
+		found, err = s.whole(ctx, state)
 	}
 	if err != nil {
 		return nil, err
 	}
-	latest := &survey{Coverage: added.Coverage, newest: added.newest, isCostly: whole.rows > hugeRows && time.Since(began) > slowCheck}
+	latest := &survey{Coverage: found.Coverage, newest: found.newest, isCostly: whole.rows > hugeRows && time.Since(began) > slowCheck}
+	latest.Dates = calendar.NewSet(last.Dates, found.Dates).Hull()
+	latest.isBulk = found.isBulk || last.isBulk && found.newest == last.newest
 	whole.latest.Store(latest)
 	return latest, nil
 }
 
-// read surveys all of the table, or adds to an earlier survey the rows that were loaded after it.
-// It gives nil if that one's newest load is gone, as it is after a rebuild.
-func (s surveyor) read(ctx context.Context, earlier *survey) (*survey, error) {
+// read surveys all of the table, or its rows from the newest load of an earlier survey on.
+func (s surveyor) read(ctx context.Context, since *survey) (*survey, error) {
 	state, err := s.data.State(ctx) // before the rows, so that no change falls between the two unseen
 	if err != nil {
 		return nil, err
 	}
-	q, kept := &Query{}, -1
+	q := &Query{}
 	var filters []Filter
-	if earlier != nil {
-		filters = []Filter{s.loadedAt(">", earlier.newest)}
-		kept = q.addAggregate(model.Max, s.loaded, s.loadedAt("=", earlier.newest))
-		q.Metrics[kept].Node.Fact.OneRow = true
+	first, last, oldest, newest := -1, -1, -1, -1
+	if since != nil && since.isBulk { // one row shows that the load is still there
+		filters, oldest = []Filter{s.loadedAt(">", since.newest)}, q.addAggregate(model.Min, s.loaded, s.loadedAt("=", since.newest))
+		q.Metrics[oldest].Node.Fact.OneRow = true
+	} else if since != nil {
+		filters = []Filter{s.loadedAt(">=", since.newest)}
 	}
 	ask := func(agg model.Aggregation, sql string) int {
 		value, err := s.Read(s.source, sql, s.source.At)
@@ -151,12 +157,14 @@ func (s surveyor) read(ctx context.Context, earlier *survey) (*survey, error) {
 		}
 		return q.addAggregate(agg, value, filters...)
 	}
-	count, first, last, newest := ask(model.Count, "1"), -1, -1, -1
+	count := ask(model.Count, "1")
 	if s.dated != nil {
 		first, last = ask(model.Min, s.dated.Expr), ask(model.Max, s.dated.Expr)
 	}
 	if s.loaded != nil {
-		newest = q.addAggregate(model.Max, s.loaded, filters...)
+		if newest = q.addAggregate(model.Max, s.loaded, filters...); oldest < 0 {
+			oldest = q.addAggregate(model.Min, s.loaded, filters...)
+		}
 	}
 	rows, err := s.data.Run(ctx, q)
 	if err != nil {
@@ -168,18 +176,13 @@ func (s surveyor) read(ctx context.Context, earlier *survey) (*survey, error) {
 		}
 		return rows.Values[0][i]
 	}
-	found := &survey{state: state, newest: cmp.Or(at(newest), at(kept))}
+	found := &survey{state: state, oldest: at(oldest), newest: cmp.Or(at(newest), at(oldest))}
 	found.rows, _ = strconv.ParseInt(filter.Text(at(count)), 10, 64)
-	found.LoadedAt, found.HasRows = asTime(found.newest), found.rows > 0 || at(kept) != nil
+	found.isBulk = found.rows > hugeRows && found.oldest == found.newest
+	found.LoadedAt, found.HasRows = asTime(found.newest), found.rows > 0 || found.newest != nil
 	if start := asTime(at(first)); !start.IsZero() {
 		unit := max(calendar.Day, s.dated.Grain)
 		found.Dates = unit.Period(start, s.WeekStart).Hull(unit.Period(asTime(at(last)), s.WeekStart))
-	}
-	if earlier != nil {
-		if at(kept) == nil {
-			return nil, nil
-		}
-		found.Dates = calendar.NewSet(earlier.Dates, found.Dates).Hull()
 	}
 	return found, nil
 }

@@ -193,7 +193,7 @@ const manySales = `SELECT i AS id, 'EMEA' AS region, CAST(DATE '2025-01-01' + i 
 	CAST(DATE '2025-01-02' + i / 1000 AS %[2]s) AS loaded FROM generate_series(0, %[1]d - 1) AS i`
 
 func TestRequestsForADayDoNotScanTheTable(t *testing.T) {
-	const rows, requests = 90_000, 60
+	const rows, requests = 120_000, 60
 	for _, c := range []struct {
 		time             string
 		written, rebuilt bool
@@ -204,11 +204,11 @@ func TestRequestsForADayDoNotScanTheTable(t *testing.T) {
 			if c.written {
 				s.administer("CREATE INDEX ON shop.sales (loaded)")
 			}
-			p, want := s.serve("", salesFiles), "1000 as of 2025-04-01 00:00:00"
+			p, want := s.serve("", salesFiles), "1000 as of 2025-05-01 00:00:00"
 			for i := range requests {
 				if c.rebuilt && i == 1 {
-					s.administer("UPDATE shop.sales SET loaded = '2025-05-01'; VACUUM ANALYZE shop.sales")
-					want = "1000 as of 2025-05-01 00:00:00"
+					s.administer("UPDATE shop.sales SET loaded = '2025-06-01'; VACUUM ANALYZE shop.sales")
+					want = "1000 as of 2025-06-01 00:00:00"
 				}
 				if c.written {
 					s.exec("SELECT pg_current_xact_id()")
@@ -224,6 +224,24 @@ func TestRequestsForADayDoNotScanTheTable(t *testing.T) {
 				t.Errorf("%d rows were read: %v", read, err)
 			}
 		})
+	}
+}
+
+func TestDataAsOfFollowsATableThatWasLoadedInOneGo(t *testing.T) {
+	s := newServer(t)
+	s.load("CREATE SCHEMA shop; CREATE TABLE shop.ids AS SELECT i AS id FROM range(130000) AS t(i)")
+	const view = `CREATE OR REPLACE VIEW shop.sales AS SELECT id, 'EMEA' AS region, DATE '2026-03-01' AS sold,
+		CASE WHEN id < 120000 THEN DATE '2026-04-%02d' ELSE DATE '2026-05-01' END AS loaded FROM shop.ids WHERE id < %d`
+	s.administer(view, 2, 120_000)
+	p := s.serve("", salesFiles)
+	for _, step := range []struct {
+		day, rows int
+		asOf      string
+	}{{2, 120_000, "04-02"}, {2, 110_000, "04-02"}, {3, 120_000, "04-03"}, {1, 120_000, "04-01"}, {1, 130_000, "05-01"}, {1, 120_000, "04-01"}} {
+		s.administer(view, step.day, step.rows)
+		if got, notes := countSales(t, p, analyst, "2026"); got != fmt.Sprintf("%d as of 2026-%s 00:00:00", step.rows, step.asOf) {
+			t.Errorf("%v: got %s %q", step, got, notes)
+		}
 	}
 }
 
