@@ -36,7 +36,7 @@ func TestCallersShareOneComputationButNotItsFailure(t *testing.T) {
 	})
 }
 
-func TestValuesGoWhenOldOrLeastRecentlyUsed(t *testing.T) {
+func TestValuesGoWhenOldClearedOrLeastRecentlyUsed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		cache, computed := New(25_000), ""
 		get := func(keys string) {
@@ -50,8 +50,10 @@ func TestValuesGoWhenOldOrLeastRecentlyUsed(t *testing.T) {
 		get("abacab")
 		time.Sleep(2 * time.Minute)
 		get("b")
-		if computed != "abcbb" {
-			t.Errorf("computed %s, want abcbb", computed)
+		cache.Clear()
+		get("baba")
+		if computed != "abcbbba" {
+			t.Errorf("computed %s, want abcbbba", computed)
 		}
 	})
 }
