@@ -22,7 +22,7 @@ type Data interface {
 	State(ctx context.Context) (string, error)
 }
 
-// addAggregate asks for an aggregate of a whole table, and returns its column's index.
+// addAggregate asks for an aggregate of a table's rows that pass the filters, and returns its column's index.
 func (q *Query) addAggregate(agg model.Aggregation, value *model.Expression, filters ...Filter) int {
 	name := fmt.Sprint(agg, "_", len(q.Metrics))
 	fact := &Fact{Measure: &model.Measure{Agg: agg}, Table: value.Table, Value: value, Filters: filters, Dates: calendar.Always}
