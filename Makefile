@@ -1,5 +1,7 @@
-# golangci-lint is installed under .cache unless it is on the PATH.
-LINT := $(or $(shell command -v golangci-lint),.cache/bin/golangci-lint)
+# The linter must be built by the Go release that it checks, so one on the PATH is not used.
+CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)
+LINT_VERSION := v2.16.0
+LINT := $(CACHE)/cairn-lint/$(LINT_VERSION)/golangci-lint
 SHARED := ../shared/acceptance
 
 .PHONY: cairn test lint acceptance test-clients test-chart test-postgres test-trino test-race soak fuzz bench bench-postgres bench-http dist
@@ -15,8 +17,8 @@ lint: $(LINT)
 	go vet ./...
 	$(LINT) run ./...
 
-.cache/bin/golangci-lint:
-	GOBIN=$(CURDIR)/.cache/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
+$(LINT):
+	GOBIN=$(dir $(LINT)) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
 
 acceptance: cairn
 	scripts/acceptance ./cairn $(SHARED)
@@ -54,7 +56,7 @@ fuzz:
 	scripts/fuzz $(FUZZTIME)
 
 # ARGS chooses sections and sizes: make bench ARGS='-orders 1000000 requests search'. ARGS=-h lists them.
-PEERS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/cairn-bench
+PEERS := $(CACHE)/cairn-bench
 bench: cairn $(if $(ARGS),,bench-http bench-postgres)
 	bench/peers/install $(PEERS)
 	go run ./bench -peers $(PEERS) $(ARGS)
