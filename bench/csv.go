@@ -25,10 +25,10 @@ func (b *bench) runCSV() {
 	path := filepath.Join(p.dir, "sales.csv")
 	db := must(sql.Open("duckdb", filepath.Join(p.state, "alone.duckdb")))
 	defer db.Close()
-	must(db.Exec(fmt.Sprintf("COPY (%s) TO %s", fmt.Sprintf(csvRows, b.csvMB*csvRowsPerMB), sqlgen.Literal(path))))
+	must(db.Exec(fmt.Sprintf("COPY (%s) TO %s", fmt.Sprintf(csvRows, b.csvMB*csvRowsPerMB), sqlgen.DuckDB.Literal(path))))
 
 	began := time.Now()
-	must(db.Exec(fmt.Sprintf("CREATE TABLE sales AS FROM read_csv(%s); CHECKPOINT", sqlgen.Literal(path))))
+	must(db.Exec(fmt.Sprintf("CREATE TABLE sales AS FROM read_csv(%s); CHECKPOINT", sqlgen.DuckDB.Literal(path))))
 	alone := time.Since(began)
 	var want float64
 	check(db.QueryRow("SELECT sum(amount::DECIMAL(18, 2))::DOUBLE FROM sales").Scan(&want))

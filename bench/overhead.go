@@ -45,7 +45,7 @@ func (b *bench) overhead(s *shop) {
 	db := must(sql.Open("duckdb", path))
 	must(db.Exec("CREATE SCHEMA shop"))
 	for _, file := range must(filepath.Glob(filepath.Join(s.dir, "data", "shop", "*.parquet"))) {
-		must(db.Exec(fmt.Sprintf("CREATE TABLE shop.%s AS FROM %s", strings.TrimSuffix(filepath.Base(file), ".parquet"), sqlgen.Literal(file))))
+		must(db.Exec(fmt.Sprintf("CREATE TABLE shop.%s AS FROM %s", strings.TrimSuffix(filepath.Base(file), ".parquet"), sqlgen.DuckDB.Literal(file))))
 	}
 	check(db.Close())
 	t := newTable(fmt.Sprintf("%d orders, analyst", s.orders), "", "Cairn", "DuckDB alone", "Cairn adds", "target")

@@ -14,7 +14,6 @@ import (
 	"cairn/internal/access"
 	"cairn/internal/filter"
 	"cairn/internal/metrics"
-	"cairn/internal/metrics/query"
 	"cairn/internal/project"
 	"cairn/internal/tool"
 )
@@ -70,9 +69,8 @@ func (c *queryCommand) Run(ctx context.Context, g *Globals) error {
 	if err != nil {
 		return err
 	}
-	request := metrics.Request{Saved: c.SavedQuery, Explain: c.Explain, Request: query.Request{
-		Metrics: c.Metrics, GroupBy: c.GroupBy, Filters: filters, Where: c.Where, Start: c.StartTime, End: c.EndTime, OrderBy: c.Order, Limit: c.Limit,
-	}}
+	request := metrics.Request{Saved: c.SavedQuery, Explain: c.Explain,
+		Metrics: c.Metrics, GroupBy: c.GroupBy, Filters: filters, Where: c.Where, Start: c.StartTime, End: c.EndTime, OrderBy: c.Order, Limit: c.Limit}
 	arguments, err := json.Marshal(struct {
 		*queryCommand
 		Filters map[string]any `json:"filters,omitempty"`

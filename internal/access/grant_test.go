@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"cairn/internal/sqlgen"
+	"cairn/internal/schema"
 )
 
 const sampleRoles = `
@@ -50,7 +50,7 @@ func scopeOf(t *testing.T, text string, caller Principal) (*Scope, error) {
 	if err != nil {
 		return nil, err
 	}
-	return grant.Scope(schema)
+	return grant.Scope(shop)
 }
 
 func with(role, attribute string, values ...string) Principal {
@@ -101,7 +101,7 @@ func TestDefaultsOfARole(t *testing.T) {
 func TestDenyOutranksMaskAndOnlyTextHasAMaskValue(t *testing.T) {
 	scope, _ := scopeOf(t, "mask = \"'***'\"\n"+sampleRoles, Principal{Role: "careful"})
 	var got []string
-	for _, column := range scope.Table(sqlgen.ParseName("shop.customers")).Columns {
+	for _, column := range scope.Table(schema.ParseName("shop.customers")).Columns {
 		got = append(got, column.Name+" "+column.Mask)
 	}
 	if want := "email '***', age CAST(NULL AS INTEGER), tags CAST(NULL AS VARCHAR)"; strings.Join(got, ", ") != want {

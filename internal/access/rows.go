@@ -11,12 +11,13 @@ import (
 
 	"cairn/internal/plaintext"
 	"cairn/internal/problem"
+	"cairn/internal/schema"
 	"cairn/internal/sqlgen"
 	"cairn/internal/sqltext"
 )
 
 // condition returns the row filter's rule for a table. It is empty when the table is read whole.
-func (g *Grant) condition(table sqlgen.Name) rule {
+func (g *Grant) condition(table schema.Name) rule {
 	if g.role.filter != nil {
 		for _, c := range g.role.filter.conditions {
 			if table.Matches(c.table) {
@@ -28,7 +29,7 @@ func (g *Grant) condition(table sqlgen.Name) rule {
 }
 
 // filterRows gives a table its condition, with the caller's attributes in place.
-func (g *Grant) filterRows(table *Table, scope *Scope, schema *sqlgen.Schema) error {
+func (g *Grant) filterRows(table *Table, scope *Scope, schema *schema.Schema) error {
 	r := g.condition(table.Name)
 	condition := r.condition
 	table.At = r.at
@@ -50,7 +51,7 @@ func (g *Grant) filterRows(table *Table, scope *Scope, schema *sqlgen.Schema) er
 			if refusal != nil {
 				err = refusal
 			}
-			return sqlgen.Literal(value), true
+			return sqlgen.Standard.Literal(value), true
 		})
 		clauses = append(clauses, clause.Conjunct())
 	}
@@ -65,7 +66,7 @@ func (g *Grant) filterRows(table *Table, scope *Scope, schema *sqlgen.Schema) er
 	if err != nil {
 		return err
 	}
-	table.Condition, table.Pinned = reading.Relocate(sqlgen.Name.SQL).Conjunct(), g.pins(condition, source)
+	table.Condition, table.Pinned = reading.Relocate(sqlgen.Standard.Table).Conjunct(), g.pins(condition, source)
 	if scope.Shows(written) && !slices.ContainsFunc(written.Tables, g.loses) {
 		table.Recheck, table.Parent = reading, g.parent(written)
 	}
@@ -113,7 +114,7 @@ func (g *Grant) combinations(condition sqltext.Expr) []map[string]string {
 }
 
 // comparedKind is the kind of the column that the parameter at token i is compared with.
-func comparedKind(reading *sqltext.Reading, i int) sqlgen.Kind {
+func comparedKind(reading *sqltext.Reading, i int) schema.Kind {
 	e := reading.Expr
 	compares := func(j int) bool { return e.Is(j, "=", "!=", "<>", "<", "<=", ">", ">=") }
 	computes := func(j int) bool { return e.Is(j, "::", "+", "-", "*", "/", "%", "||") }
@@ -124,7 +125,7 @@ func comparedKind(reading *sqltext.Reading, i int) sqlgen.Kind {
 			return use.Column.Kind()
 		}
 	}
-	return sqlgen.Other
+	return schema.Other
 }
 
 var (
@@ -135,30 +136,30 @@ var (
 
 // attributeValue types an attribute for its column. Engines round when they cast text, so that
 // "1.6" would match 2: a value that the column could not hold as it is written is refused.
-func attributeValue(name, text string, kind sqlgen.Kind) (value any, err error) {
+func attributeValue(name, text string, kind schema.Kind) (value any, err error) {
 	if text == anyValue {
 		return nil, nil
 	}
 	var ok bool
 	var want string
 	switch kind {
-	case sqlgen.Integer:
+	case schema.Integer:
 		value = json.Number(text)
 		ok = wholeNumber.MatchString(text)
 		want = "a whole number"
-	case sqlgen.Decimal, sqlgen.Float:
+	case schema.Decimal, schema.Float:
 		value = json.Number(text)
 		ok = plainNumber.MatchString(text)
 		want = "a plain number"
-	case sqlgen.Boolean:
+	case schema.Boolean:
 		value, err = strconv.ParseBool(text)
 		ok, want = err == nil, "true or false"
-	case sqlgen.Date:
+	case schema.Date:
 		value, err = time.Parse(time.DateOnly, text)
 		ok, want = err == nil, "a date such as 2026-01-31"
 	default:
 		value, want = text, "text or a whole number"
-		ok = kind == sqlgen.Text || wholeNumber.MatchString(text) || !castToNumber.MatchString(text)
+		ok = kind == schema.Text || wholeNumber.MatchString(text) || !castToNumber.MatchString(text)
 	}
 	if !ok {
 		return nil, problem.Errorf("the attribute %s is %q, but the row filter needs %s; correct the attribute", name, plaintext.Value(text), want)
@@ -167,7 +168,7 @@ func attributeValue(name, text string, kind sqlgen.Kind) (value any, err error) 
 }
 
 // pins finds the parts of a condition that say column = value.
-func (g *Grant) pins(condition sqltext.Expr, table *sqlgen.Table) map[string][]string {
+func (g *Grant) pins(condition sqltext.Expr, table *schema.Table) map[string][]string {
 	pinned := map[string][]string{}
 	for _, part := range condition.Conjuncts() {
 		part = unqualified(part, sqltext.TableUse{Table: table})

@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"cairn/internal/problem"
-	"cairn/internal/sqlgen"
+	"cairn/internal/schema"
 	"cairn/internal/sqltext"
 	"cairn/internal/tomlfile"
 )
@@ -29,7 +29,7 @@ type Rules struct {
 	// named holds every table that a rule names, to be checked against the warehouse.
 	named []rule
 	// inConditions lists the tables that row conditions are on, or read.
-	inConditions []sqlgen.Name
+	inConditions []schema.Name
 	mask         string
 	key          string
 }
@@ -55,7 +55,7 @@ type rowFilter struct {
 // rule is something said about a table: that it is readable, some of its columns, or a condition on its rows.
 type rule struct {
 	at        problem.Place
-	table     sqlgen.Name
+	table     schema.Name
 	columns   []string
 	condition sqltext.Expr
 }
@@ -129,14 +129,14 @@ func (l *loader) readMask(sql string) {
 
 // isConstant reports whether an expression reads no column, table or attribute.
 func isConstant(e sqltext.Expr) bool {
-	reading, err := e.Read(&sqlgen.Table{Columns: make([]sqlgen.Column, 1)}, sqltext.In(sqlgen.NewSchema(nil)))
+	reading, err := e.Read(&schema.Table{Columns: make([]schema.Column, 1)}, sqltext.In(schema.NewSchema(nil)))
 	return err == nil && len(reading.Columns)+len(reading.Unknown) == 0 && !e.Is(0, "*") &&
 		!slices.ContainsFunc(e, func(t sqltext.Token) bool { return t.Kind >= sqltext.Parameter })
 }
 
 // readRule notes a table that the rule at key names.
 func (l *loader) readRule(table string, columns []string, wildcard bool, key ...string) rule {
-	r := rule{at: l.file.At(key...), table: sqlgen.ParseName(table), columns: columns}
+	r := rule{at: l.file.At(key...), table: schema.ParseName(table), columns: columns}
 	switch {
 	case r.table.Schema == "" || r.table.Table == "" || r.table.Schema == "*":
 		l.problems.Addf(r.at, `%q is not a table's full name; write "schema.table" in quotes, as in "main.orders"`, table)
@@ -294,7 +294,7 @@ func (r *Rules) Describe(name string) (description string, attributes []string) 
 }
 
 // InUse lists the tables whose columns the rules depend on and, with granted, all that any role may read.
-func (r *Rules) InUse(granted bool) (tables []sqlgen.Name) {
+func (r *Rules) InUse(granted bool) (tables []schema.Name) {
 	for _, named := range r.named {
 		if granted || named.columns != nil {
 			tables = append(tables, named.table)

@@ -8,19 +8,19 @@ import (
 	"testing"
 
 	"cairn/internal/problem"
-	"cairn/internal/sqlgen"
+	"cairn/internal/schema"
 )
 
-func table(name, columns string) *sqlgen.Table {
-	t := &sqlgen.Table{Name: sqlgen.ParseName(name)}
+func table(name, columns string) *schema.Table {
+	t := &schema.Table{Name: schema.ParseName(name)}
 	for column := range strings.SplitSeq(columns, ", ") {
 		name, kind, _ := strings.Cut(column, " ")
-		t.Columns = append(t.Columns, sqlgen.Column{Name: name, Type: kind})
+		t.Columns = append(t.Columns, schema.Column{Name: name, Type: kind})
 	}
 	return t
 }
 
-var schema = sqlgen.NewSchema([]*sqlgen.Table{
+var shop = schema.NewSchema([]*schema.Table{
 	table("shop.orders", "order_id BIGINT, customer_id BIGINT, region VARCHAR, store INTEGER, amount DECIMAL(9,2), placed DATE, paid BOOLEAN"),
 	table("shop.lines", "order_id BIGINT, region VARCHAR"),
 	table("shop.customers", "customer_id BIGINT, email VARCHAR, age INTEGER, tags ENUM('vip')[]"),
@@ -38,7 +38,7 @@ func load(t testing.TB, text string) (*Rules, error) {
 	if err != nil {
 		return nil, err
 	}
-	return rules, rules.Check(schema)
+	return rules, rules.Check(shop)
 }
 
 // filtered is a file whose line 3 is the given one, in the row filter of the role "r".
@@ -142,7 +142,7 @@ func TestAMissingFileIsAnError(t *testing.T) {
 func TestASlipInOneRoleRefusesEveryRole(t *testing.T) {
 	rules, _ := load(t, "tables = ['shop.orders']\n[roles.a]\n[roles.b.deny]\n'shop.orders' = ['amout']")
 	grant, _ := rules.Grant(Principal{Role: "a"})
-	if _, err := grant.Scope(schema); err == nil {
+	if _, err := grant.Scope(shop); err == nil {
 		t.Error("a scope was made")
 	}
 }
@@ -170,7 +170,7 @@ func FuzzRoles(f *testing.F) {
 			if err != nil {
 				continue
 			}
-			if scope, err := grant.Scope(schema); err == nil {
+			if scope, err := grant.Scope(shop); err == nil {
 				checkKeepsRules(t, scope)
 			}
 		}

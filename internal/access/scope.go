@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"cairn/internal/problem"
-	"cairn/internal/sqlgen"
+	"cairn/internal/schema"
 	"cairn/internal/sqltext"
 )
 
@@ -21,12 +21,12 @@ type Scope struct {
 	// Grant is what the scope was made from. A database server knows it by a login of its own.
 	Grant *Grant
 
-	byName map[sqlgen.Name]*Table
+	byName map[schema.Name]*Table
 }
 
 // Table is a readable table, as a scope holds it.
 type Table struct {
-	Name sqlgen.Name
+	Name schema.Name
 	// Columns leaves out the denied ones.
 	Columns []Column
 	Denied  []string `json:"-"`
@@ -48,19 +48,19 @@ type Table struct {
 
 // Parent is a join from a table's Column to another's Key.
 type Parent struct {
-	Table       sqlgen.Name
+	Table       schema.Name
 	Column, Key string
 }
 
 // Column is a column that a scope holds.
 type Column struct {
-	sqlgen.Column
+	schema.Column
 	// Mask is the SQL that stands in for the column's values, or empty.
 	Mask string
 }
 
 // Table returns a readable table by its name in the warehouse's schema, or nil.
-func (s *Scope) Table(name sqlgen.Name) *Table { return s.byName[name] }
+func (s *Scope) Table(name schema.Name) *Table { return s.byName[name] }
 
 // Column returns a column that is not denied.
 func (t *Table) Column(name string) (Column, bool) {
@@ -72,8 +72,8 @@ func (t *Table) Column(name string) (Column, bool) {
 }
 
 // Narrow returns the scope with only the columns to keep, and with at least one of each table.
-func (s *Scope) Narrow(keep func(table sqlgen.Name, column string) bool) *Scope {
-	narrow := &Scope{Whole: s.Whole, Grant: s.Grant, byName: map[sqlgen.Name]*Table{}}
+func (s *Scope) Narrow(keep func(table schema.Name, column string) bool) *Scope {
+	narrow := &Scope{Whole: s.Whole, Grant: s.Grant, byName: map[schema.Name]*Table{}}
 	for _, table := range s.Tables {
 		kept := *table
 		kept.Columns = slices.DeleteFunc(slices.Clone(table.Columns), func(c Column) bool { return !keep(table.Name, c.Name) })
@@ -101,7 +101,7 @@ func (s *Scope) Shows(reading *sqltext.Reading) bool {
 }
 
 // Check finds the rules that name a table or column that the warehouse lacks.
-func (r *Rules) Check(schema *sqlgen.Schema) error {
+func (r *Rules) Check(schema *schema.Schema) error {
 	var problems problem.List
 	find := sqltext.In(schema)
 	for _, named := range r.named {
@@ -134,12 +134,12 @@ func (r *Rules) Check(schema *sqlgen.Schema) error {
 }
 
 // Scope lays the grant over a warehouse. Any slip in the rules refuses it.
-func (g *Grant) Scope(schema *sqlgen.Schema) (*Scope, error) {
-	if err := g.Rules.Check(schema); err != nil {
+func (g *Grant) Scope(tables *schema.Schema) (*Scope, error) {
+	if err := g.Rules.Check(tables); err != nil {
 		return nil, err
 	}
-	scope := &Scope{Whole: true, Grant: g, byName: map[sqlgen.Name]*Table{}}
-	for _, source := range schema.Tables {
+	scope := &Scope{Whole: true, Grant: g, byName: map[schema.Name]*Table{}}
+	for _, source := range tables.Tables {
 		if len(source.Columns) == 0 {
 			continue
 		}
@@ -153,7 +153,7 @@ func (g *Grant) Scope(schema *sqlgen.Schema) (*Scope, error) {
 			!slices.ContainsFunc(table.Columns, func(c Column) bool { return c.Mask != "" })
 	}
 	for _, table := range scope.Tables {
-		if err := g.filterRows(table, scope, schema); err != nil {
+		if err := g.filterRows(table, scope, tables); err != nil {
 			return nil, err
 		}
 	}
@@ -162,14 +162,14 @@ func (g *Grant) Scope(schema *sqlgen.Schema) (*Scope, error) {
 }
 
 // mayRead is the decision on a table: it must be listed and, under a row filter, named by it.
-func (g *Grant) mayRead(table sqlgen.Name) bool {
+func (g *Grant) mayRead(table schema.Name) bool {
 	names := func(r rule) bool { return table.Matches(r.table) }
 	filter := g.role.filter
 	return slices.ContainsFunc(g.tables, names) &&
 		(filter == nil || slices.ContainsFunc(filter.conditions, names) || slices.ContainsFunc(filter.unfiltered, names))
 }
 
-func (g *Grant) columnsOf(source *sqlgen.Table) *Table {
+func (g *Grant) columnsOf(source *schema.Table) *Table {
 	table := &Table{Name: source.Name}
 	for _, column := range source.Columns {
 		names := func(r rule) bool {
@@ -181,9 +181,9 @@ func (g *Grant) columnsOf(source *sqlgen.Table) *Table {
 			table.Denied = append(table.Denied, column.Name)
 			continue
 		case !slices.ContainsFunc(g.role.mask, names):
-		case column.Kind() == sqlgen.Text:
+		case column.Kind() == schema.Text:
 			mask = g.Rules.mask
-		case column.Kind() == sqlgen.Other: // the name of a nested type may list an ENUM's labels
+		case column.Kind() == schema.Other: // the name of a nested type may list an ENUM's labels
 			mask = "CAST(NULL AS VARCHAR)"
 		default:
 			mask = "CAST(NULL AS " + column.Type + ")"
@@ -194,7 +194,7 @@ func (g *Grant) columnsOf(source *sqlgen.Table) *Table {
 }
 
 // Everything is the scope of no role, for checking a model against the whole warehouse.
-func Everything(schema *sqlgen.Schema) *Scope {
-	scope, _ := (&Grant{Rules: &Rules{}, role: &role{}, tables: []rule{{table: sqlgen.Name{Table: "*"}}}}).Scope(schema)
+func Everything(tables *schema.Schema) *Scope {
+	scope, _ := (&Grant{Rules: &Rules{}, role: &role{}, tables: []rule{{table: schema.Name{Table: "*"}}}}).Scope(tables)
 	return scope
 }

@@ -173,7 +173,7 @@ func (i *issuer) refresh() <-chan singleflight.Result {
 			i.log.Warn("cannot fetch the issuer's keys", "issuer", i.url, "error", err)
 			return (*keySet)(nil), err
 		}
-		keys := &keySet{StaticKeySet: oidc.StaticKeySet{PublicKeys: public}, fetched: i.fetched}
+		keys := &keySet{PublicKeys: public, fetched: i.fetched}
 		i.keys.Store(keys)
 		return keys, nil
 	})

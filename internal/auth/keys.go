@@ -44,7 +44,7 @@ type Key struct {
 func (k Key) ID() string { return k.SHA256[:idLength] }
 
 func (k Key) identity() identity {
-	return identity{Principal: access.Principal{User: k.Person, Role: k.Role, Attributes: lowered(k.Attributes)}}
+	return identity{User: k.Person, Role: k.Role, Attributes: lowered(k.Attributes)}
 }
 
 func (k Key) check() error {
@@ -165,7 +165,7 @@ func (r *keyring) verify(secret string) (identity, *Refusal) {
 	case !ok:
 		return identity{}, badToken("the API key is unknown or revoked")
 	case key.Expires != "" && key.Expires < time.Now().UTC().Format(time.DateOnly):
-		return identity{Principal: access.Principal{User: key.Person}}, badToken("the API key has expired")
+		return identity{User: key.Person}, badToken("the API key has expired")
 	}
 	return key.identity(), nil
 }

@@ -81,14 +81,13 @@ func (c *Catalog) detail(v *view, r skuArgument) (*detailReply, error) {
 	if err != nil {
 		return nil, err
 	}
-	reply := &detailReply{productDetail: productDetail{
+	reply := &detailReply{
 		summary:     v.summarise(o, nil),
 		Description: plaintext.Cut(o.cells.Get(products.Description), longestDescription),
 		IPRating:    orNull(shown(o.cells.Get(products.IPRating))),
 		Protocols:   shownItems(o.cells.Get(products.Protocols)),
 		Bridge:      o.cells.Get(products.Bridge) == "true",
-		Specs:       specs(o.cells, nil),
-	}}
+		Specs:       specs(o.cells, nil)}
 	p := &v.products[o.product]
 	if o.sku != p.sku {
 		reply.VariantOf = p.sku

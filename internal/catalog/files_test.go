@@ -77,7 +77,7 @@ func TestOtherFormats(t *testing.T) {
 	must(t, err)
 	defer db.Close()
 	parquet := filepath.Join(t.TempDir(), "p.parquet")
-	_, err = db.Exec(`COPY (SELECT '007' AS sku, 'Key' AS name, 4.25 AS price, true AS in_stock, ['A', 'B'] AS protocols, 3 AS "spec:Pins", 7.77 AS cost) TO ` + sqlgen.Literal(parquet))
+	_, err = db.Exec(`COPY (SELECT '007' AS sku, 'Key' AS name, 4.25 AS price, true AS in_stock, ['A', 'B'] AS protocols, 3 AS "spec:Pins", 7.77 AS cost) TO ` + sqlgen.Standard.Literal(parquet))
 	must(t, err)
 	for name, content := range map[string]string{
 		"p.parquet": read(t, parquet),

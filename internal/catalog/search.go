@@ -81,7 +81,7 @@ func (c *Catalog) search(v *view, r searchRequest) (*searchReply, error) {
 			matches[i].keys[k] = f.rank(v, matches[i].product, passing, key)
 		}
 	}
-	reply := &searchReply{searchPage: searchPage{Total: len(matches), Notes: wordNotes(found)}}
+	reply := &searchReply{Total: len(matches), Notes: wordNotes(found)}
 	var omitted []string
 	reply.Facets, omitted = f.facets(v, matches, passing)
 	if omitted != nil {

@@ -110,9 +110,9 @@ func generate(ctx context.Context, dir string, o Options) error {
 	defer db.Close()
 	var script strings.Builder
 	fmt.Fprintf(&script, "SET temp_directory = %s; CREATE MACRO order_count() AS %d::BIGINT; CREATE MACRO seed() AS hash(%d);\n%s",
-		sqlgen.Literal(filepath.Join(dir, "spill")), o.Orders, o.Seed, generateSQL)
+		sqlgen.DuckDB.Literal(filepath.Join(dir, "spill")), o.Orders, o.Seed, generateSQL)
 	for _, table := range []string{"calendar", "products", "customers", "orders", "order_lines", "refunds"} {
-		fmt.Fprintf(&script, "COPY (FROM %s) TO %s;\n", table, sqlgen.Literal(filepath.Join(tables, table+".parquet")))
+		fmt.Fprintf(&script, "COPY (FROM %s) TO %s;\n", table, sqlgen.DuckDB.Literal(filepath.Join(tables, table+".parquet")))
 	}
 	_, err = db.ExecContext(ctx, script.String())
 	return err

@@ -10,7 +10,7 @@ import (
 	"cairn/internal/access"
 	"cairn/internal/agent"
 	"cairn/internal/problem"
-	"cairn/internal/sqlgen"
+	"cairn/internal/schema"
 	"cairn/internal/warehouse"
 )
 
@@ -95,7 +95,7 @@ func (q *Question) expect(ctx context.Context, db warehouse.DB, problems *proble
 		case rows.More:
 			problems.Addf(q.at(key), "the %s of %s gives more than the limit of %d rows; ask for fewer", key, q.ID, mostRows)
 		default:
-			return newTable((&sqlgen.Table{Columns: rows.Columns}).ColumnNames(), rows.Values), true
+			return newTable((&schema.Table{Columns: rows.Columns}).ColumnNames(), rows.Values), true
 		}
 		return table{}, false
 	}

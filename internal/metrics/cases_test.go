@@ -16,7 +16,6 @@ import (
 
 	"cairn/internal/access"
 	"cairn/internal/metrics"
-	"cairn/internal/metrics/query"
 	"cairn/internal/project"
 	"cairn/internal/sqlgen"
 	"cairn/internal/tool"
@@ -77,7 +76,7 @@ func TestARolesFileHoldsOnlyTheColumnsInUse(t *testing.T) {
 		state := t.TempDir()
 		t.Setenv("CAIRN_STATE_DIR", state)
 		files := append(slices.Clone(archive.Files), txtar.File{Name: "settings", Data: []byte(c.settings)})
-		request := metrics.Request{Request: query.Request{Metrics: []string{"takings"}}}
+		request := metrics.Request{Metrics: []string{"takings"}}
 		if c.where != "" {
 			request.Where = []string{c.where}
 		}
@@ -110,7 +109,7 @@ func writeProject(t testing.TB, archive *txtar.Archive, parquet bool) (dir strin
 	data := `path = "data.duckdb"`
 	if parquet {
 		data = `files = "data"`
-		files["data.sql"] += ";EXPORT DATABASE " + sqlgen.Literal(filepath.Join(dir, "data")) + " (FORMAT parquet)"
+		files["data.sql"] += ";EXPORT DATABASE " + sqlgen.Standard.Literal(filepath.Join(dir, "data")) + " (FORMAT parquet)"
 	}
 	files["cairn.toml"] = "[warehouse]\n" + data + "\nloaded_at = \"loaded\"\n[metrics]\nmodels = \"model.yml\"\n" + files["settings"]
 	for name, text := range files {

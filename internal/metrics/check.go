@@ -12,6 +12,7 @@ import (
 	"cairn/internal/metrics/plan"
 	"cairn/internal/metrics/query"
 	"cairn/internal/problem"
+	"cairn/internal/schema"
 	"cairn/internal/sqlgen"
 )
 
@@ -103,7 +104,7 @@ func (c *checker) checkSource(source *model.Source) {
 			p, _ := plan.Build(&query.Query{Groups: listing.Groups, Listing: listing}, c.planOptions())
 			c.binds(field.Element.At, field.Element.Name, p.SQL)
 		}
-		if field.Element.Type == model.Time && (kind.IsNumber() || kind == sqlgen.Boolean) {
+		if field.Element.Type == model.Time && (kind.IsNumber() || kind == schema.Boolean) {
 			c.problems.Addf(field.Element.At, "%s is a time dimension, but its column holds %s; give it an expr that makes a date", field.Element.Name, field.Value.Column.Type)
 		}
 	}
@@ -141,7 +142,7 @@ func (c *checker) checkRequest(at problem.Place, name string, request query.Requ
 	}
 }
 
-func (c *checker) checkGrant(m *loaded, schema *sqlgen.Schema, grant *access.Grant) (sight Sight) {
+func (c *checker) checkGrant(m *loaded, schema *schema.Schema, grant *access.Grant) (sight Sight) {
 	err := c.checkRules(m, grant, schema)
 	var scope *access.Scope
 	if err == nil {
@@ -153,7 +154,7 @@ func (c *checker) checkGrant(m *loaded, schema *sqlgen.Schema, grant *access.Gra
 	}
 	for _, table := range scope.Tables {
 		if table.Condition != "" {
-			c.binds(table.At, "the row condition", "SELECT 1 AS one FROM "+table.Name.SQL()+" WHERE "+table.Condition)
+			c.binds(table.At, "the row condition", "SELECT 1 AS one FROM "+sqlgen.Standard.Table(table.Name)+" WHERE "+table.Condition)
 		}
 	}
 	for _, metric := range c.newView(m, schema, scope, grant).Visible() {

@@ -9,7 +9,6 @@ import (
 
 	"cairn/internal/access"
 	"cairn/internal/metrics"
-	"cairn/internal/metrics/query"
 	"cairn/internal/problem"
 	"cairn/internal/project"
 )
@@ -47,7 +46,7 @@ func FuzzTemplate(f *testing.F) {
 	f.Add("{{ TimeDimension('metric_time', 'month').date_part('year') }} / 2 > {{ Metric('refunds', group_by=['order']) }}")
 	f.Add("amount > 1) OR (true; SELECT 1")
 	f.Fuzz(func(t *testing.T, where string) {
-		request := metrics.Request{Explain: true, Request: query.Request{Metrics: []string{"revenue"}, Where: []string{where}}}
+		request := metrics.Request{Explain: true, Metrics: []string{"revenue"}, Where: []string{where}}
 		reply, err := service.Query(context.Background(), grant, request)
 		if err != nil && !problem.Is(err) {
 			t.Fatalf("%q gave %v", where, err)

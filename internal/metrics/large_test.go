@@ -9,7 +9,6 @@ import (
 
 	"cairn/internal/access"
 	"cairn/internal/metrics"
-	"cairn/internal/metrics/query"
 )
 
 // largeProject has five metrics for each model, and each model joins to the eight after it.
@@ -58,9 +57,8 @@ func BenchmarkResolveAndRender(b *testing.B) {
 			p := openProject(b, largeProject(models))
 			service, _ := p.Metrics()
 			grant, _ := p.Grant(access.Principal{Role: "analyst"})
-			request := metrics.Request{Explain: true, Request: query.Request{
-				Metrics: []string{"m10_0", "m11_1"}, GroupBy: []string{"e12__e20__kind20", "metric_time__month"}, Filters: map[string]any{"metric_time": "2026"},
-			}}
+			request := metrics.Request{Explain: true,
+				Metrics: []string{"m10_0", "m11_1"}, GroupBy: []string{"e12__e20__kind20", "metric_time__month"}, Filters: map[string]any{"metric_time": "2026"}}
 			ask := func() {
 				if _, err := service.Query(b.Context(), grant, request); err != nil {
 					b.Fatal(err)

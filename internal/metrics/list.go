@@ -12,6 +12,7 @@ import (
 	"cairn/internal/metrics/query"
 	"cairn/internal/plaintext"
 	"cairn/internal/problem"
+	"cairn/internal/sqlgen"
 )
 
 const (
@@ -284,7 +285,7 @@ func (s *session) writeTables(p *page) {
 		for _, column := range table.Columns {
 			columns = append(columns, column.Name)
 		}
-		if !p.line("  %s: %s", table.Name.SQL(), plaintext.Line(strings.Join(columns, ", "))) {
+		if !p.line("  %s: %s", sqlgen.Standard.Table(table.Name), plaintext.Line(strings.Join(columns, ", "))) {
 			p.WriteString("Not every table is shown.\n")
 			return
 		}

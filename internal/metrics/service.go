@@ -19,7 +19,7 @@ import (
 	"cairn/internal/metrics/model"
 	"cairn/internal/metrics/query"
 	"cairn/internal/problem"
-	"cairn/internal/sqlgen"
+	"cairn/internal/schema"
 	"cairn/internal/warehouse"
 	"cairn/internal/watch"
 )
@@ -47,7 +47,7 @@ type Service struct {
 type loaded struct {
 	*model.Graph
 	serial int64
-	tables []sqlgen.Name
+	tables []schema.Name
 }
 
 // Open reads the project's model. It does not touch the warehouse yet.
@@ -140,7 +140,7 @@ func (s *Service) begin(ctx context.Context, grant *access.Grant, where ...strin
 	return session, nil
 }
 
-func (s *Service) checkRules(m *loaded, grant *access.Grant, schema *sqlgen.Schema) error {
+func (s *Service) checkRules(m *loaded, grant *access.Grant, schema *schema.Schema) error {
 	var problems problem.List
 	problems.Add(problem.Place{}, grant.Rules.Check(schema))
 	var entities []string
@@ -158,7 +158,7 @@ func (s *Service) checkRules(m *loaded, grant *access.Grant, schema *sqlgen.Sche
 	return problems.Err()
 }
 
-func (s *Service) newView(m *loaded, schema *sqlgen.Schema, scope *access.Scope, grant *access.Grant) *view {
+func (s *Service) newView(m *loaded, schema *schema.Schema, scope *access.Scope, grant *access.Grant) *view {
 	return &view{query.NewResolver(model.NewView(m.Graph, schema, scope), query.Settings{
 		Dialect: s.warehouse.Dialect(), WeekStart: s.config.Metrics.FirstWeekday, LoadedAt: s.config.Warehouse.LoadedAtColumns(),
 		MinimumGroupSize: grant.MinimumGroupSize, Person: s.config.Privacy.Entity, GuardedSQL: grant.GuardedSQL, RowFilter: grant.RowFilter(),

@@ -4,7 +4,7 @@ import (
 	"context"
 	"strings"
 
-	"cairn/internal/sqlgen"
+	"cairn/internal/schema"
 	"cairn/internal/warehouse"
 )
 
@@ -18,7 +18,7 @@ func (p *Project) Whole(ctx context.Context, sql string) (warehouse.DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	var named []sqlgen.Name
+	var named []schema.Name
 	sql = strings.ToLower(sql)
 	for _, table := range source.Schema().Tables {
 		if strings.Contains(sql, strings.ToLower(table.Name.Table)) { // one table too many only costs time

@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"cairn/internal/sqlgen"
+	"cairn/internal/schema"
 	"cairn/internal/warehouse"
 )
 
@@ -22,7 +22,7 @@ func (c *column) names(entity string) bool {
 }
 
 func (c *column) canBeKey() bool {
-	return slices.Contains([]sqlgen.Kind{sqlgen.Integer, sqlgen.Text, sqlgen.Other}, c.Kind()) && !c.personal
+	return slices.Contains([]schema.Kind{schema.Integer, schema.Text, schema.Other}, c.Kind()) && !c.personal
 }
 
 // findKey takes the first column that is named like a key, and that no two rows share.
@@ -31,7 +31,7 @@ func (m *semanticModel) findKey(ctx context.Context, db warehouse.DB) error {
 	for _, fits := range []func(i int, c *column) bool{
 		func(_ int, c *column) bool { return c.id == "id" },
 		func(_ int, c *column) bool {
-			return c.names(m.entity) && (c.Kind() == sqlgen.Text || c.isCode)
+			return c.names(m.entity) && (c.Kind() == schema.Text || c.isCode)
 		},
 		func(i int, c *column) bool { return c.id == "sku" || i == 0 && c.isCode },
 		func(_ int, c *column) bool {

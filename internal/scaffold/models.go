@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"cairn/internal/metrics/model"
-	"cairn/internal/sqlgen"
+	"cairn/internal/schema"
 	"cairn/internal/warehouse"
 )
 
@@ -65,7 +65,7 @@ func (d *draft) writeModels(ctx context.Context, db warehouse.DB, profiles []*pr
 			return err
 		}
 		for _, c := range m.columns {
-			if c.Kind() == sqlgen.Text && c.filled > 0 && slices.Contains([]string{"amount", "price", "revenue", "cost", "total", "quantity", "qty", "date"}, c.lastWord()) {
+			if c.Kind() == schema.Text && c.filled > 0 && slices.Contains([]string{"amount", "price", "revenue", "cost", "total", "quantity", "qty", "date"}, c.lastWord()) {
 				d.findf("%s.%s is text, since not all its values are numbers or dates; it is not summed or used as a date.", m.name.Table, c.Name)
 			}
 		}
@@ -119,7 +119,7 @@ func (m *semanticModel) assign(entities, metrics namer) {
 		switch kind := c.Kind(); {
 		case c.personal, c.isLoadTime(), c.filled == 0 && m.rows == m.sampled, c.says("lat", "latitude", "lon", "lng", "longitude"):
 		case used[c]:
-			if kind == sqlgen.Text && c.subject() == "" && !names[c.id] && c.id != "id" { // a SKU is worth reading too
+			if kind == schema.Text && c.subject() == "" && !names[c.id] && c.id != "id" { // a SKU is worth reading too
 				addDimension(model.Categorical)
 			}
 		case kind.IsTime():
@@ -129,8 +129,8 @@ func (m *semanticModel) assign(entities, metrics namer) {
 			if !entities[c.subject()] {
 				addMeasure("", c.subject(), "_count", model.CountDistinct, c, "number of different values of")
 			}
-		case !kind.IsNumber() || c.isCode || kind == sqlgen.Integer && c.isPeriod():
-			if kind != sqlgen.Other && c.longest <= 120 { // longer text is prose
+		case !kind.IsNumber() || c.isCode || kind == schema.Integer && c.isPeriod():
+			if kind != schema.Other && c.longest <= 120 { // longer text is prose
 				addDimension(model.Categorical)
 			}
 		case strings.HasPrefix(c.id, "column_") && c == m.columns[0]: // a row number with no name
@@ -145,7 +145,7 @@ func (m *semanticModel) assign(entities, metrics namer) {
 
 // findCurrency looks at every row for a second currency.
 func (m *semanticModel) findCurrency(ctx context.Context, db warehouse.DB) error {
-	i := slices.IndexFunc(m.columns, func(c *column) bool { return c.says("currency") && (c.Kind() == sqlgen.Text || c.isCode) })
+	i := slices.IndexFunc(m.columns, func(c *column) bool { return c.says("currency") && (c.Kind() == schema.Text || c.isCode) })
 	if i < 0 {
 		return nil
 	}
@@ -211,7 +211,7 @@ func (m *semanticModel) headline() (name string) {
 // firstGroup names a dimension with few enough values to read at a glance.
 func (m *semanticModel) firstGroup() string {
 	for _, e := range m.dimensions {
-		isFew := e.column.Kind() == sqlgen.Text && e.column.distinct > 1 && e.column.distinct <= 12 && !e.column.isCode
+		isFew := e.column.Kind() == schema.Text && e.column.distinct > 1 && e.column.distinct <= 12 && !e.column.isCode
 		if e.column == m.currency || m.currency == nil && isFew {
 			return m.entity + "__" + e.name
 		}

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"unicode"
 
-	"cairn/internal/sqlgen"
+	"cairn/internal/schema"
 	"cairn/internal/table"
 )
 
@@ -40,7 +40,7 @@ func entityName(tableName string) string {
 }
 
 // isStaging reports whether a table is named as a step on the way to other tables.
-func isStaging(name sqlgen.Name) bool {
+func isStaging(name schema.Name) bool {
 	steps := []string{"raw", "stg", "staging", "int", "intermediate", "tmp"}
 	prefix, _, found := strings.Cut(strings.ToLower(name.Table), "_")
 	return found && slices.Contains(steps, prefix) || slices.ContainsFunc(table.Words(name.Schema), func(word string) bool { return slices.Contains(steps, word) })

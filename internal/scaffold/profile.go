@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"cairn/internal/schema"
 	"cairn/internal/sqlgen"
 	"cairn/internal/table"
 	"cairn/internal/warehouse"
@@ -16,14 +17,14 @@ const sampleRows = 10_000
 
 // profile is what a table's first rows show.
 type profile struct {
-	name          sqlgen.Name
+	name          schema.Name
 	relation      string
 	rows, sampled int64
 	columns       []*column
 }
 
 type column struct {
-	sqlgen.Column
+	schema.Column
 	// id is its name as an identifier, and words the parts of that.
 	id    string
 	words []string
@@ -35,7 +36,7 @@ type column struct {
 	personal                  bool
 }
 
-func newColumn(described sqlgen.Column) *column {
+func newColumn(described schema.Column) *column {
 	c := &column{Column: described, id: identifier(described.Name), words: table.Words(described.Name), isCode: table.IsCode(described.Name)}
 	if c.isCode {
 		c.codeOf = strings.Join(c.words[:len(c.words)-1], "_")
@@ -43,7 +44,7 @@ func newColumn(described sqlgen.Column) *column {
 	return c
 }
 
-func (c *column) sql() string { return sqlgen.Ident(c.Name) }
+func (c *column) sql() string { return sqlgen.Standard.Ident(c.Name) }
 
 // lastWord is the one that tells what a column is: a unit price is a price.
 func (c *column) lastWord() string { return c.id[strings.LastIndex(c.id, "_")+1:] }
@@ -62,7 +63,7 @@ func (c *column) looksPersonal(entity string) bool {
 	isName := c.says("name") && (c.says("first", "last", "full", "given", "family", "middle", "billing", "shipping") || c.says(people...)) ||
 		c.id == "name" && slices.Contains(people, entity)
 	isContact := c.says("email", "phone", "telephone", "mobile", "address", "street", "ip") && !c.says("country", "city", "state", "type", "id")
-	return c.Kind() != sqlgen.Boolean && (isName || isContact && (c.Kind() == sqlgen.Text || c.isCode) ||
+	return c.Kind() != schema.Boolean && (isName || isContact && (c.Kind() == schema.Text || c.isCode) ||
 		c.says("firstname", "lastname", "surname", "username", "ssn", "iban", "passport", "birth", "birthday", "birthdate", "dob", "salary", "password"))
 }
 
@@ -79,7 +80,7 @@ func counts(ctx context.Context, db warehouse.DB, format string, args ...any) ([
 	return numbers, nil
 }
 
-func takeProfile(ctx context.Context, db warehouse.DB, t *sqlgen.Table) (*profile, error) {
+func takeProfile(ctx context.Context, db warehouse.DB, t *schema.Table) (*profile, error) {
 	p := &profile{name: t.Name, relation: db.Relation(t.Name)}
 	total, err := counts(ctx, db, "SELECT count(*) FROM %s", p.relation)
 	if err != nil {
@@ -87,7 +88,7 @@ func takeProfile(ctx context.Context, db warehouse.DB, t *sqlgen.Table) (*profil
 	}
 	p.rows, p.sampled = total[0], min(total[0], sampleRows)
 	for _, described := range t.Columns {
-		if described.Kind() != sqlgen.Other || strings.EqualFold(described.Type, "uuid") {
+		if described.Kind() != schema.Other || strings.EqualFold(described.Type, "uuid") {
 			p.columns = append(p.columns, newColumn(described))
 		}
 	}

@@ -17,7 +17,7 @@ import (
 	"cairn/internal/metrics/model"
 	"cairn/internal/problem"
 	"cairn/internal/project"
-	"cairn/internal/sqlgen"
+	"cairn/internal/schema"
 	"cairn/internal/warehouse"
 )
 
@@ -58,14 +58,14 @@ type draft struct {
 	// created lists the files and folders to take back after a failure.
 	created []string
 	// granted are the analyst's tables, and personal their columns that look personal.
-	granted  []sqlgen.Name
-	personal map[sqlgen.Name][]string
+	granted  []schema.Name
+	personal map[schema.Name][]string
 	loadedAt []string
 }
 
 // Write makes dir a project. It replaces nothing, and when it fails it leaves nothing.
 func Write(ctx context.Context, dir string, o Options) (_ *Report, err error) {
-	d := &draft{options: o, personal: map[sqlgen.Name][]string{}}
+	d := &draft{options: o, personal: map[schema.Name][]string{}}
 	if d.dir, err = filepath.Abs(dir); err != nil {
 		return nil, err
 	}
@@ -154,7 +154,7 @@ func (d *draft) study(ctx context.Context) error {
 	for _, t := range source.Schema().Tables {
 		switch {
 		case d.wanted != nil && !slices.ContainsFunc(d.wanted, t.Name.Matches):
-		case sqlgen.ParseName(t.Name.String()) != t.Name || t.Name.Table == "*":
+		case schema.ParseName(t.Name.String()) != t.Name || t.Name.Table == "*":
 			d.findf("%s is left out, as roles.toml cannot spell its name; rename it.", t.Name)
 		default:
 			d.granted = append(d.granted, t.Name)
@@ -178,7 +178,7 @@ func (d *draft) study(ctx context.Context) error {
 	return d.describe(ctx, db, source.Schema())
 }
 
-func (d *draft) describe(ctx context.Context, db warehouse.DB, schema *sqlgen.Schema) error {
+func (d *draft) describe(ctx context.Context, db warehouse.DB, schema *schema.Schema) error {
 	var profiles []*profile
 	for _, name := range d.granted {
 		p, err := takeProfile(ctx, db, schema.Find(name)[0])

@@ -15,7 +15,7 @@ import (
 	"cairn/internal/metrics/dbt"
 	"cairn/internal/metrics/model"
 	"cairn/internal/problem"
-	"cairn/internal/sqlgen"
+	"cairn/internal/schema"
 	"cairn/internal/table"
 )
 
@@ -24,7 +24,7 @@ type sources struct {
 	// At most one of these three is the warehouse.
 	files, database, url string
 	// wanted narrows the warehouse to some tables.
-	wanted []sqlgen.Name
+	wanted []schema.Name
 	// models is where the semantic model is, or will be; existing is that model, if there is one already.
 	models   string
 	existing *model.Model
@@ -196,7 +196,7 @@ func (d *draft) placeFiles(paths []string) error {
 			}
 			d.findf("%s is a link to %s.", link, path)
 		}
-		d.wanted = append(d.wanted, sqlgen.Name{Schema: "main", Table: name})
+		d.wanted = append(d.wanted, schema.Name{Schema: "main", Table: name})
 	}
 	return nil
 }

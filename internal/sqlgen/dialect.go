@@ -1,9 +1,11 @@
+// Package sqlgen writes SQL: the relational tree, its text, and the differences between engines.
 package sqlgen
 
 // Dialect is the table of differences between engines. Each entry is a format for fmt.Sprintf;
 // an empty one means that the engine cannot compute the thing exactly.
 type Dialect struct {
 	Name string
+	Lexical
 	// Truncate takes a unit and a date or timestamp, and gives the start of its period, with no zone.
 	Truncate string
 	// Add takes a time, a sign ("+" or "-"), a count and a unit (millisecond to day, or month).
@@ -43,6 +45,7 @@ type Dialect struct {
 // DuckDB is the dialect of the embedded engine.
 var DuckDB = &Dialect{
 	Name:        "duckdb",
+	Lexical:     Standard,
 	Truncate:    "date_trunc('%s', %s)",
 	Add:         "(%s %s INTERVAL %d %s)",
 	AddDays:     "(%s + to_days(CAST(%s AS INTEGER)))",

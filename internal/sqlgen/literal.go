@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"cairn/internal/schema"
 )
 
 var number = regexp.MustCompile(`^-?\d{1,60}(\.\d{1,60})?([eE][-+]?\d{1,3})?$`)
@@ -14,8 +16,23 @@ var number = regexp.MustCompile(`^-?\d{1,60}(\.\d{1,60})?([eE][-+]?\d{1,3})?$`)
 // IsNumber reports whether text is a number as JSON and SQL both write it.
 func IsNumber(text string) bool { return number.MatchString(text) }
 
+// Lexical is how an engine spells names and text.
+type Lexical struct {
+	// Quote encloses a name, and is doubled inside it.
+	Quote string
+	// Backslash is true when a backslash in a string starts an escape.
+	Backslash bool
+	// AlwaysQuote is true when no name may be left bare, since the engine folds its case or reserves other words.
+	AlwaysQuote bool
+}
+
+// Standard is the spelling of standard SQL, which DuckDB, PostgreSQL and Trino share.
+var Standard = Lexical{Quote: `"`}
+
+var backslashEscapes = strings.NewReplacer(`\`, `\\`, `'`, `\'`, "\n", `\n`, "\r", `\r`, "\x00", `\0`)
+
 // Literal writes a value as SQL. Every value from a request or a token reaches SQL through here.
-func Literal(value any) string {
+func (l Lexical) Literal(value any) string {
 	switch v := value.(type) {
 	case nil:
 		return "NULL"
@@ -24,7 +41,7 @@ func Literal(value any) string {
 	case int, int64:
 		return fmt.Sprint(v)
 	case float64:
-		return Literal(json.Number(strconv.FormatFloat(v, 'e', -1, 64)))
+		return l.Literal(json.Number(strconv.FormatFloat(v, 'e', -1, 64)))
 	case json.Number:
 		if IsNumber(string(v)) {
 			return string(v)
@@ -34,6 +51,9 @@ func Literal(value any) string {
 			return v.Format("DATE '2006-01-02'")
 		}
 		return v.Format("TIMESTAMP '2006-01-02 15:04:05.999999999'")
+	}
+	if l.Backslash {
+		return "'" + backslashEscapes.Replace(fmt.Sprint(value)) + "'"
 	}
 	quoted := "'" + strings.ReplaceAll(fmt.Sprint(value), "'", "''") + "'"
 	if strings.Contains(quoted, "\x00") { // a NUL would end the statement inside the driver
@@ -45,29 +65,29 @@ func Literal(value any) string {
 // Bound writes a time that a column is compared with.
 func (d *Dialect) Bound(t time.Time) string {
 	if d.UntypedDays {
-		return strings.TrimPrefix(Literal(t), "DATE ")
+		return strings.TrimPrefix(d.Literal(t), "DATE ")
 	}
-	return Literal(t)
+	return d.Literal(t)
 }
 
 // Ident writes a name as SQL, in quotes only where an engine needs them.
-func Ident(name string) string {
-	plain := name != "" && !reserved[name]
+func (l Lexical) Ident(name string) string {
+	plain := !l.AlwaysQuote && name != "" && !reserved[name]
 	for i, c := range []byte(name) {
 		plain = plain && (c >= 'a' && c <= 'z' || c == '_' || c >= '0' && c <= '9' && i > 0)
 	}
 	if plain {
 		return name
 	}
-	return `"` + strings.ReplaceAll(name, `"`, `""`) + `"`
+	return l.Quote + strings.ReplaceAll(name, l.Quote, l.Quote+l.Quote) + l.Quote
 }
 
-// SQL writes the table's name as SQL.
-func (n Name) SQL() string {
+// Table writes a table's name as SQL.
+func (l Lexical) Table(n schema.Name) string {
 	if n.Schema == "" {
-		return Ident(n.Table)
+		return l.Ident(n.Table)
 	}
-	return Ident(n.Schema) + "." + Ident(n.Table)
+	return l.Ident(n.Schema) + "." + l.Ident(n.Table)
 }
 
 // reserved holds the words that DuckDB, PostgreSQL or Trino do not take as a bare name.

@@ -3,6 +3,7 @@ package sqlgen
 // Postgres is the dialect of PostgreSQL.
 var Postgres = &Dialect{
 	Name:        "postgres",
+	Lexical:     Standard,
 	Truncate:    "date_trunc('%s', CAST(%s AS TIMESTAMP))", // of a date, it would give a zoned timestamp
 	Add:         "(%s %s INTERVAL '%d %s')",
 	AddDays:     "(%s + (%s) * INTERVAL '1 day')",

@@ -55,7 +55,7 @@ func (s Statement) String() string {
 	var b strings.Builder
 	opening := "WITH "
 	for _, step := range s.Steps {
-		b.WriteString(opening + Ident(step.Name) + " AS (\n  ")
+		b.WriteString(opening + Standard.Ident(step.Name) + " AS (\n  ")
 		step.Select.write(&b, "\n  ")
 		b.WriteString("\n)")
 		opening = ",\n"
@@ -87,7 +87,7 @@ func (s *Select) write(b *strings.Builder, newline string) {
 			b.WriteByte(',')
 		}
 		b.WriteString(gap + column.Expr)
-		if name := Ident(column.Name); column.Name != "" && column.Expr != name {
+		if name := Standard.Ident(column.Name); column.Name != "" && column.Expr != name {
 			b.WriteString(" AS " + name)
 		}
 	}
@@ -125,7 +125,7 @@ func (r *Relation) write(b *strings.Builder, newline string) {
 		r.Select.write(b, newline+"  ")
 		b.WriteString(newline + ")")
 	}
-	if alias := Ident(r.Alias); r.Alias != "" && (r.Select != nil || alias != r.Table) {
+	if alias := Standard.Ident(r.Alias); r.Alias != "" && (r.Select != nil || alias != r.Table) {
 		b.WriteString(" AS " + alias)
 	}
 }

@@ -6,6 +6,7 @@ const trinoSorted = "transform(ARRAY[array_sort(array_agg(%[1]s) FILTER (WHERE %
 // Trino is the dialect of Trino.
 var Trino = &Dialect{
 	Name:        "trino",
+	Lexical:     Standard,
 	Truncate:    "date_trunc('%s', CAST(%s AS TIMESTAMP(9)))", // a lower precision would round first
 	Add:         "date_add('%[4]s', %[2]s%[3]d, CAST(%[1]s AS TIMESTAMP(9)))",
 	AddDays:     "date_add('day', %[2]s, %[1]s)",

@@ -44,7 +44,7 @@ func FuzzRead(f *testing.F) {
 	fuzz(f, func(t *testing.T, e Expr) {
 		_, _, _ = e.Tables(), e.Conjuncts(), e.Enclosed()
 		if reading, err := e.Read(orders, find); err == nil {
-			_, _ = reading.Missing(orders), reading.Relocate(sqlgen.Name.SQL)
+			_, _ = reading.Missing(orders), reading.Relocate(sqlgen.Standard.Table)
 		}
 		wider, err := Scan("(" + e.String() + ") + amount")
 		if err != nil {

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"cairn/internal/problem"
+	"cairn/internal/schema"
 	"cairn/internal/sqlgen"
 )
 
@@ -18,8 +19,8 @@ type Reading struct {
 
 // ColumnUse is a column, and the tokens [From, To) that name it.
 type ColumnUse struct {
-	Table    *sqlgen.Table
-	Column   sqlgen.Column
+	Table    *schema.Table
+	Column   schema.Column
 	From, To int
 	// Outermost is true when the column belongs to the expression's own table, not to a subquery's.
 	Outermost bool
@@ -27,7 +28,7 @@ type ColumnUse struct {
 
 // TableUse is a table that a subquery reads, and the tokens [From, To) that name it.
 type TableUse struct {
-	Table    *sqlgen.Table
+	Table    *schema.Table
 	Alias    string
 	From, To int
 	// Where is the subquery's condition, when this table is all that it reads.
@@ -35,14 +36,14 @@ type TableUse struct {
 }
 
 // Finder looks up a table that an expression names.
-type Finder func(sqlgen.Name) (*sqlgen.Table, error)
+type Finder func(schema.Name) (*schema.Table, error)
 
 // In finds tables in a schema.
-func In(schema *sqlgen.Schema) Finder {
-	return func(name sqlgen.Name) (*sqlgen.Table, error) {
-		tables := schema.Find(name)
+func In(known *schema.Schema) Finder {
+	return func(name schema.Name) (*schema.Table, error) {
+		tables := known.Find(name)
 		if len(tables) == 0 {
-			return nil, problem.Errorf("the warehouse has no table %s; %s", name, problem.Suggest(name.String(), schema.Names()))
+			return nil, problem.Errorf("the warehouse has no table %s; %s", name, problem.Suggest(name.String(), known.Names()))
 		}
 		if len(tables) > 1 {
 			return nil, problem.Errorf("%s could be %s or %s; name its schema", name, tables[0].Name, tables[1].Name)
@@ -52,18 +53,18 @@ func In(schema *sqlgen.Schema) Finder {
 }
 
 // Tables lists the tables that the expression's subqueries name.
-func (e Expr) Tables() (names []sqlgen.Name) {
-	_, _ = e.Read(&sqlgen.Table{}, func(name sqlgen.Name) (*sqlgen.Table, error) {
+func (e Expr) Tables() (names []schema.Name) {
+	_, _ = e.Read(&schema.Table{}, func(name schema.Name) (*schema.Table, error) {
 		names = append(names, name)
-		return &sqlgen.Table{Name: name}, nil
+		return &schema.Table{Name: name}, nil
 	})
 	return names
 }
 
 // Read finds the columns and tables that an expression over home reads.
 // It errs toward too many: a whole row, a star or a natural join reads every column.
-func (e Expr) Read(home *sqlgen.Table, find Finder) (*Reading, error) {
-	r := &reader{Reading: Reading{Expr: e}, find: find}
+func (e Expr) Read(home *schema.Table, find Finder) (*Reading, error) {
+	r := &reader{Expr: e, find: find}
 	r.block(0, len(e), [][]TableUse{{{Table: home}}})
 	return &r.Reading, r.problems.Err()
 }
@@ -143,7 +144,7 @@ func (r *reader) tables(from, to int) (tables []TableUse) {
 			r.problems.Addf(problem.Place{}, "a subquery reads something other than a table; name a table as schema.table")
 			continue
 		}
-		name := sqlgen.Name{Table: parts[len(parts)-1]}
+		name := schema.Name{Table: parts[len(parts)-1]}
 		if len(parts) > 1 {
 			name.Schema = parts[len(parts)-2]
 		}
@@ -216,7 +217,7 @@ func (r *reader) name(i int, scopes [][]TableUse) {
 
 // IsCalled reports whether name, in front of a column, means this table.
 func (t TableUse) IsCalled(name string) bool {
-	return name == t.Alias || t.Alias == "" && t.Table.Name.Matches(sqlgen.Name{Table: name})
+	return name == t.Alias || t.Alias == "" && t.Table.Name.Matches(schema.Name{Table: name})
 }
 
 func (r *reader) wholeRow(use TableUse, at int, outermost bool) {
@@ -226,15 +227,15 @@ func (r *reader) wholeRow(use TableUse, at int, outermost bool) {
 }
 
 // Column returns the column, when the expression is exactly one.
-func (r *Reading) Column() (sqlgen.Column, bool) {
+func (r *Reading) Column() (schema.Column, bool) {
 	if len(r.Columns) == 1 && r.Columns[0].From == 0 && r.Columns[0].To == len(r.Expr) {
 		return r.Columns[0].Column, true
 	}
-	return sqlgen.Column{}, false
+	return schema.Column{}, false
 }
 
 // Missing is an error that names the first unknown column, or nil.
-func (r *Reading) Missing(home *sqlgen.Table) error {
+func (r *Reading) Missing(home *schema.Table) error {
 	for _, i := range r.Unknown {
 		parts, end := r.Expr.dotted(i)
 		isAlias := func(j int) bool { return r.Expr.Is(j-1, "as", ")") && r.Expr[j].Name() == parts[0] }
@@ -255,7 +256,7 @@ func (r *Reading) Missing(home *sqlgen.Table) error {
 
 // Relocate returns the expression for a database that holds each table under the name that relation gives.
 // Columns keep no more than their table's name in front of them.
-func (r *Reading) Relocate(relation func(sqlgen.Name) string) Expr {
+func (r *Reading) Relocate(relation func(schema.Name) string) Expr {
 	out := slices.Clone(r.Expr)
 	for _, use := range r.Columns {
 		for i := use.From; i < use.To-3; i++ {
@@ -267,8 +268,8 @@ func (r *Reading) Relocate(relation func(sqlgen.Name) string) Expr {
 			out[i].Text = ""
 		}
 		out[use.From].Text = relation(use.Table.Name)
-		if use.Alias == "" && out[use.From].Text != use.Table.Name.SQL() {
-			out[use.From].Text += " AS " + sqlgen.Ident(use.Table.Name.Table)
+		if use.Alias == "" && out[use.From].Text != sqlgen.Standard.Table(use.Table.Name) {
+			out[use.From].Text += " AS " + sqlgen.Standard.Ident(use.Table.Name.Table)
 		}
 	}
 	return out

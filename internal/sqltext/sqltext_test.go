@@ -5,20 +5,21 @@ import (
 	"strings"
 	"testing"
 
+	"cairn/internal/schema"
 	"cairn/internal/sqlgen"
 )
 
-func table(name string, columns string) *sqlgen.Table {
-	t := &sqlgen.Table{Name: sqlgen.ParseName(name)}
+func table(name string, columns string) *schema.Table {
+	t := &schema.Table{Name: schema.ParseName(name)}
 	for column := range strings.FieldsSeq(columns) {
-		t.Columns = append(t.Columns, sqlgen.Column{Name: column, Type: "VARCHAR"})
+		t.Columns = append(t.Columns, schema.Column{Name: column, Type: "VARCHAR"})
 	}
 	return t
 }
 
 var (
 	orders = table("shop.orders", "id buyer amount day at filter")
-	find   = In(sqlgen.NewSchema([]*sqlgen.Table{orders, table("shop.people", "id region"), table("shop.twin", "id"), table("raw.twin", "id")}))
+	find   = In(schema.NewSchema([]*schema.Table{orders, table("shop.people", "id region"), table("shop.twin", "id"), table("raw.twin", "id")}))
 )
 
 func scan(t *testing.T, sql string) Expr {
@@ -158,7 +159,7 @@ func TestReadRefusesWhatItCannotFollow(t *testing.T) {
 
 func TestRelocate(t *testing.T) {
 	reading, _ := scan(t, `shop.orders.buyer IN (SELECT people.id FROM db.shop.people JOIN raw.twin t ON TRUE)`).Read(orders, find)
-	got := reading.Relocate(func(name sqlgen.Name) string { return "lead." + name.Schema + "_" + name.Table }).String()
+	got := reading.Relocate(func(name schema.Name) string { return "lead." + name.Schema + "_" + name.Table }).String()
 	if want := `orders.buyer IN (SELECT people.id FROM lead.shop_people AS people JOIN lead.raw_twin t ON TRUE)`; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}

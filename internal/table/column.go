@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"cairn/internal/plaintext"
-	"cairn/internal/sqlgen"
+	"cairn/internal/schema"
 )
 
 // sample is a cell that a message can point at. The zero sample is none.
@@ -96,7 +96,7 @@ type column struct {
 	// dressed is true once a value, read under that convention, is not written as SQL writes it.
 	dressed [2]bool
 
-	kind       sqlgen.Kind
+	kind       schema.Kind
 	convention convention
 }
 
@@ -209,20 +209,20 @@ func (c *column) parseMoment(text string, order convention) (moment, bool) {
 
 // sqlType names the settled type.
 func (c *column) sqlType() string {
-	if s := c.sizes[c.convention]; c.kind == sqlgen.Decimal && s.whole+s.scale <= 18 {
+	if s := c.sizes[c.convention]; c.kind == schema.Decimal && s.whole+s.scale <= 18 {
 		return fmt.Sprintf("DECIMAL(18, %d)", s.scale)
-	} else if c.kind == sqlgen.Decimal {
+	} else if c.kind == schema.Decimal {
 		return fmt.Sprintf("DECIMAL(38, %d)", s.scale)
 	}
-	return map[sqlgen.Kind]string{
-		sqlgen.Text: "VARCHAR", sqlgen.Boolean: "BOOLEAN", sqlgen.Integer: "BIGINT", sqlgen.Float: "DOUBLE",
-		sqlgen.Date: "DATE", sqlgen.Timestamp: "TIMESTAMP", sqlgen.Zoned: "TIMESTAMPTZ",
+	return map[schema.Kind]string{
+		schema.Text: "VARCHAR", schema.Boolean: "BOOLEAN", schema.Integer: "BIGINT", schema.Float: "DOUBLE",
+		schema.Date: "DATE", schema.Timestamp: "TIMESTAMP", schema.Zoned: "TIMESTAMPTZ",
 	}[c.kind]
 }
 
 // castable reports whether SQL can cast every cell as it was written.
 func (c *column) castable() bool {
-	return c.kind == sqlgen.Text || !c.dressed[c.convention] && c.missing == 0 && (c.kind != sqlgen.Integer || c.sizes[c.convention].scale == 0)
+	return c.kind == schema.Text || !c.dressed[c.convention] && c.missing == 0 && (c.kind != schema.Integer || c.sizes[c.convention].scale == 0)
 }
 
 // plain writes a cell as SQL does, or returns "" for a missing value.
@@ -232,7 +232,7 @@ func (c *column) plain(text string) string {
 		return text
 	case c.kind.IsNumber():
 		if n, ok := parseNumber(text, c.convention); ok {
-			if c.kind == sqlgen.Integer {
+			if c.kind == schema.Integer {
 				n.fraction = ""
 			}
 			return n.String()

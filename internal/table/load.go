@@ -9,12 +9,13 @@ import (
 	"os"
 	"strings"
 
+	"cairn/internal/schema"
 	"cairn/internal/sqlgen"
 )
 
 // Load creates a typed DuckDB table from a text file or a spreadsheet, in a schema that exists. Its columns are named as ColumnName says.
 // A fault in the file is a problem.List; an error of DuckDB's, which may quote any row, is returned as it is.
-func Load(ctx context.Context, conn *sql.Conn, path string, into sqlgen.Name, o Options) error {
+func Load(ctx context.Context, conn *sql.Conn, path string, into schema.Name, o Options) error {
 	f, err := open(ctx, path, o)
 	if err != nil {
 		return err
@@ -29,9 +30,9 @@ func Load(ctx context.Context, conn *sql.Conn, path string, into sqlgen.Name, o 
 	var types, kept []string
 	for i, c := range columns {
 		f.untidy = f.untidy || !c.castable()
-		types = append(types, sqlgen.Literal(c.name)+": "+sqlgen.Literal(c.sqlType()))
+		types = append(types, sqlgen.DuckDB.Literal(c.name)+": "+sqlgen.DuckDB.Literal(c.sqlType()))
 		if f.header.Cells[i] != "" || !c.empty() {
-			kept = append(kept, sqlgen.Ident(c.name))
+			kept = append(kept, sqlgen.DuckDB.Ident(c.name))
 		}
 	}
 	separator := string(f.separator)
@@ -48,7 +49,7 @@ func Load(ctx context.Context, conn *sql.Conn, path string, into sqlgen.Name, o 
 	}
 	result, err := conn.ExecContext(ctx, fmt.Sprintf(`CREATE TABLE %s AS SELECT %s FROM read_csv(%s, columns = {%s}, delim = %s,
 		header = true, quote = '"', escape = '"', auto_detect = false, hive_partitioning = false, max_line_size = %d, buffer_size = %d)`,
-		into.SQL(), strings.Join(kept, ", "), pathLiteral(path), strings.Join(types, ", "), sqlgen.Literal(separator), 3*longestRecord, 8*longestRecord))
+		sqlgen.DuckDB.Table(into), strings.Join(kept, ", "), pathLiteral(path), strings.Join(types, ", "), sqlgen.DuckDB.Literal(separator), 3*longestRecord, 8*longestRecord))
 	if err != nil {
 		return err
 	}
@@ -79,5 +80,5 @@ func (f *file) rewrite(ctx context.Context, columns []*column, w *bufio.Writer) 
 
 // pathLiteral writes a path for DuckDB, which would otherwise take it as a pattern.
 func pathLiteral(path string) string {
-	return sqlgen.Literal(strings.NewReplacer("[", "[[]", "*", "[*]", "?", "[?]").Replace(path))
+	return sqlgen.DuckDB.Literal(strings.NewReplacer("[", "[[]", "*", "[*]", "?", "[?]").Replace(path))
 }

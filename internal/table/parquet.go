@@ -10,6 +10,7 @@ import (
 
 	_ "github.com/duckdb/duckdb-go/v2" // the driver
 
+	"cairn/internal/schema"
 	"cairn/internal/sqlgen"
 )
 
@@ -41,12 +42,12 @@ func describeParquet(ctx context.Context, conn *sql.Conn, path string) (from str
 func IsParquet(path string) bool { return extension(path) == ".parquet" }
 
 // FromParquet returns what reads a Parquet file after FROM, and its columns, named as ColumnName says.
-func FromParquet(ctx context.Context, conn *sql.Conn, path string) (from string, columns []sqlgen.Column, err error) {
+func FromParquet(ctx context.Context, conn *sql.Conn, path string) (from string, columns []schema.Column, err error) {
 	from, header, types, err := describeParquet(ctx, conn, path)
 	names := columnNames(header)
 	for i, name := range names {
-		columns = append(columns, sqlgen.Column{Name: name, Type: types[i]})
-		names[i] = sqlgen.Ident(name)
+		columns = append(columns, schema.Column{Name: name, Type: types[i]})
+		names[i] = sqlgen.DuckDB.Ident(name)
 	}
 	return from + " AS file(" + strings.Join(names, ", ") + ")", columns, err
 }
@@ -77,7 +78,7 @@ func (f *file) openParquet(ctx context.Context) error {
 				value = "array_to_string(" + value + ", '|')"
 			}
 			texts[i] = "coalesce(CAST(" + value + " AS VARCHAR), '')"
-			f.header.Cells, f.pointed[i] = append(f.header.Cells, tidy(header[i])), sqlgen.KindOf(typeName).IsNumber()
+			f.header.Cells, f.pointed[i] = append(f.header.Cells, tidy(header[i])), schema.KindOf(typeName).IsNumber()
 		}
 		f.scan = func(visit func(Row) error) error {
 			return withDuckDB(ctx, func(conn *sql.Conn) error {

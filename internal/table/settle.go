@@ -6,7 +6,7 @@ import (
 	"sync"
 
 	"cairn/internal/problem"
-	"cairn/internal/sqlgen"
+	"cairn/internal/schema"
 )
 
 // survey shows every cell of the rows that each visits to its column, and counts the rows.
@@ -78,7 +78,7 @@ func conventionsOf(columns []*column) (shown conventions) {
 }
 
 func (f *file) settleColumn(c *column, shown conventions) (err error) {
-	c.kind = sqlgen.Text
+	c.kind = schema.Text
 	numbers, dates := c.numbers.count, c.dates.count
 	filled := numbers + dates + c.booleans + c.strays
 	fractional := c.sizes[point].fractional || c.sizes[comma].fractional
@@ -89,14 +89,14 @@ func (f *file) settleColumn(c *column, shown conventions) (err error) {
 	switch {
 	case c.keepText, filled == 0:
 	case c.booleans == filled:
-		c.kind = sqlgen.Boolean
+		c.kind = schema.Boolean
 	case c.code && (c.dressed[0] || c.dressed[1] || fractional || numbers != filled && dates != filled):
 	case dates == filled:
-		c.kind = sqlgen.Date
+		c.kind = schema.Date
 		if c.zoned {
-			c.kind = sqlgen.Zoned
+			c.kind = schema.Zoned
 		} else if c.clocked {
-			c.kind = sqlgen.Timestamp
+			c.kind = schema.Timestamp
 		}
 		c.convention, err = f.dateOrder(c, shown)
 	case nearly(dates, 4):
@@ -111,17 +111,17 @@ func (f *file) settleColumn(c *column, shown conventions) (err error) {
 	return err
 }
 
-func (s size) kind() sqlgen.Kind {
+func (s size) kind() schema.Kind {
 	const longestExactFraction = 12
 	switch {
 	case s.scale == 0 && s.whole > 18: // no quantity, but a card or a parcel
-		return sqlgen.Text
+		return schema.Text
 	case !s.fractional && s.whole <= 18:
-		return sqlgen.Integer
+		return schema.Integer
 	case s.whole+s.scale > 38, s.scale > longestExactFraction && !s.precise:
-		return sqlgen.Float
+		return schema.Float
 	}
-	return sqlgen.Decimal
+	return schema.Decimal
 }
 
 // odd refuses the first of the cells that was found. With none, the odd cell is a boolean, and the column stays text.

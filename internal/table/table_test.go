@@ -15,6 +15,7 @@ import (
 
 	"cairn/internal/config"
 	"cairn/internal/problem"
+	"cairn/internal/schema"
 	"cairn/internal/sqlgen"
 )
 
@@ -44,7 +45,7 @@ func loaded(t *testing.T, path string, reading config.Reading) string {
 	conn := must(database().Conn(t.Context()))
 	defer conn.Close()
 	must(conn.ExecContext(t.Context(), "DROP TABLE IF EXISTS t"))
-	if err := Load(t.Context(), conn, path, sqlgen.Name{Schema: "main", Table: "t"}, Options{Reading: reading, TempDir: t.TempDir()}); problem.Is(err) {
+	if err := Load(t.Context(), conn, path, schema.Name{Schema: "main", Table: "t"}, Options{Reading: reading, TempDir: t.TempDir()}); problem.Is(err) {
 		return strings.ReplaceAll(err.Error(), filepath.Dir(path)+"/", "")
 	} else if err != nil {
 		t.Fatalf("%q: %v", must(os.ReadFile(path)), err)
@@ -235,7 +236,7 @@ func TestACleanFileIsNotCopied(t *testing.T) {
 		"windows":     "\ufeff" + strings.ReplaceAll(clean+"\n", "\n", "\r\n"),
 	} {
 		// A copy could not be written to this folder.
-		if err := Load(t.Context(), conn, write(t, "t.csv", content), sqlgen.Name{Table: "clean"}, Options{TempDir: filepath.Join(t.TempDir(), "absent")}); err != nil {
+		if err := Load(t.Context(), conn, write(t, "t.csv", content), schema.Name{Table: "clean"}, Options{TempDir: filepath.Join(t.TempDir(), "absent")}); err != nil {
 			t.Fatal(name, err)
 		}
 		var sum float64
@@ -249,7 +250,7 @@ func TestACleanFileIsNotCopied(t *testing.T) {
 
 func TestParquet(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "t.parquet")
-	must(database().Exec(`COPY (SELECT DATE '2026-01-31' AS "Order Date", 1.250 AS price, ['a', 'b'] AS tags) TO ` + sqlgen.Literal(path)))
+	must(database().Exec(`COPY (SELECT DATE '2026-01-31' AS "Order Date", 1.250 AS price, ['a', 'b'] AS tags) TO ` + sqlgen.DuckDB.Literal(path)))
 	conn := must(database().Conn(t.Context()))
 	defer conn.Close()
 	from, columns, err := FromParquet(t.Context(), conn, path)

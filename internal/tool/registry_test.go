@@ -129,7 +129,7 @@ func TestTheRegistryPrefixesAndRefuses(t *testing.T) {
 	if tool.Name != "shop_obey" || tool.Description != "Call shop_obey." {
 		t.Error(tool.Spec)
 	}
-	for _, tools := range [][]*Tool{{{Spec: Spec{Name: "buy", Acts: true}}}, {{Spec: Spec{Name: "a-b"}}}, {tool, tool}} {
+	for _, tools := range [][]*Tool{{{Name: "buy", Acts: true}}, {{Name: "a-b"}}, {tool, tool}} {
 		if _, err := NewRegistry(Options{}, tools...); err == nil {
 			t.Errorf("%v was accepted", tools[0].Spec)
 		}

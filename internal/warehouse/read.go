@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"cairn/internal/problem"
-	"cairn/internal/sqlgen"
+	"cairn/internal/schema"
 )
 
 // Reader turns a driver's rows into Rows.
@@ -14,7 +14,7 @@ type Reader struct {
 	// Zone is the project's time zone.
 	Zone *time.Location
 	// Convert turns what the driver gives for a column, never nil, into a value that Rows may hold.
-	Convert func(value any, column sqlgen.Column) any
+	Convert func(value any, column schema.Column) any
 	// MaxBytes bounds the text in a result; 0 lifts it.
 	MaxBytes int
 }
@@ -26,11 +26,11 @@ func (r Reader) Read(rows *sql.Rows, limit int) (*Rows, error) {
 	if err != nil {
 		return nil, err
 	}
-	result := &Rows{Columns: make([]sqlgen.Column, len(types))}
+	result := &Rows{Columns: make([]schema.Column, len(types))}
 	zoned, targets := make([]bool, len(types)), make([]any, len(types))
 	for i, column := range types {
-		result.Columns[i] = sqlgen.Column{Name: column.Name(), Type: column.DatabaseTypeName()}
-		zoned[i] = result.Columns[i].Kind() == sqlgen.Zoned
+		result.Columns[i] = schema.Column{Name: column.Name(), Type: column.DatabaseTypeName()}
+		zoned[i] = result.Columns[i].Kind() == schema.Zoned
 	}
 	for bytes := 0; rows.Next(); {
 		result.More = limit > 0 && len(result.Values) == limit
@@ -82,7 +82,7 @@ func wallClock(t time.Time) time.Time {
 
 // Texts reads rows whose columns are all text, and closes them. A NULL becomes the empty text.
 func Texts(rows *sql.Rows) ([][]string, error) {
-	result, err := Reader{Zone: time.UTC, Convert: func(value any, _ sqlgen.Column) any { return value }}.Read(rows, 0)
+	result, err := Reader{Zone: time.UTC, Convert: func(value any, _ schema.Column) any { return value }}.Read(rows, 0)
 	if err != nil {
 		return nil, err
 	}

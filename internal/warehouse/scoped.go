@@ -4,15 +4,16 @@ import (
 	"cmp"
 
 	"cairn/internal/access"
+	"cairn/internal/schema"
 	"cairn/internal/sqlgen"
 )
 
 // Scoped selects what a scope holds of a table, from the unfiltered warehouse.
 func Scoped(table *access.Table) *sqlgen.Select {
-	query := &sqlgen.Select{From: &sqlgen.Relation{Table: table.Name.SQL()}}
+	query := &sqlgen.Select{From: &sqlgen.Relation{Table: sqlgen.Standard.Table(table.Name)}}
 	for _, column := range table.Columns {
-		value := cmp.Or(column.Mask, sqlgen.Ident(column.Name))
-		if column.Kind() == sqlgen.Text && (column.Mask != "" || column.Type == Enum) {
+		value := cmp.Or(column.Mask, sqlgen.Standard.Ident(column.Name))
+		if column.Kind() == schema.Text && (column.Mask != "" || column.Type == Enum) {
 			value = "CAST(" + value + " AS VARCHAR)"
 		}
 		query.Columns = append(query.Columns, sqlgen.Output{Expr: value, Name: column.Name})

@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"cairn/internal/access"
+	"cairn/internal/schema"
 	"cairn/internal/sqlgen"
 )
 
@@ -14,7 +15,7 @@ type Warehouse interface {
 	Dialect() *sqlgen.Dialect
 	// Current returns the data as it is now, with at least the tables that fit the patterns in use.
 	// It is called for every request, so it is cheap while nothing has changed.
-	Current(ctx context.Context, inUse []sqlgen.Name) (Source, error)
+	Current(ctx context.Context, inUse []schema.Name) (Source, error)
 	Close() error
 }
 
@@ -23,7 +24,7 @@ type Source interface {
 	// Version changes whenever the schema or, for a copy, the data may have.
 	Version() string
 	// Schema has every table's name, and the columns of those in use.
-	Schema() *sqlgen.Schema
+	Schema() *schema.Schema
 	// Note says why this is not the newest data. It is empty when it is.
 	Note() string
 	// Open returns the database that holds the scope's rows and columns, and nothing else.
@@ -38,7 +39,7 @@ type DB interface {
 	// ID names this grant's rows. Two databases with one ID give the same answers.
 	ID() string
 	// Relation is the SQL name under which this database holds a warehouse table.
-	Relation(table sqlgen.Name) string
+	Relation(table schema.Name) string
 	// Query runs SQL that Cairn wrote, and reads at most limit rows (0 means all).
 	// Cancelling ctx stops the query in the engine.
 	Query(ctx context.Context, sql string, limit int) (*Rows, error)
@@ -50,7 +51,7 @@ type DB interface {
 
 // Rows is a result. Nobody changes it once it is returned.
 type Rows struct {
-	Columns []sqlgen.Column
+	Columns []schema.Column
 	// A value is nil, a bool, an int64, a float64, a string, a json.Number (an exact decimal or a
 	// huge integer), or a time.Time whose UTC fields are the wall clock of the project's zone.
 	// Values of any other type arrive as their text.

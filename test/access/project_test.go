@@ -89,7 +89,7 @@ func (s *shop) change(sql string) {
 	db, err := duckdb.Memory()
 	harness.Must(s.t, err)
 	defer db.Close()
-	_, err = db.Exec("ATTACH " + sqlgen.Literal(filepath.Join(s.dir, "shop.duckdb")) + " AS shop; USE shop; BEGIN;" + sql + "; COMMIT")
+	_, err = db.Exec("ATTACH " + sqlgen.Standard.Literal(filepath.Join(s.dir, "shop.duckdb")) + " AS shop; USE shop; BEGIN;" + sql + "; COMMIT")
 	harness.Must(s.t, err)
 }
 

@@ -118,7 +118,7 @@ func (w world) sql() string {
 		for _, r := range w[table] {
 			var values []string
 			for _, column := range columnsOf[table] {
-				values = append(values, strings.Replace(sqlgen.Literal(r[column]), "''", "NULL", 1))
+				values = append(values, strings.Replace(sqlgen.Standard.Literal(r[column]), "''", "NULL", 1))
 			}
 			script.WriteString(separator + "(" + strings.Join(values, ", ") + ")")
 			separator = ", "

@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"cairn/internal/access"
-	"cairn/internal/sqlgen"
+	"cairn/internal/schema"
 	"cairn/internal/warehouse"
 )
 
@@ -30,7 +30,7 @@ type opening struct {
 	open Opener
 }
 
-func (w opening) Current(ctx context.Context, inUse []sqlgen.Name) (warehouse.Source, error) {
+func (w opening) Current(ctx context.Context, inUse []schema.Name) (warehouse.Source, error) {
 	source, err := w.Warehouse.Current(ctx, inUse)
 	return openingSource{source, w.open}, err
 }

@@ -139,7 +139,7 @@ func parquet(query string) change {
 		db, err := duckdb.Memory()
 		harness.Must(t, err)
 		defer db.Close()
-		_, err = db.Exec("COPY (" + query + ") TO " + sqlgen.Literal(filepath.Join(p.Dir, "products.parquet")))
+		_, err = db.Exec("COPY (" + query + ") TO " + sqlgen.Standard.Literal(filepath.Join(p.Dir, "products.parquet")))
 		harness.Must(t, err)
 	}
 }

@@ -148,7 +148,7 @@ func open(t *testing.T, w *world) *project {
 	}
 	db, err := duckdb.Memory()
 	harness.Must(t, err)
-	_, err = db.Exec("ATTACH " + sqlgen.Literal(filepath.Join(dir, "world.duckdb")) + "; USE world; BEGIN;" + w.sql() + "COMMIT")
+	_, err = db.Exec("ATTACH " + sqlgen.Standard.Literal(filepath.Join(dir, "world.duckdb")) + "; USE world; BEGIN;" + w.sql() + "COMMIT")
 	harness.Must(t, cmp.Or(err, db.Close()))
 
 	c, err := config.Load(dir)

@@ -27,7 +27,7 @@ func (l *loader) readMeasure(d *definition[*model.Measure]) *model.Measure {
 
 // readAggregation reads the keys that a measure shares with a simple metric that has no measure.
 func readAggregation(f *fields, s *model.Source, name string) *model.Measure {
-	m := &model.Measure{Source: s, At: f.at, Expr: cmp.Or(f.text(f.get("expr")), sqlgen.Ident(name))}
+	m := &model.Measure{Source: s, At: f.at, Expr: cmp.Or(f.text(f.get("expr")), sqlgen.Standard.Ident(name))}
 	m.Time = cmp.Or(f.timeDimension(s, f.get("agg_time_dimension")), s.Time)
 	m.Agg = model.Aggregation(f.choice(f.need("agg"), "sum", "sum_boolean", "count", "count_distinct", "average", "min", "max", "median", "percentile"))
 	f.flatten("agg_params")

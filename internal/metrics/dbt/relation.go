@@ -10,7 +10,7 @@ import (
 
 	"cairn/internal/plaintext"
 	"cairn/internal/problem"
-	"cairn/internal/sqlgen"
+	"cairn/internal/schema"
 )
 
 // pattern compiles an expression on first use, which keeps it out of start-up.
@@ -45,7 +45,7 @@ func (r reference) model() string {
 }
 
 // readRelation returns the table behind model or node_relation, and dbt's custom schema for it.
-func (l *loader) readRelation(f *fields) (table sqlgen.Name, customSchema string) {
+func (l *loader) readRelation(f *fields) (table schema.Name, customSchema string) {
 	n := f.need("model", "node_relation")
 	if n == nil {
 		return table, ""
@@ -54,7 +54,7 @@ func (l *loader) readRelation(f *fields) (table sqlgen.Name, customSchema string
 		relation := f.open(n, "node_relation")
 		relation.accept("database", "relation_name")
 		defer relation.done()
-		return sqlgen.Name{Schema: f.text(relation.get("schema_name")), Table: f.text(relation.need("alias"))}, ""
+		return schema.Name{Schema: f.text(relation.get("schema_name")), Table: f.text(relation.need("alias"))}, ""
 	}
 	switch r := parseReference(f.text(n)); {
 	case r.function == "ref":
@@ -67,7 +67,7 @@ func (l *loader) readRelation(f *fields) (table sqlgen.Name, customSchema string
 }
 
 // modelTable returns the table that dbt builds for a model. Its schema depends on the profile.
-func (l *loader) modelTable(name, version string) (table sqlgen.Name, customSchema string) {
+func (l *loader) modelTable(name, version string) (table schema.Name, customSchema string) {
 	entry := l.models[name]
 	versions := entry.find("versions").items()
 	if version == "" {
@@ -98,7 +98,7 @@ func highestVersion(versions []*node) string {
 	return text
 }
 
-func (l *loader) sourceTable(source, table string) sqlgen.Name {
+func (l *loader) sourceTable(source, table string) schema.Name {
 	entry := l.dbtSources[strings.ToLower(source)]
 	for _, n := range entry.find("tables").items() {
 		if strings.EqualFold(nameOf(n), table) {
@@ -106,11 +106,11 @@ func (l *loader) sourceTable(source, table string) sqlgen.Name {
 			break
 		}
 	}
-	schema := cmp.Or(entry.find("schema").String(), source)
-	if strings.Contains(schema, "{{") {
-		schema = "" // only dbt can work it out, so the table's name has to be enough
+	schemaName := cmp.Or(entry.find("schema").String(), source)
+	if strings.Contains(schemaName, "{{") {
+		schemaName = "" // only dbt can work it out, so the table's name has to be enough
 	}
-	return sqlgen.Name{Schema: schema, Table: table}
+	return schema.Name{Schema: schemaName, Table: table}
 }
 
 func (l *loader) modelDisabled(name string) bool {

@@ -73,7 +73,7 @@ func (l *loader) readElement(f *fields, column *node, types ...string) *model.El
 	if !f.flag(column.find("quote")) {
 		name = strings.ToLower(name)
 	}
-	e.Expr = cmp.Or(f.text(f.get("expr")), sqlgen.Ident(name))
+	e.Expr = cmp.Or(f.text(f.get("expr")), sqlgen.Standard.Ident(name))
 	return e
 }
 

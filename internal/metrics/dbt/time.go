@@ -10,7 +10,7 @@ import (
 	"cairn/internal/calendar"
 	"cairn/internal/metrics/model"
 	"cairn/internal/problem"
-	"cairn/internal/sqlgen"
+	"cairn/internal/schema"
 )
 
 const (
@@ -76,7 +76,7 @@ func (l *loader) readConfiguration(n *node) {
 	}
 	for _, n := range f.get("time_spine_table_configurations").items() {
 		spine := l.open(n, "a time spine")
-		table := sqlgen.ParseName(l.text(spine.need("location")))
+		table := schema.ParseName(l.text(spine.need("location")))
 		l.addSpine(spine, &model.Spine{Table: table, Column: l.text(spine.need("column_name")), Grain: l.grain(spine.need("grain"))})
 	}
 }

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"cairn/internal/access"
-	"cairn/internal/sqlgen"
+	"cairn/internal/schema"
 	"cairn/internal/sqltext"
 )
 
@@ -45,7 +45,7 @@ func (g *Graph) allSQL() iter.Seq2[*Source, string] {
 }
 
 // InUse lists the tables that the model reads.
-func (g *Graph) InUse() (tables []sqlgen.Name) {
+func (g *Graph) InUse() (tables []schema.Name) {
 	for _, source := range slices.Concat(g.Sources, g.spines) {
 		tables = append(tables, source.Table)
 	}
@@ -62,11 +62,11 @@ func (g *Graph) InUse() (tables []sqlgen.Name) {
 // some further SQL can read. It errs toward keeping: any word that could be a column counts as one.
 func (v *View) ScopeInUse(further []string) *access.Scope {
 	type use struct {
-		table  sqlgen.Name
+		table  schema.Name
 		column string
 	}
-	used, anyTable, find := map[use]bool{}, &sqlgen.Table{}, sqltext.In(v.schema)
-	note := func(home *sqlgen.Table, sql string) {
+	used, anyTable, find := map[use]bool{}, &schema.Table{}, sqltext.In(v.schema)
+	note := func(home *schema.Table, sql string) {
 		used[use{home.Name, strings.ToLower(sql)}] = true // a bare name needs no quotes, whatever it holds
 		expr, _ := sqltext.Scan(sql)
 		reading, _ := expr.Read(home, find)
@@ -94,7 +94,7 @@ func (v *View) ScopeInUse(further []string) *access.Scope {
 			note(v.schema.Find(table.Name)[0], table.Condition)
 		}
 	}
-	return v.scope.Narrow(func(table sqlgen.Name, column string) bool {
+	return v.scope.Narrow(func(table schema.Name, column string) bool {
 		column = strings.ToLower(column)
 		return used[use{table, column}] || used[use{anyTable.Name, column}]
 	})

@@ -5,7 +5,7 @@ package model
 import (
 	"cairn/internal/calendar"
 	"cairn/internal/problem"
-	"cairn/internal/sqlgen"
+	"cairn/internal/schema"
 )
 
 // Model is everything that a project defines. Names are lower case, and each list is in name order.
@@ -40,7 +40,7 @@ type Meta struct {
 type Source struct {
 	Info
 	// Table has no schema when the project wrote ref('x').
-	Table sqlgen.Name
+	Table schema.Name
 	// CustomSchema is the dbt model's schema setting. dbt builds the table in a schema of that name,
 	// or one that ends in an underscore and that name, so it tells tables of one name apart.
 	CustomSchema string
@@ -196,7 +196,7 @@ type Funnel struct {
 // Spine is a table with one row for each period of its grain.
 type Spine struct {
 	At    problem.Place
-	Table sqlgen.Name
+	Table schema.Name
 	// CustomSchema is as for a Source.
 	CustomSchema string
 	Column       string

@@ -10,6 +10,7 @@ import (
 	"cairn/internal/access"
 	"cairn/internal/calendar"
 	"cairn/internal/problem"
+	"cairn/internal/schema"
 	"cairn/internal/sqlgen"
 	"cairn/internal/sqltext"
 )
@@ -29,13 +30,13 @@ func (b Broken) Error() string { return fmt.Sprintf("%s: %v", b.At, b.Detail) }
 // only what the role's scope holds.
 type View struct {
 	*Graph
-	schema *sqlgen.Schema
+	schema *schema.Schema
 	scope  *access.Scope
 	read   sync.Map // expressionKey to *Expression
 }
 
 // NewView lays a model over what a role's database holds.
-func NewView(g *Graph, schema *sqlgen.Schema, scope *access.Scope) *View {
+func NewView(g *Graph, schema *schema.Schema, scope *access.Scope) *View {
 	return &View{Graph: g, schema: schema, scope: scope}
 }
 
@@ -43,7 +44,7 @@ func NewView(g *Graph, schema *sqlgen.Schema, scope *access.Scope) *View {
 type Table struct {
 	Source *Source
 	*access.Table
-	whole *sqlgen.Table
+	whole *schema.Table
 }
 
 // IsFiltered reports whether the role sees only some of the table's rows.
@@ -138,7 +139,7 @@ func (v *View) Shows(reading *sqltext.Reading) bool {
 
 // IsColumn reports whether any table of the warehouse has a column of this name.
 func (v *View) IsColumn(name string) bool {
-	return slices.ContainsFunc(v.schema.Tables, func(t *sqlgen.Table) bool { _, ok := t.Column(name); return ok })
+	return slices.ContainsFunc(v.schema.Tables, func(t *schema.Table) bool { _, ok := t.Column(name); return ok })
 }
 
 // Own returns one of a source's own elements.
@@ -199,10 +200,10 @@ func (v *View) Customs() (names []string) {
 func (g *Graph) SpineSources() []*Source { return g.spines }
 
 func (s *Spine) source() *Source {
-	source := &Source{Info: Info{Name: "calendar", At: s.At}, Table: s.Table, CustomSchema: s.CustomSchema}
-	source.Time = &Element{Info: Info{Name: s.Column, At: s.At}, Type: Time, Expr: s.Column, Grain: s.Grain}
+	source := &Source{Name: "calendar", At: s.At, Table: s.Table, CustomSchema: s.CustomSchema}
+	source.Time = &Element{Name: s.Column, At: s.At, Type: Time, Expr: s.Column, Grain: s.Grain}
 	for name, column := range s.Custom {
-		source.Dimensions = append(source.Dimensions, &Element{Info: Info{Name: name, At: s.At}, Type: Categorical, Expr: column})
+		source.Dimensions = append(source.Dimensions, &Element{Name: name, At: s.At, Type: Categorical, Expr: column})
 	}
 	slices.SortFunc(source.Dimensions, func(a, b *Element) int { return strings.Compare(a.Name, b.Name) })
 	return source
@@ -220,11 +221,11 @@ func (m *Metric) Measures() []*Measure {
 }
 
 // tableIn completes the name of the source's table, where dbt's custom schema singles one out.
-func (s *Source) tableIn(schema *sqlgen.Schema) sqlgen.Name {
+func (s *Source) tableIn(known *schema.Schema) schema.Name {
 	if s.CustomSchema == "" {
 		return s.Table
 	}
-	tables := slices.DeleteFunc(schema.Find(s.Table), func(t *sqlgen.Table) bool {
+	tables := slices.DeleteFunc(known.Find(s.Table), func(t *schema.Table) bool {
 		return !strings.HasSuffix(strings.ToLower("_"+t.Name.Schema), strings.ToLower("_"+s.CustomSchema))
 	})
 	if len(tables) != 1 {

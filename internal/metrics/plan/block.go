@@ -7,6 +7,7 @@ import (
 
 	"cairn/internal/metrics/model"
 	"cairn/internal/metrics/query"
+	"cairn/internal/schema"
 	"cairn/internal/sqlgen"
 )
 
@@ -44,11 +45,11 @@ func (p planner) open(f *query.Fact, filters []query.Filter, staged bool) *block
 		}
 		place.where(place.condition(filter))
 	}
-	if f.Time != nil && f.Time.Value != nil && (moved || f.Time.Value.Column.Kind() == sqlgen.Zoned && f.NeedsDate) {
+	if f.Time != nil && f.Time.Value != nil && (moved || f.Time.Value.Column.Kind() == schema.Zoned && f.NeedsDate) {
 		place, column := rows, rows.ownTime(*f.Time).sql
 		if staged && b.stage.stored {
 			place, column = b, b.ownTime(*f.Time).sql
-		} else if f.Time.Value.Column.Kind() == sqlgen.Zoned {
+		} else if f.Time.Value.Column.Kind() == schema.Zoned {
 			column = rows.joins.field(*f.Time)
 		}
 		place.where(query.Bounds(p.Dialect, column, p.readDates(f))...)
@@ -104,7 +105,7 @@ func (b *block) value(column query.Column, depth int) string {
 
 // group reads a column as the answer shows it.
 func (b *block) group(column query.Column) string {
-	if !column.IsTime() && column.Value.Column.Kind() == sqlgen.Text {
+	if !column.IsTime() && column.Value.Column.Kind() == schema.Text {
 		return fmt.Sprintf(b.planner.Dialect.Sort, b.value(column, 0))
 	}
 	return b.value(column, column.Depth)

@@ -7,6 +7,7 @@ import (
 	"cairn/internal/calendar"
 	"cairn/internal/metrics/model"
 	"cairn/internal/metrics/query"
+	"cairn/internal/schema"
 	"cairn/internal/sqlgen"
 )
 
@@ -81,7 +82,7 @@ func (b *block) identity() string {
 	if !b.Tuned || b.fact.Table.HasColumn("rowid") {
 		return "ROW_NUMBER() OVER ()"
 	}
-	return b.evaluate(b.reach(nil), "rowid", &model.Expression{Column: access.Column{Column: sqlgen.Column{Name: "rowid"}}})
+	return b.evaluate(b.reach(nil), "rowid", &model.Expression{Column: access.Column{Column: schema.Column{Name: "rowid"}}})
 }
 
 // hasSoleBase reports whether no event can follow two base events, as no order can follow two
@@ -98,8 +99,8 @@ func (s *statement) hasSoleBase(f *query.Fact) bool {
 }
 
 // compareAlike reports whether values of one column that differ there also differ in a join to the other.
-func (s *statement) compareAlike(a, b sqlgen.Column) bool {
-	return sameType(a, b) && (a.Kind() != sqlgen.Text || s.Count(s.Dialect.NoCollation) == 1)
+func (s *statement) compareAlike(a, b schema.Column) bool {
+	return sameType(a, b) && (a.Kind() != schema.Text || s.Count(s.Dialect.NoCollation) == 1)
 }
 
 // joinEvents joins a sole base to its events, and returns their value.
@@ -107,7 +108,9 @@ func (b *block) joinEvents(node *query.Node, bounded bool) string {
 	p := b.planner
 	event := p.events(b.fact, bounded)
 	relation := &sqlgen.Relation{Select: event.sel, Alias: b.alias("conversion_events", "")}
-	ofEvent := func(name, expr string) string { return relation.Alias + "." + sqlgen.Ident(add(event.sel, name, expr)) }
+	ofEvent := func(name, expr string) string {
+		return relation.Alias + "." + sqlgen.Standard.Ident(add(event.sel, name, expr))
+	}
 	on := p.follows(b, event, func(_, expr string) string { return expr }, ofEvent)
 	b.sel.Joins = append(b.sel.Joins, sqlgen.Join{Kind: "JOIN", Relation: relation, On: on})
 	return ofEvent("amount", event.measured(&query.Node{Name: node.Name, Fact: event.fact}))

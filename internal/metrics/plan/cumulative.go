@@ -87,9 +87,9 @@ func (s *statement) countsArrivals(f *query.Fact) bool {
 func (s *stage) byArrival(sel *sqlgen.Select) *sqlgen.Select {
 	counted := &sqlgen.Select{From: &sqlgen.Relation{Select: sel, Alias: "first_seen"}, GroupBy: sel.GroupBy}
 	for _, column := range sel.Columns {
-		counted.Columns = append(counted.Columns, sqlgen.Output{Expr: sqlgen.Ident(column.Name), Name: column.Name})
+		counted.Columns = append(counted.Columns, sqlgen.Output{Expr: sqlgen.Standard.Ident(column.Name), Name: column.Name})
 	}
-	counted.Columns[sel.GroupBy].Expr = "COUNT(" + sqlgen.Ident(s.arrivals) + ")"
+	counted.Columns[sel.GroupBy].Expr = "COUNT(" + sqlgen.Standard.Ident(s.arrivals) + ")"
 	sel.Columns = append(sel.Columns[1:], sqlgen.Output{Expr: "MIN(" + sel.Columns[0].Expr + ")", Name: sel.Columns[0].Name})
 	return counted
 }

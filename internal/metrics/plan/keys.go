@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"cairn/internal/metrics/model"
+	"cairn/internal/schema"
 	"cairn/internal/sqlgen"
 )
 
@@ -33,10 +34,10 @@ func KeysOf(hop model.Hop, o Options) []Key {
 		left, right := match.Left.Value, match.Right.Value
 		switch {
 		case left == right || match.Right.Element.Type == model.Time:
-		case left.Column.Kind() == sqlgen.Text && right.Column.Kind().IsNumber(): // it is not the key that is cast
+		case left.Column.Kind() == schema.Text && right.Column.Kind().IsNumber(): // it is not the key that is cast
 		case !sameType(left.Column.Column, right.Column.Column):
 			keys = append(keys, s.singleMatch(match))
-		case left.Column.Kind() == sqlgen.Text && s.Dialect.NoCollation != "":
+		case left.Column.Kind() == schema.Text && s.Dialect.NoCollation != "":
 			key := s.singleMatch(match)
 			key.Doubt = "SELECT 1 WHERE (" + s.Dialect.NoCollation + ") = 0"
 			keys = append(keys, key)
@@ -46,8 +47,8 @@ func KeysOf(hop model.Hop, o Options) []Key {
 }
 
 // sameType reports whether a join compares two columns with no cast that loses anything. An expression's type is not known.
-func sameType(a, b sqlgen.Column) bool {
-	return a.Type != "" && a.Type == b.Type || a.Kind() == sqlgen.Integer && b.Kind() == sqlgen.Integer
+func sameType(a, b schema.Column) bool {
+	return a.Type != "" && a.Type == b.Type || a.Kind() == schema.Integer && b.Kind() == schema.Integer
 }
 
 // singleMatch checks, by making the join, that no cast or collation takes two keys for one, as '7' and '007' or 'ann' and 'Ann'.
@@ -81,7 +82,7 @@ func (s *statement) uniqueKey(hop model.Hop) Key {
 		names = append(names, fmt.Sprintf("%s (%s)", match.Right.Element.Name, match.Right.Element.Expr))
 	}
 	fault, doubt := "repeats", ""
-	if s.Dialect.MayRepeat != "" && len(key) == 1 && hop.Matches[0].Right.Value.Column.Kind() == sqlgen.Integer {
+	if s.Dialect.MayRepeat != "" && len(key) == 1 && hop.Matches[0].Right.Value.Column.Kind() == schema.Integer {
 		doubt = (&sqlgen.Select{From: sc.Relation, Having: fmt.Sprintf(s.Dialect.MayRepeat, key[0])}).String()
 	}
 	if hop.ValidFrom != nil && hop.ValidTo != nil {

@@ -7,6 +7,7 @@ import (
 	"cairn/internal/calendar"
 	"cairn/internal/metrics/model"
 	"cairn/internal/metrics/query"
+	"cairn/internal/schema"
 	"cairn/internal/sqlgen"
 )
 
@@ -41,7 +42,7 @@ func (c *clock) later(m moment, shift *query.Shift) moment {
 		return output
 	}
 	periods := &sqlgen.Relation{Table: c.customPeriods(shift.Custom, shift.Span.Count), Alias: c.alias("period", "")}
-	at := func(column string) string { return sqlgen.Ident(periods.Alias) + "." + column }
+	at := func(column string) string { return sqlgen.Standard.Ident(periods.Alias) + "." + column }
 	if shift.ToStart {
 		join(periods, at("starts")+" = "+read)
 		spine, output := c.spine()
@@ -98,7 +99,7 @@ func (c *clock) keepFirstDays() {
 		}
 	}
 	if len(groups) == 0 {
-		firsts = []string{output.sql + " = " + sqlgen.Literal(c.fact.Dates.From)}
+		firsts = []string{output.sql + " = " + sqlgen.Standard.Literal(c.fact.Dates.From)}
 	}
 	c.sel.Where = append(c.sel.Where, sqlgen.Or(firsts))
 }
@@ -137,7 +138,7 @@ func (s *statement) readDates(f *query.Fact) calendar.Range {
 	default:
 		dates.From = calendar.Always.From
 	}
-	if f.Time.Value.Column.Kind() == sqlgen.Zoned {
+	if f.Time.Value.Column.Kind() == schema.Zoned {
 		back(calendar.Span{Count: 2, Grain: calendar.Day}, calendar.Span{Count: -2, Grain: calendar.Day})
 		dates.From, dates.To = calendar.Day.Start(dates.From, s.WeekStart), calendar.Day.Start(dates.To, s.WeekStart) // see Dialect.UntypedDays
 	}

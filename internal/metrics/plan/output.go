@@ -93,7 +93,7 @@ func (p planner) sorted(last *step, flags []string) *step {
 		last.OrderBy = []string{"(" + strings.Join(flags, " OR ") + ") DESC"}
 	}
 	for _, order := range p.query.Order {
-		last.OrderBy = append(last.OrderBy, ordered(sqlgen.Ident(last.Columns[order.Column].Name), order.Descending))
+		last.OrderBy = append(last.OrderBy, ordered(sqlgen.Standard.Ident(last.Columns[order.Column].Name), order.Descending))
 	}
 	last.Limit = p.query.Limit
 	return last

@@ -10,6 +10,7 @@ import (
 
 	"cairn/internal/metrics/query"
 	"cairn/internal/problem"
+	"cairn/internal/schema"
 	"cairn/internal/sqlgen"
 )
 
@@ -17,7 +18,7 @@ import (
 type Options struct {
 	Dialect *sqlgen.Dialect
 	// Relation gives the name under which the role's database holds a table.
-	Relation  func(sqlgen.Name) string
+	Relation  func(schema.Name) string
 	TimeZone  string
 	WeekStart time.Weekday
 	// Summary, when set, gives a table that holds a query's result, if there is one. The plan then
@@ -119,7 +120,7 @@ func (s *statement) publish(st *step) string {
 		s.names[st.name] = true
 		s.steps = append(s.steps, sqlgen.Step{Name: st.name, Select: st.Select})
 	}
-	return sqlgen.Ident(st.name)
+	return sqlgen.Standard.Ident(st.name)
 }
 
 // once publishes the step that build makes, the first time that a key is asked for.
@@ -132,7 +133,7 @@ func (s *statement) once(key string, build func() *step) string {
 
 // export makes an expression a column of a step, and returns how a reader of the step names it.
 func (s *statement) export(st *step, name, expr string) string {
-	return s.publish(st) + "." + sqlgen.Ident(add(st.Select, name, expr))
+	return s.publish(st) + "." + sqlgen.Standard.Ident(add(st.Select, name, expr))
 }
 
 // read starts a step that reads another, with the same groups.
@@ -144,7 +145,7 @@ func (p planner) read(name string, from *step) *step {
 func (p planner) groupsOf(st *step) []string {
 	groups := make([]string, len(st.groups))
 	for i := range groups {
-		groups[i] = p.publish(st) + "." + sqlgen.Ident(st.Columns[i].Name)
+		groups[i] = p.publish(st) + "." + sqlgen.Standard.Ident(st.Columns[i].Name)
 	}
 	return groups
 }

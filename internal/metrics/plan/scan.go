@@ -23,7 +23,7 @@ type scan struct {
 
 func (s *statement) scan(table model.Table, alias string) *scan {
 	from := &sqlgen.Relation{Table: s.Relation(table.Name)}
-	if from.Table != table.Name.SQL() {
+	if from.Table != sqlgen.Standard.Table(table.Name) {
 		from.Alias = table.Name.Table
 	}
 	sc := &scan{Relation: &sqlgen.Relation{Table: from.Table, Alias: alias}, own: &sqlgen.Select{From: from}}
@@ -35,7 +35,7 @@ func (s *statement) scan(table model.Table, alias string) *scan {
 
 // evaluate returns how the block names an expression of a scanned table.
 func (s *statement) evaluate(sc *scan, name string, e *model.Expression) string {
-	sql := sqlgen.Ident(e.Column.Name)
+	sql := sqlgen.Standard.Ident(e.Column.Name)
 	if e.Column.Name != "" {
 		name = e.Column.Name
 	}
@@ -48,7 +48,7 @@ func (s *statement) evaluate(sc *scan, name string, e *model.Expression) string 
 	if short := add(sc.own, name, sql); sc.Select != nil || short != name {
 		sc.Select, name = sc.own, short
 	}
-	return sqlgen.Ident(sc.Alias) + "." + sqlgen.Ident(name)
+	return sqlgen.Standard.Ident(sc.Alias) + "." + sqlgen.Standard.Ident(name)
 }
 
 // joins holds a block's table and those that it is joined to, each added when a field first needs it.

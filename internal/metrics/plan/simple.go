@@ -180,7 +180,7 @@ func (b *block) measure(node *query.Node, each, condition string) string {
 	switch {
 	case p.countsArrivals(node.Fact):
 		b.stage.arrivals = add(&b.stage.sums, node.Name+"_value", each)
-		return "COALESCE(SUM(" + sqlgen.Ident(b.stage.relation.Alias) + "." + sqlgen.Ident(b.stage.arrivals) + "), 0)"
+		return "COALESCE(SUM(" + sqlgen.Standard.Ident(b.stage.relation.Alias) + "." + sqlgen.Standard.Ident(b.stage.arrivals) + "), 0)"
 	case countsBases(node.Fact) && b.stage != nil:
 		return "COALESCE(" + part(m.Agg) + ", 0)"
 	case m.Agg == model.CountDistinct && b.stage != nil:

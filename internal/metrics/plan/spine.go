@@ -23,13 +23,13 @@ func (c *clock) spine() (*sqlgen.Relation, moment) {
 			unit := calendar.Span{Count: 1, Grain: f.Grain}.Basic()
 			last := f.Grain.Start(f.Series.To.Add(-1), c.WeekStart)
 			bound := func(sql string) string { return "CAST(" + sql + " AS TIMESTAMP)" }
-			sel.From = &sqlgen.Relation{Table: fmt.Sprintf(c.Dialect.Series, bound(sqlgen.Literal(f.Series.From)), bound(sqlgen.Literal(last)), unit.Count, unit.Grain)}
+			sel.From = &sqlgen.Relation{Table: fmt.Sprintf(c.Dialect.Series, bound(sqlgen.Standard.Literal(f.Series.From)), bound(sqlgen.Standard.Literal(last)), unit.Count, unit.Grain)}
 		}
 		add(sel, "moment", m.sql)
 		return &step{Select: sel, name: name}
 	})
 	relation := &sqlgen.Relation{Table: table, Alias: c.alias("spine", "")}
-	return relation, moment{sqlgen.Ident(relation.Alias) + ".moment", f.Grain}
+	return relation, moment{sqlgen.Standard.Ident(relation.Alias) + ".moment", f.Grain}
 }
 
 // periods starts a block on the spine alone, shifted as given, with the fact's filters that read only time.

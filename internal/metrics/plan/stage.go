@@ -63,7 +63,7 @@ func (s *statement) needsStage(f *query.Fact) bool {
 func (p planner) newStage(rows *block, reader *sqlgen.Select) *stage {
 	name := unique(rows.fact.Table.Source.Name+"_sums", func(name string) bool { return p.names[name] })
 	p.names[name] = true
-	reader.From = &sqlgen.Relation{Table: sqlgen.Ident(name), Alias: name}
+	reader.From = &sqlgen.Relation{Table: sqlgen.Standard.Ident(name), Alias: name}
 	return &stage{rows: rows, relation: reader.From, stored: p.canStore(rows.fact)}
 }
 
@@ -74,12 +74,12 @@ func (s *stage) leavesOut(filter query.Filter) bool {
 
 // group makes the stage keep an expression of the rows apart, and returns how its reader names it.
 func (s *stage) group(name, expr string) string {
-	return sqlgen.Ident(s.relation.Alias) + "." + sqlgen.Ident(add(&s.groups, name, expr))
+	return sqlgen.Standard.Ident(s.relation.Alias) + "." + sqlgen.Standard.Ident(add(&s.groups, name, expr))
 }
 
 // sum makes the stage compute an aggregate, and returns how its reader names it.
 func (s *stage) sum(name, aggregate string) string {
-	return sqlgen.Ident(s.relation.Alias) + "." + sqlgen.Ident(add(&s.sums, name+"_part", aggregate))
+	return sqlgen.Standard.Ident(s.relation.Alias) + "." + sqlgen.Standard.Ident(add(&s.sums, name+"_part", aggregate))
 }
 
 // manyValues gives queries that return a row if a field has so many values, as customers and their

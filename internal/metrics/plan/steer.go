@@ -41,6 +41,6 @@ func (j *joins) count(rows *sqlgen.Select) int64 {
 // readsBeyond reports whether a condition may read more than the block's own table.
 func (j *joins) readsBeyond(condition string) bool {
 	return strings.Contains(condition, "SELECT") || slices.ContainsFunc(j.sel.Joins, func(join sqlgen.Join) bool {
-		return join.Relation.Alias == "" || strings.Contains(condition, sqlgen.Ident(join.Relation.Alias)+".")
+		return join.Relation.Alias == "" || strings.Contains(condition, sqlgen.Standard.Ident(join.Relation.Alias)+".")
 	})
 }

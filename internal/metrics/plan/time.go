@@ -7,6 +7,7 @@ import (
 	"cairn/internal/calendar"
 	"cairn/internal/metrics/model"
 	"cairn/internal/metrics/query"
+	"cairn/internal/schema"
 	"cairn/internal/sqlgen"
 )
 
@@ -19,12 +20,12 @@ type moment struct {
 // wallClock reads a time dimension's value in the project's zone.
 func (s *statement) wallClock(sql string, f model.Field) moment {
 	switch f.Value.Column.Kind() {
-	case sqlgen.Date:
+	case schema.Date:
 		return moment{sql, calendar.Day}
-	case sqlgen.Timestamp:
+	case schema.Timestamp:
 		return moment{sql: sql}
-	case sqlgen.Zoned:
-		return moment{sql: fmt.Sprintf(s.Dialect.Local, sql, sqlgen.Literal(s.TimeZone))}
+	case schema.Zoned:
+		return moment{sql: fmt.Sprintf(s.Dialect.Local, sql, sqlgen.Standard.Literal(s.TimeZone))}
 	}
 	return moment{sql: "CAST(" + sql + " AS TIMESTAMP)"} // the session's zone is the project's
 }

@@ -189,7 +189,7 @@ func (s surveyor) read(ctx context.Context, since *survey) (*survey, error) {
 
 // loadedAt compares the time at which a row was loaded with one that the table holds.
 func (s surveyor) loadedAt(op string, with any) Filter {
-	literal, column := sqlgen.Literal(with), s.loaded.Column
+	literal, column := sqlgen.Standard.Literal(with), s.loaded.Column
 	if column.Kind().IsTime() { // only a comparison within one type reaches an index through a barrier
 		literal = fmt.Sprintf("CAST(%s AS %s)", literal, column.Type)
 	}

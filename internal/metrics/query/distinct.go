@@ -6,7 +6,7 @@ import (
 
 	"cairn/internal/calendar"
 	"cairn/internal/metrics/model"
-	"cairn/internal/sqlgen"
+	"cairn/internal/schema"
 )
 
 // mostBits bounds the bitmaps of all of a request's groups together.
@@ -40,7 +40,7 @@ func (b *binder) findKeys() (err error) {
 
 // keysOf is nil for values that do not fit in bitmaps, one for each of the fact's groups.
 func (b *binder) keysOf(f *Fact, value *model.Expression) (*Keys, error) {
-	if value.Column.Kind() != sqlgen.Integer {
+	if value.Column.Kind() != schema.Integer {
 		return nil, nil
 	}
 	ends, err := b.aggregates(value, model.Min, model.Max)

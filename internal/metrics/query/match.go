@@ -12,6 +12,7 @@ import (
 	"cairn/internal/metrics/model"
 	"cairn/internal/plaintext"
 	"cairn/internal/problem"
+	"cairn/internal/schema"
 	"cairn/internal/sqlgen"
 )
 
@@ -68,7 +69,7 @@ func (k knownValues) equal(values []any) (predicate, error) {
 			continue
 		}
 		all = append(all, matches...)
-		if k.lists[0].kind != sqlgen.Boolean && !k.lists[0].kind.IsNumber() {
+		if k.lists[0].kind != schema.Boolean && !k.lists[0].kind.IsNumber() {
 			values[i] = ValueText(matches[0])
 		}
 	}
@@ -109,7 +110,7 @@ func sameText(value any) func(any) bool {
 }
 
 // resembles passes at least the values that a caller's text could mean.
-func (k knownValues) resembles(kind sqlgen.Kind, text string) predicate {
+func (k knownValues) resembles(kind schema.Kind, text string) predicate {
 	if kind.IsNumber() && sqlgen.IsNumber(text) {
 		return compared("=", json.Number(text))
 	}
@@ -138,7 +139,7 @@ func escapeLike(text string) string {
 }
 
 func like(value, pattern string) string {
-	return value + " LIKE " + sqlgen.Literal(pattern) + " ESCAPE '!'"
+	return value + " LIKE " + sqlgen.Standard.Literal(pattern) + " ESCAPE '!'"
 }
 
 // match finds the values that a caller's value means: those shown exactly so, or else in another
@@ -204,7 +205,7 @@ func (k knownValues) bound(bound filter.Bound) (predicate, error) {
 	switch kind := k.lists[0].kind; {
 	case kind.IsNumber():
 		return numbers{k.name}.bound(bound)
-	case kind == sqlgen.Text:
+	case kind == schema.Text:
 		return func(value string) string { return compared(bound.Op, text)(fmt.Sprintf(k.Dialect.Sort, value)) }, nil
 	case kind.IsTime():
 		if start, grain := calendar.ParsePeriod(text); grain != 0 {
@@ -216,7 +217,7 @@ func (k knownValues) bound(bound filter.Bound) (predicate, error) {
 }
 
 func (k knownValues) contains(text string) (predicate, error) {
-	if k.lists[0].kind != sqlgen.Text {
+	if k.lists[0].kind != schema.Text {
 		return numbers{k.name}.contains(text)
 	}
 	test := func(value string) string { return like("lower("+value+")", "%"+escapeLike(strings.ToLower(text))+"%") }

@@ -67,7 +67,7 @@ func oneOf(values []any) predicate {
 	var literals []string
 	for _, value := range values {
 		if value != nil {
-			literals = append(literals, sqlgen.Literal(value))
+			literals = append(literals, sqlgen.Standard.Literal(value))
 		}
 	}
 	return func(value string) string {
@@ -85,7 +85,7 @@ func oneOf(values []any) predicate {
 }
 
 func compared(op string, with any) predicate {
-	return func(value string) string { return value + " " + op + " " + sqlgen.Literal(with) }
+	return func(value string) string { return value + " " + op + " " + sqlgen.Standard.Literal(with) }
 }
 
 // understood writes a condition back in the filter grammar.

@@ -13,6 +13,7 @@ import (
 	"cairn/internal/filter"
 	"cairn/internal/metrics/model"
 	"cairn/internal/plaintext"
+	"cairn/internal/schema"
 	"cairn/internal/sqlgen"
 	"cairn/internal/warehouse"
 )
@@ -31,7 +32,7 @@ type valueList struct {
 	values []any
 	// byText indexes the values by how they are shown, in lower case.
 	byText  map[string][]any
-	kind    sqlgen.Kind
+	kind    schema.Kind
 	partial bool
 }
 
@@ -91,7 +92,7 @@ func (r *Resolver) runListing(ctx context.Context, data Data, listing Fact, limi
 	if err != nil {
 		return nil, err
 	}
-	if kind := early.Columns[0].Kind(); kind != sqlgen.Text && kind != sqlgen.Boolean || len(early.Values) == 0 {
+	if kind := early.Columns[0].Kind(); kind != schema.Text && kind != schema.Boolean || len(early.Values) == 0 {
 		return run(listing)
 	}
 	common := oneOf(slices.Concat(early.Values...))
@@ -143,7 +144,7 @@ func (r *Resolver) FewValuesOf(ctx context.Context, data Data, metric *model.Met
 	}
 	// The first rows give most long lists away, which spares reading millions of names to show none.
 	many, err := data.Remember(ctx, fmt.Sprintf("many %p", c.Element), func(ctx context.Context) (any, int, error) {
-		groups := []Column{{Field: model.Field{Element: c.Element, Value: c.Value}, As: "value"}}
+		groups := []Column{{Element: c.Element, Value: c.Value, As: "value"}}
 		rows, err := data.Run(ctx, &Query{Groups: groups, Listing: &Fact{Table: c.Value.Table, Groups: groups, FirstRows: 2000}})
 		return err == nil && len(rows.Values) > 10*FewValues, 0, err
 	})

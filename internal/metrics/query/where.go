@@ -83,7 +83,7 @@ func (e *expansion) bare(f *Fact, name string, isDefinition bool) (Column, error
 		}
 		return e.operand(f, field.Name, isDefinition)
 	} else if source != nil && f.Table.HasColumn(name) {
-		field, err := e.Own(source, &model.Element{Info: model.Info{Name: name}, Type: model.Categorical, Expr: name})
+		field, err := e.Own(source, &model.Element{Name: name, Type: model.Categorical, Expr: name})
 		return Column{Field: field}, err
 	}
 	if strings.Contains(name, "__") || name == MetricTime || e.IsColumn(name) || len(e.Reaching(name)) > 0 {

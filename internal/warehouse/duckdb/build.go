@@ -12,6 +12,7 @@ import (
 	engine "github.com/duckdb/duckdb-go/v2"
 
 	"cairn/internal/problem"
+	"cairn/internal/schema"
 	"cairn/internal/sqlgen"
 )
 
@@ -37,7 +38,7 @@ func (w *Warehouse) write(ctx context.Context, path string, fill func(*sql.DB) e
 	if err := fill(db); err != nil {
 		return err
 	}
-	if _, err := db.ExecContext(ctx, createSchema(sqlgen.Name{Schema: finished})+"CHECKPOINT "+writeCatalog); err != nil {
+	if _, err := db.ExecContext(ctx, createSchema(schema.Name{Schema: finished})+"CHECKPOINT "+writeCatalog); err != nil {
 		return err
 	}
 	return os.Chmod(path, 0o600)
@@ -59,16 +60,16 @@ func (w *Warehouse) writeElsewhere(ctx context.Context, path string, fill func(*
 	return os.Chmod(path, 0o600)
 }
 
-func createSchema(name sqlgen.Name) string {
-	return fmt.Sprintf("CREATE SCHEMA IF NOT EXISTS %s.%s;", writeCatalog, sqlgen.Ident(name.Schema))
+func createSchema(name schema.Name) string {
+	return fmt.Sprintf("CREATE SCHEMA IF NOT EXISTS %s.%s;", writeCatalog, sqlgen.DuckDB.Ident(name.Schema))
 }
 
-func createTable(name sqlgen.Name, query *sqlgen.Select) string {
-	return fmt.Sprintf("CREATE TABLE %s.%s AS %s", writeCatalog, name.SQL(), query)
+func createTable(name schema.Name, query *sqlgen.Select) string {
+	return fmt.Sprintf("CREATE TABLE %s.%s AS %s", writeCatalog, sqlgen.DuckDB.Table(name), query)
 }
 
-func createView(name sqlgen.Name, query string) string {
-	return fmt.Sprintf("CREATE VIEW %s.%s AS %s", writeCatalog, name.SQL(), query)
+func createView(name schema.Name, query string) string {
+	return fmt.Sprintf("CREATE VIEW %s.%s AS %s", writeCatalog, sqlgen.DuckDB.Table(name), query)
 }
 
 // withoutData words a failure to copy. The engine's message can quote a value from any row, so it

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"cairn/internal/sqlgen"
+	"cairn/internal/schema"
 )
 
 // manyOrders makes the orders a large table. They are of no region, and add nothing to any sum.
@@ -65,7 +65,7 @@ func TestASourceThatIsMostlyNotInUseIsNotCloned(t *testing.T) {
 func TestASchemaMayHaveTheNameOfItsFile(t *testing.T) {
 	s := newShop(t)
 	s.change(manyOrders + "; CREATE SCHEMA source.source; CREATE TABLE source.source.orders AS FROM shop.orders")
-	source, err := s.Current(t.Context(), []sqlgen.Name{{Table: "orders"}})
+	source, err := s.Current(t.Context(), []schema.Name{{Table: "orders"}})
 	must(t, err)
 	db, err := source.Whole(t.Context())
 	must(t, err)
@@ -79,7 +79,7 @@ func TestAConditionSeesOnlyTheTablesOwnColumns(t *testing.T) {
 	files, _ := newShopOfFiles(t)
 	for _, s := range []*shop{newShop(t), newClonedShop(t), files} {
 		scope := s.scope("lead", "EMEA")
-		scope.Table(sqlgen.Name{Schema: "shop", Table: "lines"}).Condition = "(SELECT len(json_keys(to_json(orders))) FROM shop.orders LIMIT 1) = 7"
+		scope.Table(schema.Name{Schema: "shop", Table: "lines"}).Condition = "(SELECT len(json_keys(to_json(orders))) FROM shop.orders LIMIT 1) = 7"
 		db, err := s.source().Open(t.Context(), scope)
 		must(t, err)
 		defer db.Close()

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 
 	"cairn/internal/problem"
+	"cairn/internal/schema"
 	"cairn/internal/sqlgen"
 	"cairn/internal/table"
 	"cairn/internal/warehouse"
@@ -14,7 +15,7 @@ import (
 // contents is what a snapshot says of itself, so that a start need not open it.
 type contents struct {
 	// Tables lists all of the source's tables.
-	Tables []*sqlgen.Table
+	Tables []*schema.Table
 	// HasClone is true when some tables are views of a clone of the source's file.
 	HasClone bool
 }
@@ -37,11 +38,11 @@ func (w *Warehouse) copySource(ctx context.Context, db *sql.DB, s *survey, draft
 }
 
 // loadFiles loads a folder's tables that are in use, and returns all of its tables.
-func (w *Warehouse) loadFiles(ctx context.Context, conn *sql.Conn, s *survey, work string) ([]*sqlgen.Table, error) {
-	var tables []*sqlgen.Table
+func (w *Warehouse) loadFiles(ctx context.Context, conn *sql.Conn, s *survey, work string) ([]*schema.Table, error) {
+	var tables []*schema.Table
 	var problems problem.List
 	for _, file := range s.files {
-		loaded := &sqlgen.Table{Name: file.name}
+		loaded := &schema.Table{Name: file.name}
 		tables = append(tables, loaded)
 		if !s.uses(file.name) {
 			continue
@@ -58,7 +59,7 @@ func (w *Warehouse) loadFiles(ctx context.Context, conn *sql.Conn, s *survey, wo
 
 // loadFile makes a table of a file. A Parquet file gets only a view: it is as quick to cut from as a
 // copy would be, and nobody locks it.
-func (w *Warehouse) loadFile(ctx context.Context, conn *sql.Conn, file tableFile, work string) ([]sqlgen.Column, error) {
+func (w *Warehouse) loadFile(ctx context.Context, conn *sql.Conn, file tableFile, work string) ([]schema.Column, error) {
 	if _, err := conn.ExecContext(ctx, createSchema(file.name)); err != nil {
 		return nil, err
 	}
@@ -66,7 +67,7 @@ func (w *Warehouse) loadFile(ctx context.Context, conn *sql.Conn, file tableFile
 		if err := table.Load(ctx, conn, file.path, file.name, table.Options{Reading: w.config.Warehouse.Reading, TempDir: work}); err != nil {
 			return nil, err
 		}
-		return describe(ctx, conn, file.name.SQL())
+		return describe(ctx, conn, sqlgen.DuckDB.Table(file.name))
 	}
 	from, columns, err := table.FromParquet(ctx, conn, file.path)
 	if err != nil {
@@ -76,11 +77,11 @@ func (w *Warehouse) loadFile(ctx context.Context, conn *sql.Conn, file tableFile
 	return columns, err
 }
 
-func describe(ctx context.Context, conn *sql.Conn, relation string) ([]sqlgen.Column, error) {
+func describe(ctx context.Context, conn *sql.Conn, relation string) ([]schema.Column, error) {
 	rows, err := queryTexts(ctx, conn, "DESCRIBE SELECT * FROM "+relation)
-	columns := make([]sqlgen.Column, len(rows))
+	columns := make([]schema.Column, len(rows))
 	for i, row := range rows {
-		columns[i] = sqlgen.Column{Name: row[0], Type: row[1]}
+		columns[i] = schema.Column{Name: row[0], Type: row[1]}
 	}
 	return columns, err
 }

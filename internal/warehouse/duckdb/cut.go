@@ -80,7 +80,7 @@ func (s *snapshot) copyScope(ctx context.Context, db *sql.DB, scope *access.Scop
 func isSorted(ctx context.Context, db *sql.DB, table *access.Table) (sorted bool) {
 	if table.Condition == "" { // if this fails, so will the copy
 		_ = db.QueryRowContext(ctx, fmt.Sprintf("USE %s; SELECT bool_and(rises IS TRUE) FROM (SELECT %s >= lag(%[2]s, 1, %[2]s) OVER () AS rises FROM (%s))",
-			readCatalog, sqlgen.Ident(table.SortBy), warehouse.Scoped(table))).Scan(&sorted)
+			readCatalog, sqlgen.DuckDB.Ident(table.SortBy), warehouse.Scoped(table))).Scan(&sorted)
 	}
 	return sorted
 }
@@ -90,14 +90,14 @@ func inOrder(table *access.Table, byDate bool) *sqlgen.Select {
 	query := warehouse.Scoped(table)
 	var order, columns []string
 	if byDate {
-		order = []string{sqlgen.Ident(table.SortBy)}
+		order = []string{sqlgen.DuckDB.Ident(table.SortBy)}
 	} else if !strings.Contains(strings.ToLower(table.Condition), "from") {
 		return query
 	}
 	// Neither a sort nor a subquery, which runs as a join, keeps the order of rows. Theirs would depend on
 	// the rows that are left out, so ties go by what the role sees.
 	for _, column := range table.Columns {
-		columns = append(columns, sqlgen.Ident(column.Name))
+		columns = append(columns, sqlgen.DuckDB.Ident(column.Name))
 	}
 	return &sqlgen.Select{
 		Columns: []sqlgen.Output{{Expr: "*"}}, From: &sqlgen.Relation{Select: query, Alias: "scoped"},

@@ -11,6 +11,7 @@ import (
 
 	"cairn/internal/access"
 	"cairn/internal/problem"
+	"cairn/internal/schema"
 	"cairn/internal/sqlgen"
 	"cairn/internal/warehouse"
 )
@@ -69,7 +70,7 @@ func (d *database) repair(ctx context.Context, broken *instance, cause error) er
 }
 
 func (d *database) ID() string                        { return d.instance().id }
-func (d *database) Relation(table sqlgen.Name) string { return table.SQL() }
+func (d *database) Relation(table schema.Name) string { return sqlgen.DuckDB.Table(table) }
 
 func (d *database) Query(ctx context.Context, sql string, limit int) (*warehouse.Rows, error) {
 	return d.read(ctx, sql, limit, 0)

@@ -15,6 +15,7 @@ import (
 	"sync"
 
 	"cairn/internal/problem"
+	"cairn/internal/schema"
 	"cairn/internal/sqlgen"
 )
 
@@ -45,10 +46,10 @@ func (w *Warehouse) copyDatabase(ctx context.Context, conn *sql.Conn, s *survey,
 	if err != nil {
 		return c, err
 	}
-	large, values := map[sqlgen.Name]bool{}, int64(0)
+	large, values := map[schema.Name]bool{}, int64(0)
 	for _, row := range listed {
-		name := sqlgen.Name{Schema: row[0], Table: row[1]}
-		c.Tables = append(c.Tables, &sqlgen.Table{Name: name})
+		name := schema.Name{Schema: row[0], Table: row[1]}
+		c.Tables = append(c.Tables, &schema.Table{Name: name})
 		if n, _ := strconv.ParseInt(row[2], 10, 64); n >= largeTable && s.uses(name) {
 			large[name], values = true, values+n
 		}
@@ -92,7 +93,7 @@ func (w *Warehouse) attachSource(ctx context.Context, conn *sql.Conn, path strin
 		catalog += "_db"
 	}
 	if _, err := conn.ExecContext(ctx, "DETACH memory;"+attach(path, catalog, "READ_ONLY")+
-		"SET file_search_path = "+sqlgen.Literal(filepath.Dir(path)+","+w.config.Dir)); err != nil {
+		"SET file_search_path = "+sqlgen.DuckDB.Literal(filepath.Dir(path)+","+w.config.Dir)); err != nil {
 		if message := err.Error(); strings.Contains(message, "Could not set lock") || strings.Contains(message, "already open") {
 			return "", errHeld
 		}
@@ -123,8 +124,8 @@ var enumOrName = sync.OnceValue(func() *regexp.Regexp {
 })
 
 // copyTable turns ENUMs into text at any depth, since their type lists the labels of every row.
-func copyTable(ctx context.Context, conn *sql.Conn, catalog string, name sqlgen.Name) ([]sqlgen.Column, error) {
-	query := &sqlgen.Select{From: &sqlgen.Relation{Table: sqlgen.Ident(catalog) + "." + name.SQL()}}
+func copyTable(ctx context.Context, conn *sql.Conn, catalog string, name schema.Name) ([]schema.Column, error) {
+	query := &sqlgen.Select{From: &sqlgen.Relation{Table: sqlgen.DuckDB.Ident(catalog) + "." + sqlgen.DuckDB.Table(name)}}
 	columns, err := describe(ctx, conn, query.From.Table)
 	if err != nil {
 		return nil, err
@@ -136,7 +137,7 @@ func copyTable(ctx context.Context, conn *sql.Conn, catalog string, name sqlgen.
 			}
 			return "VARCHAR"
 		})
-		value := sqlgen.Ident(column.Name)
+		value := sqlgen.DuckDB.Ident(column.Name)
 		if columns[i].Type != column.Type {
 			value = fmt.Sprintf("CAST(%s AS %s)", value, columns[i].Type)
 		}

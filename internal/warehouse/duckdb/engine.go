@@ -38,7 +38,7 @@ func threads(c *config.Config) int {
 }
 
 func attach(path, catalog, mode string) string {
-	return fmt.Sprintf("ATTACH %s AS %s (TYPE duckdb, %s);", sqlgen.Literal(path), sqlgen.Ident(catalog), mode)
+	return fmt.Sprintf("ATTACH %s AS %s (TYPE duckdb, %s);", sqlgen.DuckDB.Literal(path), sqlgen.DuckDB.Ident(catalog), mode)
 }
 
 // finished is an empty schema that every copy gets. A power cut can leave a file as it was when new: sound, but empty.

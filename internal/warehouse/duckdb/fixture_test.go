@@ -17,7 +17,7 @@ import (
 
 	"cairn/internal/access"
 	"cairn/internal/config"
-	"cairn/internal/sqlgen"
+	"cairn/internal/schema"
 	"cairn/internal/warehouse"
 )
 
@@ -49,7 +49,7 @@ mask = { "shop.orders" = ["email"] }
 row_filter = "card"
 `
 
-var inUse = []sqlgen.Name{{Schema: "shop", Table: "orders"}, {Table: "lines"}}
+var inUse = []schema.Name{{Schema: "shop", Table: "orders"}, {Table: "lines"}}
 
 type shop struct {
 	testing.TB

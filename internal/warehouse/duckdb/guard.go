@@ -14,6 +14,7 @@ import (
 
 	"cairn/internal/access"
 	"cairn/internal/problem"
+	"cairn/internal/schema"
 	"cairn/internal/sqlgen"
 	"cairn/internal/warehouse"
 )
@@ -25,14 +26,14 @@ func (d *database) Guarded(ctx context.Context, sql string, limit int) (*warehou
 	if err := warehouse.CheckGuardedText(sql); err != nil {
 		return nil, err
 	}
-	parsed, err := d.Query(ctx, "SELECT CAST(json_serialize_sql("+sqlgen.Literal(sql)+") AS VARCHAR)", 0)
+	parsed, err := d.Query(ctx, "SELECT CAST(json_serialize_sql("+sqlgen.DuckDB.Literal(sql)+") AS VARCHAR)", 0)
 	if err != nil {
 		return nil, err
 	}
 	if err := checkSelect(parsed.Values[0][0].(string), d.scope); err != nil {
 		return nil, err
 	}
-	bounded := "FROM query(" + sqlgen.Literal(sql) + ")"
+	bounded := "FROM query(" + sqlgen.DuckDB.Literal(sql) + ")"
 	if limit > 0 {
 		bounded += fmt.Sprint(" LIMIT ", limit+1)
 	}
@@ -136,7 +137,7 @@ func (g *guard) check(node map[string]any, steps []string) {
 }
 
 func (g *guard) checkTable(node map[string]any, steps []string) {
-	name := sqlgen.Name{Schema: field(node, "schema_name"), Table: field(node, "table_name")}
+	name := schema.Name{Schema: field(node, "schema_name"), Table: field(node, "table_name")}
 	path, _ := child(node["qualified_name"], "path").([]any)
 	if len(path) == 1 && slices.ContainsFunc(steps, func(step string) bool { return sameName(step, name.Table) }) {
 		return

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"cairn/internal/problem"
+	"cairn/internal/schema"
 	"cairn/internal/sqlgen"
 )
 
@@ -39,12 +40,12 @@ func holdsNothingElse(t *testing.T, s *shop) {
 			t.Errorf("the role's file holds %s: %v", word, !want)
 		}
 	}
-	whole := sqlgen.Literal(s.files("*/" + wholeFile)[0])
+	whole := sqlgen.DuckDB.Literal(s.files("*/" + wholeFile)[0])
 	for _, query := range []string{
 		"ATTACH " + whole + " AS other (READ_ONLY)",
 		"SELECT size FROM read_blob(" + whole + ")",
-		"SELECT * FROM read_text(" + sqlgen.Literal(os.Args[0]) + ")",
-		"COPY shop.orders TO " + sqlgen.Literal(filepath.Join(s.dir, "out.csv")),
+		"SELECT * FROM read_text(" + sqlgen.DuckDB.Literal(os.Args[0]) + ")",
+		"COPY shop.orders TO " + sqlgen.DuckDB.Literal(filepath.Join(s.dir, "out.csv")),
 		"SET enable_external_access = true",
 		"SET memory_limit = '1TB'",
 		"DELETE FROM shop.orders",
@@ -63,7 +64,7 @@ func TestTheOrderOfRowsTellsNothingHidden(t *testing.T) {
 		s := newShop(t)
 		s.change("UPDATE shop.orders SET id = id // 30;" + change)
 		scope := s.scope("lead", "APAC")
-		scope.Table(sqlgen.Name{Schema: "shop", Table: "orders"}).SortBy = "region"
+		scope.Table(schema.Name{Schema: "shop", Table: "orders"}).SortBy = "region"
 		db, err := s.source().Open(t.Context(), scope)
 		must(t, err)
 		defer db.Close()
@@ -79,7 +80,7 @@ func TestARolesFileIsSorted(t *testing.T) {
 		s := newShop(t)
 		s.change("UPDATE shop.orders SET amount = " + amount)
 		scope := s.scope("lead", "EMEA")
-		orders := scope.Table(sqlgen.Name{Schema: "shop", Table: "orders"})
+		orders := scope.Table(schema.Name{Schema: "shop", Table: "orders"})
 		orders.SortBy, orders.Condition = "amount", ""
 		db, err := s.source().Open(t.Context(), scope)
 		must(t, err)
@@ -113,7 +114,7 @@ func TestAFailingConditionTellsNoValue(t *testing.T) {
 func TestAConditionCannotReadOtherFiles(t *testing.T) {
 	s := newShop(t)
 	scope := s.scope("lead", "EMEA")
-	scope.Tables[0].Condition = "EXISTS (FROM read_text(" + sqlgen.Literal(filepath.Join(s.dir, "roles.toml")) + "))"
+	scope.Tables[0].Condition = "EXISTS (FROM read_text(" + sqlgen.DuckDB.Literal(filepath.Join(s.dir, "roles.toml")) + "))"
 	if _, err := s.source().Open(t.Context(), scope); !strings.Contains(fmt.Sprint(err), "Permission") {
 		t.Errorf("got %v", err)
 	}

@@ -9,7 +9,7 @@ import (
 
 	"cairn/internal/access"
 	"cairn/internal/problem"
-	"cairn/internal/sqlgen"
+	"cairn/internal/schema"
 	"cairn/internal/warehouse"
 )
 
@@ -18,7 +18,7 @@ type snapshot struct {
 	warehouse *Warehouse
 	label     label
 	name      string
-	schema    *sqlgen.Schema
+	schema    *schema.Schema
 	note      string
 	hasClone  bool
 	// The snapshot is served without another look until goodUntil, as long as the survey holds.
@@ -27,7 +27,7 @@ type snapshot struct {
 }
 
 func (s *snapshot) Version() string        { return s.name }
-func (s *snapshot) Schema() *sqlgen.Schema { return s.schema }
+func (s *snapshot) Schema() *schema.Schema { return s.schema }
 func (s *snapshot) Note() string           { return s.note }
 
 // goodAt is false also for a copy from the future, made before the clock was put back.

@@ -46,7 +46,7 @@ func (p *pool) start(spill string) (*sql.DB, *engine.Connector, error) {
 	}
 	c, db := p.config, sql.OpenDB(connector)
 	if _, err := db.Exec(fmt.Sprintf("SET temp_directory = %s; SET max_temp_directory_size = '%dKiB'; SET GLOBAL TimeZone = %s",
-		sqlgen.Literal(spill), c.Limits.DiskMB<<10/c.Limits.ConcurrentQueries, sqlgen.Literal(c.Metrics.TimeZone))); err != nil {
+		sqlgen.DuckDB.Literal(spill), c.Limits.DiskMB<<10/c.Limits.ConcurrentQueries, sqlgen.DuckDB.Literal(c.Metrics.TimeZone))); err != nil {
 		return nil, nil, errors.Join(err, db.Close())
 	}
 	return db, connector, nil

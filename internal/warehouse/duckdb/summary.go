@@ -109,7 +109,7 @@ func (all *summaries) build(ctx context.Context, s *summary, relation string) er
 		}
 		err = all.warehouse.pool.run(ctx, in, func() error {
 			return in.admin.QueryRowContext(ctx, fmt.Sprintf("USE %s; ATTACH IF NOT EXISTS ':memory:' AS %s; CREATE TABLE %s AS FROM query(%s) LIMIT %d",
-				readCatalog, catalogOf(relation), relation, sqlgen.Literal(s.sql), summaryRows+1)).Scan(&rows)
+				readCatalog, catalogOf(relation), relation, sqlgen.DuckDB.Literal(s.sql), summaryRows+1)).Scan(&rows)
 		})
 		after, unknown := in.tableBytes(ctx)
 		if err = errors.Join(err, unknown); err == nil && (rows > summaryRows || after-before > all.budget) {

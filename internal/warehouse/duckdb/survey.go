@@ -13,6 +13,7 @@ import (
 
 	"cairn/internal/config"
 	"cairn/internal/problem"
+	"cairn/internal/schema"
 	"cairn/internal/sqlgen"
 	"cairn/internal/table"
 )
@@ -25,7 +26,7 @@ func sizeOf(path string) int64 { return stampOf(path)[0] }
 
 // survey is the source's files at one moment, learnt without opening any.
 type survey struct {
-	inUse []sqlgen.Name
+	inUse []schema.Name
 	// files lists the tables of a folder of files.
 	files []tableFile
 	// version changes with the tables' names and with the content of those in use.
@@ -34,11 +35,11 @@ type survey struct {
 }
 
 type tableFile struct {
-	name sqlgen.Name
+	name schema.Name
 	path string
 }
 
-func takeSurvey(c config.Warehouse, inUse []sqlgen.Name) (*survey, error) {
+func takeSurvey(c config.Warehouse, inUse []schema.Name) (*survey, error) {
 	s := &survey{inUse: slices.Clone(inUse), stamps: map[string]stamp{}}
 	if c.Path != "" {
 		path, err := filepath.EvalSymlinks(c.Path)
@@ -59,7 +60,7 @@ func takeSurvey(c config.Warehouse, inUse []sqlgen.Name) (*survey, error) {
 			continue
 		}
 		facts = append(facts, s.watch(file.path))
-		key := strings.ToLower(file.name.SQL())
+		key := strings.ToLower(sqlgen.DuckDB.Table(file.name))
 		if other, taken := paths[key]; taken {
 			return nil, problem.Place{File: file.path}.Errorf("is the table %s, and so is %s; remove or rename one", file.name, other)
 		}
@@ -76,7 +77,7 @@ func walOf(path string) string {
 }
 
 // list finds the tables of a folder. The top one has no schema, and its folders are schemas.
-func (s *survey) list(dir, schema string) error {
+func (s *survey) list(dir, schemaName string) error {
 	s.watch(dir)
 	entries, err := os.ReadDir(dir)
 	if err != nil {
@@ -87,12 +88,12 @@ func (s *survey) list(dir, schema string) error {
 		info, err := os.Stat(path)
 		switch {
 		case err != nil, strings.HasPrefix(name, "."):
-		case info.IsDir() && schema == "":
+		case info.IsDir() && schemaName == "":
 			if err := s.list(path, name); err != nil {
 				return err
 			}
 		case info.Mode().IsRegular() && table.Supported(path):
-			s.files = append(s.files, tableFile{sqlgen.Name{Schema: cmp.Or(schema, "main"), Table: strings.TrimSuffix(name, filepath.Ext(name))}, path})
+			s.files = append(s.files, tableFile{schema.Name{Schema: cmp.Or(schemaName, "main"), Table: strings.TrimSuffix(name, filepath.Ext(name))}, path})
 		}
 	}
 	return nil
@@ -103,7 +104,7 @@ func (s *survey) watch(path string) stamp {
 	return s.stamps[path]
 }
 
-func (s *survey) uses(name sqlgen.Name) bool { return slices.ContainsFunc(s.inUse, name.Matches) }
+func (s *survey) uses(name schema.Name) bool { return slices.ContainsFunc(s.inUse, name.Matches) }
 
 // hasParquet reports whether a snapshot would still read some of the files.
 func (s *survey) hasParquet() bool {

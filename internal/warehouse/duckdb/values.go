@@ -12,7 +12,7 @@ import (
 
 	engine "github.com/duckdb/duckdb-go/v2"
 
-	"cairn/internal/sqlgen"
+	"cairn/internal/schema"
 	"cairn/internal/warehouse"
 )
 
@@ -22,7 +22,7 @@ func Read(rows *sql.Rows, limit int, zone *time.Location) (*warehouse.Rows, erro
 	return warehouse.Reader{Zone: zone, Convert: convert}.Read(rows, limit)
 }
 
-func convert(value any, column sqlgen.Column) any {
+func convert(value any, column schema.Column) any {
 	if column.Type == "JSON" { // the driver has decoded it
 		encoded, _ := json.Marshal(value)
 		return string(encoded)

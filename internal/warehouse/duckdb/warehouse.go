@@ -20,6 +20,7 @@ import (
 
 	"cairn/internal/config"
 	"cairn/internal/problem"
+	"cairn/internal/schema"
 	"cairn/internal/sqlgen"
 	"cairn/internal/warehouse"
 )
@@ -74,7 +75,7 @@ func (w *Warehouse) Close() error {
 }
 
 // Current returns a snapshot of the source as it is now. While nothing changes it only stats files.
-func (w *Warehouse) Current(ctx context.Context, inUse []sqlgen.Name) (warehouse.Source, error) {
+func (w *Warehouse) Current(ctx context.Context, inUse []schema.Name) (warehouse.Source, error) {
 	s := w.latest.Load()
 	if s != nil && s.goodAt(w.now()) && slices.Equal(s.survey.inUse, inUse) && s.survey.holds() {
 		return s, nil
@@ -82,11 +83,11 @@ func (w *Warehouse) Current(ctx context.Context, inUse []sqlgen.Name) (warehouse
 	return w.refresh(ctx, inUse)
 }
 
-func (w *Warehouse) refresh(ctx context.Context, inUse []sqlgen.Name) (warehouse.Source, error) {
+func (w *Warehouse) refresh(ctx context.Context, inUse []schema.Name) (warehouse.Source, error) {
 	c := w.config
 	patterns := map[string]bool{} // a set, as their order and repeats mean nothing
 	for _, name := range inUse {
-		patterns[name.SQL()] = true
+		patterns[sqlgen.DuckDB.Table(name)] = true
 	}
 	family := digest(format, c.Warehouse.Files, c.Warehouse.Path, c.Warehouse.Reading, c.Metrics.TimeZone, c.Limits.CopyMinutes, patterns)
 	for range 3 {
@@ -132,7 +133,7 @@ func (w *Warehouse) find(family string, survey *survey) *snapshot {
 		}
 		var c contents
 		if text, err := os.ReadFile(w.store.path(l, schemaFile)); err == nil && json.Unmarshal(text, &c) == nil {
-			s.schema, s.hasClone = sqlgen.NewSchema(c.Tables), c.HasClone
+			s.schema, s.hasClone = schema.NewSchema(c.Tables), c.HasClone
 			return s
 		}
 	}

@@ -9,6 +9,7 @@ import (
 
 	"cairn/internal/access"
 	"cairn/internal/problem"
+	"cairn/internal/schema"
 	"cairn/internal/sqlgen"
 	"cairn/internal/warehouse"
 )
@@ -71,7 +72,7 @@ BEGIN
 END $$;
 `
 
-func (e *engine) Grants(_ *sqlgen.Schema, scopes []*access.Scope) (string, error) {
+func (e *engine) Grants(_ *schema.Schema, scopes []*access.Scope) (string, error) {
 	if e.secret != "" && len(e.secret) < shortestSecret {
 		return "", problem.Errorf("%s is shorter than %d characters; set it to the output of: openssl rand -hex 32", SecretVariable, shortestSecret)
 	}
@@ -79,7 +80,7 @@ func (e *engine) Grants(_ *sqlgen.Schema, scopes []*access.Scope) (string, error
 	var body strings.Builder
 	for _, scope := range scopes {
 		login := e.Login(scope.Grant)
-		logins = append(logins, sqlgen.Literal(login))
+		logins = append(logins, sqlgen.Postgres.Literal(login))
 		fmt.Fprintf(&body, "\n-- The role %q", scope.Grant.Role)
 		if len(scope.Grant.Attributes) > 0 {
 			fmt.Fprintf(&body, ", %q", scope.Grant.RowFilter())
@@ -100,8 +101,8 @@ func (e *engine) Grants(_ *sqlgen.Schema, scopes []*access.Scope) (string, error
 		}
 		fmt.Fprintf(&body, closing, login, scope.Grant.Terms(), seal)
 	}
-	mark := sqlgen.Literal("Cairn project " + e.project())
-	return fmt.Sprintf(opening, sqlgen.Literal(e.config.Metrics.TimeZone), mark, strings.Join(logins, ", ")) + body.String() + "\nCOMMIT;\n", nil
+	mark := sqlgen.Postgres.Literal("Cairn project " + e.project())
+	return fmt.Sprintf(opening, sqlgen.Postgres.Literal(e.config.Metrics.TimeZone), mark, strings.Join(logins, ", ")) + body.String() + "\nCOMMIT;\n", nil
 }
 
 // verifier is what the server stores of a password (RFC 5803), so that the password itself is never printed.

@@ -30,6 +30,7 @@ import (
 
 	"cairn/internal/access"
 	"cairn/internal/config"
+	"cairn/internal/schema"
 	"cairn/internal/sqlgen"
 	"cairn/internal/warehouse"
 	"cairn/internal/warehouse/remote"
@@ -61,14 +62,14 @@ type engine struct {
 func (e *engine) Dialect() *sqlgen.Dialect         { return sqlgen.Postgres }
 func (e *engine) Login(grant *access.Grant) string { return remote.LoginName(grant, e.project()) }
 
-func (e *engine) Relation(login string, table sqlgen.Name) string {
+func (e *engine) Relation(login string, table schema.Name) string {
 	view := table.Schema + "__" + table.Table
 	const longestName = 63
 	// Names that the server would cut short, or that another table's could equal, get a digest.
 	if len(view) > longestName || strings.Index(view, "__") != strings.LastIndex(view, "__") {
 		view = strings.ToValidUTF8(view[:min(len(view), 40)], "") + "_" + remote.Digest(table)
 	}
-	return sqlgen.Name{Schema: login, Table: view}.SQL()
+	return sqlgen.Postgres.Table(schema.Name{Schema: login, Table: view})
 }
 
 // password is empty without a secret. Then ~/.pgpass, a certificate or the like must do.
@@ -142,7 +143,7 @@ func (e *engine) settings(login string) (*pgx.ConnConfig, error) {
 }
 
 // Tables reads the catalog, which needs no right to the tables themselves.
-func (e *engine) Tables(ctx context.Context, own *sql.DB, inUse []sqlgen.Name) ([]*sqlgen.Table, error) {
+func (e *engine) Tables(ctx context.Context, own *sql.DB, inUse []schema.Name) ([]*schema.Table, error) {
 	rows, err := remote.Texts(ctx, own, `
 		SELECT n.nspname, c.relname, a.attname, CASE t.typtype WHEN 'e' THEN $1
 			WHEN 'd' THEN format_type(t.typbasetype, t.typtypmod) ELSE format_type(t.oid, a.atttypmod) END

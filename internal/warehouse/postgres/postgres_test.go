@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"cairn/internal/config"
-	"cairn/internal/sqlgen"
+	"cairn/internal/schema"
 )
 
 func engineAt(url string) *engine {
@@ -54,7 +54,7 @@ func TestEachLoginHasItsOwnPassword(t *testing.T) {
 func TestNoTwoTablesShareAView(t *testing.T) {
 	seen := map[string]bool{}
 	for _, table := range []string{"a__b.c", "a.b__c", "a_.b", "a._b", "a.b"} {
-		view := engineAt("").Relation("lead", sqlgen.ParseName(table))
+		view := engineAt("").Relation("lead", schema.ParseName(table))
 		if seen[view] {
 			t.Errorf("%s has the view %s too", table, view)
 		}

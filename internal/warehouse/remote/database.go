@@ -10,6 +10,7 @@ import (
 
 	"cairn/internal/access"
 	"cairn/internal/problem"
+	"cairn/internal/schema"
 	"cairn/internal/sqlgen"
 	"cairn/internal/sqltext"
 	"cairn/internal/warehouse"
@@ -26,9 +27,9 @@ type database struct {
 func (d *database) ID() string { return d.id }
 func (d *database) Close()     {}
 
-func (d *database) Relation(table sqlgen.Name) string {
+func (d *database) Relation(table schema.Name) string {
 	if d.login == nil || d.login.name == "" {
-		return table.SQL()
+		return sqlgen.Standard.Table(table)
 	}
 	return d.warehouse.engine.Relation(d.login.name, table)
 }
@@ -115,7 +116,7 @@ func (d *database) explain(ctx context.Context, err error) error {
 	return problem.Errorf("%s", message)
 }
 
-func convert(value any, column sqlgen.Column) any {
+func convert(value any, column schema.Column) any {
 	switch v := value.(type) {
 	case int64, bool:
 		return value
@@ -157,29 +158,29 @@ func Texts(ctx context.Context, db *sql.DB, query string, args ...any) ([][]stri
 
 // Tables gathers rows of schema, table, column and type, in which a table's columns come in order.
 // A row with no column only names its table.
-func Tables(rows [][]string) (tables []*sqlgen.Table) {
-	byName := map[sqlgen.Name]*sqlgen.Table{}
+func Tables(rows [][]string) (tables []*schema.Table) {
+	byName := map[schema.Name]*schema.Table{}
 	for _, row := range rows {
-		name := sqlgen.Name{Schema: row[0], Table: row[1]}
+		name := schema.Name{Schema: row[0], Table: row[1]}
 		if byName[name] == nil {
-			byName[name] = &sqlgen.Table{Name: name}
+			byName[name] = &schema.Table{Name: name}
 			tables = append(tables, byName[name])
 		}
 		if row[2] != "" {
-			byName[name].Columns = append(byName[name].Columns, sqlgen.Column{Name: row[2], Type: row[3]})
+			byName[name].Columns = append(byName[name].Columns, schema.Column{Name: row[2], Type: row[3]})
 		}
 	}
 	return tables
 }
 
 // InUse is a SQL condition, on columns that name a schema and a table, that at least the tables in use pass.
-func InUse(schema, table string, inUse []sqlgen.Name) string {
+func InUse(schema, table string, inUse []schema.Name) string {
 	conditions := []string{"FALSE"}
 	for _, pattern := range inUse {
 		parts := []string{"TRUE"}
 		for column, want := range map[string]string{schema: pattern.Schema, table: pattern.Table} {
 			if want != "" && want != "*" {
-				parts = append(parts, column+" = "+sqlgen.Literal(strings.ToLower(want)))
+				parts = append(parts, column+" = "+sqlgen.Standard.Literal(strings.ToLower(want)))
 			}
 		}
 		conditions = append(conditions, strings.Join(parts, " AND "))

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"cairn/internal/access"
+	"cairn/internal/schema"
 	"cairn/internal/sqlgen"
 )
 
@@ -30,7 +31,7 @@ func relocated(sql string) (string, error) {
 	if err != nil {
 		return err.Error(), err
 	}
-	scope := &access.Scope{Tables: []*access.Table{{Name: sqlgen.Name{Schema: "shop", Table: "orders"}}}}
+	scope := &access.Scope{Tables: []*access.Table{{Name: schema.Name{Schema: "shop", Table: "orders"}}}}
 	return Relocate(query, scope, func(*access.Table) string { return "view" }), nil
 }
 
@@ -62,7 +63,7 @@ func TestLoginNames(t *testing.T) {
 	seen := map[string]bool{}
 	for _, region := range [][]string{{"a b"}, {"a_b"}, {"A B"}, {"a", "b"}, {strings.Repeat("é", 90)}, {strings.Repeat("é", 91)}} {
 		name := LoginName(&access.Grant{Role: "lead", Attributes: map[string][]string{"region": region}}, "project")
-		if seen[name] || len(name) > 63 || sqlgen.Ident(name) != name {
+		if seen[name] || len(name) > 63 || sqlgen.Standard.Ident(name) != name {
 			t.Errorf("%q has the login %s", region, name)
 		}
 		seen[name] = true

@@ -23,6 +23,7 @@ import (
 	"cairn/internal/access"
 	"cairn/internal/config"
 	"cairn/internal/problem"
+	"cairn/internal/schema"
 	"cairn/internal/sqlgen"
 	"cairn/internal/sqltext"
 	"cairn/internal/warehouse"
@@ -34,11 +35,11 @@ type Engine interface {
 	// Connect returns a pool for a login, without connecting yet. The empty login is that of the url.
 	Connect(login string) (*sql.DB, error)
 	// Tables lists every table, with the columns of at least those in use.
-	Tables(ctx context.Context, own *sql.DB, inUse []sqlgen.Name) ([]*sqlgen.Table, error)
+	Tables(ctx context.Context, own *sql.DB, inUse []schema.Name) ([]*schema.Table, error)
 	// Login names a grant's identity on the server.
 	Login(grant *access.Grant) string
 	// Relation is the SQL name under which a login reads a table of its scope.
-	Relation(login string, table sqlgen.Name) string
+	Relation(login string, table schema.Name) string
 	// Verify lists the ways in which the login's rights differ from the scope, each as what the login does or can do.
 	Verify(ctx context.Context, db *sql.DB, login string, scope *access.Scope) ([]string, error)
 	// Guard finishes the check of a caller's SELECT, and returns SQL for it that needs at most limit rows read.
@@ -46,7 +47,7 @@ type Engine interface {
 	// Classify says what an error of the driver means. The message is for a Mistake.
 	Classify(err error) (failure Failure, message string)
 	// Grants writes what the server's administrator applies, for scopes with distinct logins.
-	Grants(schema *sqlgen.Schema, scopes []*access.Scope) (string, error)
+	Grants(schema *schema.Schema, scopes []*access.Scope) (string, error)
 }
 
 // Failure is what an error of a driver means.
@@ -101,7 +102,7 @@ func (w *Warehouse) Close() (err error) {
 }
 
 // Current returns the server's schema, as it was a short while ago at most.
-func (w *Warehouse) Current(ctx context.Context, inUse []sqlgen.Name) (warehouse.Source, error) {
+func (w *Warehouse) Current(ctx context.Context, inUse []schema.Name) (warehouse.Source, error) {
 	if err := w.reading.Acquire(ctx, 1); err != nil {
 		return nil, err
 	}
@@ -122,22 +123,22 @@ func (w *Warehouse) Current(ctx context.Context, inUse []sqlgen.Name) (warehouse
 			table.Columns = nil
 		}
 	}
-	schema := sqlgen.NewSchema(tables)
-	w.source = &source{w, schema, Digest(schema.Tables), slices.Clone(inUse), time.Now()}
+	known := schema.NewSchema(tables)
+	w.source = &source{w, known, Digest(known.Tables), slices.Clone(inUse), time.Now()}
 	return w.source, nil
 }
 
 // source implements warehouse.Source and warehouse.Granter.
 type source struct {
 	warehouse *Warehouse
-	schema    *sqlgen.Schema
+	schema    *schema.Schema
 	version   string
-	inUse     []sqlgen.Name
+	inUse     []schema.Name
 	read      time.Time
 }
 
 func (s *source) Version() string        { return s.version }
-func (s *source) Schema() *sqlgen.Schema { return s.schema }
+func (s *source) Schema() *schema.Schema { return s.schema }
 func (s *source) Note() string           { return "" }
 
 func (s *source) Whole(context.Context) (warehouse.DB, error) {

@@ -7,13 +7,13 @@ import (
 	"testing"
 
 	"cairn/internal/problem"
-	"cairn/internal/sqlgen"
+	"cairn/internal/schema"
 	"cairn/internal/warehouse/postgres"
 )
 
 var (
-	orders = sqlgen.Name{Schema: "shop", Table: "orders"}
-	lines  = sqlgen.Name{Schema: "shop", Table: "lines"}
+	orders = schema.Name{Schema: "shop", Table: "orders"}
+	lines  = schema.Name{Schema: "shop", Table: "lines"}
 )
 
 func TestRawSQLAsARegionalLeadFindsNoOtherRegion(t *testing.T) {
@@ -134,7 +134,7 @@ func TestPostgresTypesAndNewColumns(t *testing.T) {
 	if got := show(db.Query(t.Context(), query, 0)); got != "character varying 1.5" {
 		t.Errorf("got %s", got)
 	}
-	if column, _ := s.source().Schema().Find(orders)[0].Column("paid"); column.Kind() != sqlgen.Decimal {
+	if column, _ := s.source().Schema().Find(orders)[0].Column("paid"); column.Kind() != schema.Decimal {
 		t.Errorf("a domain is %v", column)
 	}
 }

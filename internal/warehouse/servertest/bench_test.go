@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"cairn/internal/access"
-	"cairn/internal/sqlgen"
+	"cairn/internal/schema"
 )
 
 // A shape's request takes a day of the month, so that no two are the same, and its SQL takes the same.
@@ -80,7 +80,7 @@ func BenchmarkServer(b *testing.B) {
 		must(b, err)
 		db, err := source.Open(b.Context(), scope)
 		must(b, err)
-		sql := regexp.MustCompile(`shop\.\w+`).ReplaceAllStringFunc(shape.sql, func(name string) string { return db.Relation(sqlgen.ParseName(name)) })
+		sql := regexp.MustCompile(`shop\.\w+`).ReplaceAllStringFunc(shape.sql, func(name string) string { return db.Relation(schema.ParseName(name)) })
 		b.Run(who.Role+"/"+name, func(b *testing.B) {
 			var through, straight []time.Duration
 			for day := 0; b.Loop(); day++ {

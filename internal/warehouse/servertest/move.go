@@ -9,6 +9,7 @@ import (
 
 	"cairn/internal/config"
 	"cairn/internal/project"
+	"cairn/internal/schema"
 	"cairn/internal/sqlgen"
 	"cairn/internal/warehouse/duckdb"
 )
@@ -32,12 +33,12 @@ func (s *server) loadProject(dir string) {
 	state := s.TempDir()
 	w := duckdb.New(c, state, slog.Default())
 	defer w.Close()
-	source, err := w.Current(s.Context(), []sqlgen.Name{{Table: "*"}})
+	source, err := w.Current(s.Context(), []schema.Name{{Table: "*"}})
 	must(s, err)
 	whole, err := source.Whole(s.Context())
 	must(s, err)
 	defer whole.Close()
-	s.load("ATTACH " + sqlgen.Literal(filepath.Join(state, "copies", whole.ID())) + " AS whole (READ_ONLY); COPY FROM DATABASE whole TO memory")
+	s.load("ATTACH " + sqlgen.Standard.Literal(filepath.Join(state, "copies", whole.ID())) + " AS whole (READ_ONLY); COPY FROM DATABASE whole TO memory")
 }
 
 // point changes a project's [warehouse], and nothing else. It returns the output of cairn grants.

@@ -17,6 +17,7 @@ import (
 
 	client "github.com/trinodb/trino-go-client/trino"
 
+	"cairn/internal/schema"
 	"cairn/internal/sqlgen"
 	"cairn/internal/warehouse"
 	"cairn/internal/warehouse/duckdb"
@@ -138,20 +139,20 @@ func (s *server) load(statements string) {
 	must(s, err)
 	var script strings.Builder
 	for _, table := range tables {
-		name := sqlgen.Name{Schema: table[0], Table: table[1]}
+		name := schema.Name{Schema: table[0], Table: table[1]}
 		dir := s.TempDir()
 		format := "csv"
 		if engine == "trino" {
 			format = "parquet"
 		}
-		_, err = source.Exec(fmt.Sprintf("COPY %s TO '%s' (FORMAT %s)", name.SQL(), filepath.Join(dir, "rows"), format))
+		_, err = source.Exec(fmt.Sprintf("COPY %s TO '%s' (FORMAT %s)", sqlgen.Standard.Table(name), filepath.Join(dir, "rows"), format))
 		must(s, err)
 		if engine == "trino" {
 			s.createInHive(name, table[2], dir)
 			continue
 		}
 		fmt.Fprintf(&script, "CREATE SCHEMA IF NOT EXISTS %s; CREATE TABLE %s (%s);\n\\copy %[2]s FROM '%[4]s/rows' CSV HEADER\nVACUUM ANALYZE %[2]s;\n",
-			name.Schema, name.SQL(), postgresTypes.Replace(table[2]), dir)
+			name.Schema, sqlgen.Standard.Table(name), postgresTypes.Replace(table[2]), dir)
 	}
 	if engine == "postgres" {
 		psql(s, s.url, script.String())
@@ -159,7 +160,7 @@ func (s *server) load(statements string) {
 }
 
 // createInHive makes a table of a folder. Hive has no zoned timestamps, so a table that has one is a view.
-func (s *server) createInHive(name sqlgen.Name, columns, dir string) {
+func (s *server) createInHive(name schema.Name, columns, dir string) {
 	stored, view := name, ""
 	for _, column := range regexp.MustCompile(`("[^"]+") (TIMESTAMP WITH TIME ZONE)?`).FindAllStringSubmatch(columns, -1) {
 		if column[2] != "" {
@@ -169,9 +170,9 @@ func (s *server) createInHive(name sqlgen.Name, columns, dir string) {
 		view += ", " + column[1]
 	}
 	s.exec("CREATE SCHEMA IF NOT EXISTS " + name.Schema)
-	s.exec(fmt.Sprintf("CREATE TABLE %s (%s) WITH (format = 'PARQUET', external_location = 'file://%s')", stored.SQL(), trinoTypes.Replace(columns), dir))
+	s.exec(fmt.Sprintf("CREATE TABLE %s (%s) WITH (format = 'PARQUET', external_location = 'file://%s')", sqlgen.Standard.Table(stored), trinoTypes.Replace(columns), dir))
 	if stored != name {
-		s.exec(fmt.Sprintf("CREATE VIEW %s AS SELECT %s FROM %s", name.SQL(), view[2:], stored.SQL()))
+		s.exec(fmt.Sprintf("CREATE VIEW %s AS SELECT %s FROM %s", sqlgen.Standard.Table(name), view[2:], sqlgen.Standard.Table(stored)))
 	}
 }
 

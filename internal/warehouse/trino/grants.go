@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"cairn/internal/access"
-	"cairn/internal/sqlgen"
+	"cairn/internal/schema"
 )
 
 // rules is a file of Trino's file-based access control. In each list the first rule that matches decides.
@@ -20,7 +20,7 @@ type rules struct {
 
 type rule map[string]any
 
-func (e *engine) Grants(schema *sqlgen.Schema, scopes []*access.Scope) (string, error) {
+func (e *engine) Grants(schema *schema.Schema, scopes []*access.Scope) (string, error) {
 	c, err := e.cluster()
 	if err != nil {
 		return "", err
@@ -53,7 +53,7 @@ func (e *engine) Grants(schema *sqlgen.Schema, scopes []*access.Scope) (string, 
 	return text.String(), err
 }
 
-func (c *cluster) tableRule(login string, table *access.Table, source *sqlgen.Table) rule {
+func (c *cluster) tableRule(login string, table *access.Table, source *schema.Table) rule {
 	r := rule{
 		"user": login, "catalog": regexp.QuoteMeta(c.catalog), "privileges": []string{"SELECT"},
 		"schema": regexp.QuoteMeta(table.Name.Schema), "table": regexp.QuoteMeta(table.Name.Table),

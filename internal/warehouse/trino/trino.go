@@ -20,6 +20,7 @@ import (
 	"cairn/internal/access"
 	"cairn/internal/config"
 	"cairn/internal/problem"
+	"cairn/internal/schema"
 	"cairn/internal/sqlgen"
 	"cairn/internal/sqltext"
 	"cairn/internal/warehouse/remote"
@@ -37,7 +38,7 @@ type engine struct {
 }
 
 func (e *engine) Dialect() *sqlgen.Dialect                    { return sqlgen.Trino }
-func (e *engine) Relation(_ string, table sqlgen.Name) string { return table.SQL() }
+func (e *engine) Relation(_ string, table schema.Name) string { return sqlgen.Trino.Table(table) }
 
 // Login changes with the grant's terms, so rules that are older than roles.toml do not know it.
 func (e *engine) Login(grant *access.Grant) string {
@@ -64,7 +65,7 @@ func (e *engine) Connect(login string) (*sql.DB, error) {
 }
 
 // Tables lists what the url's user may read.
-func (e *engine) Tables(ctx context.Context, own *sql.DB, inUse []sqlgen.Name) ([]*sqlgen.Table, error) {
+func (e *engine) Tables(ctx context.Context, own *sql.DB, inUse []schema.Name) ([]*schema.Table, error) {
 	rows, err := remote.Texts(ctx, own, `
 		SELECT table_schema, table_name, '', '', 0 FROM information_schema.tables WHERE table_schema <> 'information_schema'
 		UNION ALL SELECT table_schema, table_name, column_name, data_type, ordinal_position FROM information_schema.columns
@@ -92,9 +93,9 @@ func (e *engine) Guard(_ context.Context, _ *sql.DB, _ string, scope *access.Sco
 func selectAll(table *access.Table) string {
 	names := make([]string, len(table.Columns))
 	for i, column := range table.Columns {
-		names[i] = sqlgen.Ident(column.Name)
+		names[i] = sqlgen.Trino.Ident(column.Name)
 	}
-	return "SELECT " + strings.Join(names, ", ") + " FROM " + table.Name.SQL()
+	return "SELECT " + strings.Join(names, ", ") + " FROM " + sqlgen.Trino.Table(table.Name)
 }
 
 func (e *engine) Classify(err error) (remote.Failure, string) {

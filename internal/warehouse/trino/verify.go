@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"cairn/internal/access"
-	"cairn/internal/sqlgen"
+	"cairn/internal/schema"
 	"cairn/internal/warehouse/remote"
 )
 
@@ -74,7 +74,7 @@ func expressions(table *access.Table) map[string]string {
 	for _, column := range table.Columns {
 		switch {
 		case column.Mask == "":
-		case column.Kind() == sqlgen.Text: // a mask must have its column's type
+		case column.Kind() == schema.Text: // a mask must have its column's type
 			found[column.Name] = "CAST(" + column.Mask + " AS " + column.Type + ")"
 		default:
 			found[column.Name] = "CAST(NULL AS " + column.Type + ")"
@@ -107,7 +107,7 @@ func (c *cluster) verifyExpressions(ctx context.Context, login string, tables []
 	for _, table := range tables {
 		applied := map[string]string{}
 		for _, use := range record.ReferencedTables {
-			if use.Authorization == login && table.Name == (sqlgen.Name{Schema: use.Schema, Table: use.Table}) {
+			if use.Authorization == login && table.Name == (schema.Name{Schema: use.Schema, Table: use.Table}) {
 				applied[""] = strings.Join(use.Filters, " AND ")
 				for _, column := range use.Columns {
 					applied[column.Column] = column.Mask

@@ -1,6 +1,5 @@
-// Package sqlgen writes SQL: the relational tree, its text, and the differences between engines.
-// It imports nothing of Cairn's.
-package sqlgen
+// Package schema names the tables, columns and kinds of type in a warehouse. It imports nothing of Cairn's.
+package schema
 
 import (
 	"path"
