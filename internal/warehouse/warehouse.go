@@ -36,8 +36,11 @@ type Source interface {
 
 // DB is one grant's read-only database.
 type DB interface {
-	// ID names this grant's rows. Two databases with one ID give the same answers.
+	// ID names this grant's database. Two with one ID and one DataVersion give the same answers.
 	ID() string
+	// DataVersion is equal for two calls only if they see the same rows. It is constant for a local
+	// copy, and never equal twice where a server cannot tell whether its data has changed.
+	DataVersion(ctx context.Context) (string, error)
 	// Relation is the SQL name under which this database holds a warehouse table.
 	Relation(table schema.Name) string
 	// Query runs SQL that Cairn wrote, and reads at most limit rows (0 means all).

@@ -72,6 +72,9 @@ func (d *database) repair(ctx context.Context, broken *instance, cause error) er
 func (d *database) ID() string                        { return d.instance().id }
 func (d *database) Relation(table schema.Name) string { return sqlgen.DuckDB.Table(table) }
 
+// DataVersion is constant, since a copy never changes.
+func (d *database) DataVersion(context.Context) (string, error) { return "", nil }
+
 func (d *database) Query(ctx context.Context, sql string, limit int) (*warehouse.Rows, error) {
 	return d.read(ctx, sql, limit, 0)
 }

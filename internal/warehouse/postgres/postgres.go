@@ -158,6 +158,14 @@ func (e *engine) Tables(ctx context.Context, own *sql.DB, inUse []schema.Name) (
 	return remote.Tables(rows), err
 }
 
+// DataVersion is the snapshot, which every commit changes. But a standby's lists no running transactions,
+// and a foreign table changes with none.
+func (e *engine) DataVersion(ctx context.Context, db *sql.DB) (version string, err error) {
+	err = db.QueryRowContext(ctx, `SELECT CASE WHEN pg_is_in_recovery() OR EXISTS (SELECT FROM pg_foreign_table)
+		THEN '' ELSE pg_current_snapshot()::text END`).Scan(&version)
+	return version, err
+}
+
 func (e *engine) Classify(err error) (remote.Failure, string) {
 	failure, ok := errors.AsType[*pgconn.PgError](err)
 	if !ok {

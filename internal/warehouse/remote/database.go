@@ -1,7 +1,9 @@
 package remote
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"database/sql"
 	"encoding/json"
 	"fmt"
@@ -32,6 +34,14 @@ func (d *database) Relation(table schema.Name) string {
 		return sqlgen.Standard.Table(table)
 	}
 	return d.warehouse.engine.Relation(d.login.name, table)
+}
+
+func (d *database) DataVersion(ctx context.Context) (string, error) {
+	if d.login == nil {
+		return "", nil
+	}
+	version, err := d.warehouse.engine.DataVersion(ctx, d.login.db)
+	return cmp.Or(version, rand.Text()), d.explain(ctx, err)
 }
 
 func (d *database) Query(ctx context.Context, sql string, limit int) (*warehouse.Rows, error) {

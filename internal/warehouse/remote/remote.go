@@ -42,6 +42,8 @@ type Engine interface {
 	Relation(login string, table schema.Name) string
 	// Verify lists the ways in which the login's rights differ from the scope, each as what the login does or can do.
 	Verify(ctx context.Context, db *sql.DB, login string, scope *access.Scope) ([]string, error)
+	// DataVersion gives text that changes whenever the server's data does, or none when the server cannot tell.
+	DataVersion(ctx context.Context, db *sql.DB) (string, error)
 	// Guard finishes the check of a caller's SELECT, and returns SQL for it that needs at most limit rows read.
 	Guard(ctx context.Context, db *sql.DB, login string, scope *access.Scope, query sqltext.Expr, limit int) (string, error)
 	// Classify says what an error of the driver means. The message is for a Mistake.

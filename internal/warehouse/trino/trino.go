@@ -73,6 +73,8 @@ func (e *engine) Tables(ctx context.Context, own *sql.DB, inUse []schema.Name) (
 	return remote.Tables(rows), err
 }
 
+func (e *engine) DataVersion(context.Context, *sql.DB) (string, error) { return "", nil }
+
 func (e *engine) Guard(_ context.Context, _ *sql.DB, _ string, scope *access.Scope, query sqltext.Expr, _ int) (string, error) {
 	for i, token := range query {
 		if remote.IsName(token) && query.Is(i+1, "(") && (token.Name() == "version" || token.Name() == "current_groups") {
