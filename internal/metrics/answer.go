@@ -108,6 +108,9 @@ func (s *session) answer(ctx context.Context, request Request, mostRows, mostByt
 	}
 	if !request.Explain {
 		rows, err := s.read(ctx, q, p, mostRows)
+		if err == nil && s.IsLive() { // where a call has no snapshot, a key may have begun to repeat since its check
+			err = s.checkKeys(ctx, p.Keys)
+		}
 		if err != nil {
 			return nil, err
 		}

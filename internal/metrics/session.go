@@ -1,9 +1,7 @@
 package metrics
 
 import (
-	"cmp"
 	"context"
-	"crypto/rand"
 	"fmt"
 	"time"
 
@@ -14,7 +12,7 @@ import (
 	"cairn/internal/warehouse"
 )
 
-// hintLifetime is how long value lists, date ranges and key checks of a database server are trusted.
+// hintLifetime is how long value lists and date ranges of a database server are trusted.
 const hintLifetime = time.Minute
 
 // session is one call's hold on a role's view and database. Nothing below it knows of other roles.
@@ -50,20 +48,12 @@ func (s *session) Remember(ctx context.Context, key string, compute func(context
 	return s.keep(ctx, key, max(s.lifetime(), hintLifetime), compute)
 }
 
-// State asks a server, once in a call, which changes it has seen. Where it cannot tell, no two calls share a state.
-func (s *session) State(ctx context.Context) (string, error) {
-	if s.state != "" || !s.IsLive() {
-		return s.state, nil
+// State is the version of the data as this call first found it.
+func (s *session) State(ctx context.Context) (state string, err error) {
+	if s.state == "" {
+		s.state, err = s.db.DataVersion(ctx)
 	}
-	if s.Dialect.State != "" {
-		rows, err := s.db.Query(ctx, s.Dialect.State, 1)
-		if err != nil {
-			return "", err
-		}
-		s.state, _ = rows.Values[0][0].(string)
-	}
-	s.state = cmp.Or(s.state, rand.Text())
-	return s.state, nil
+	return s.state, err
 }
 
 func (s *session) planOptions() plan.Options {
@@ -98,7 +88,11 @@ func (s *session) checkKeys(ctx context.Context, keys []plan.Key) error {
 }
 
 func (s *session) checkKey(ctx context.Context, key plan.Key) error {
-	repeats, err := s.Remember(ctx, key.SQL, func(ctx context.Context) (any, int, error) {
+	version, err := s.db.DataVersion(ctx)
+	if err != nil {
+		return err
+	}
+	repeats, err := s.keep(ctx, version+key.SQL, forever, func(ctx context.Context) (any, int, error) {
 		for _, sql := range []string{key.Doubt, key.SQL} {
 			if sql == "" {
 				continue

@@ -36,8 +36,6 @@ type Dialect struct {
 	KeepsAll string
 	// NoCollation is a query that gives 1 when all the tables' text is equal only by its bytes, and else 0. It is empty where that always holds.
 	NoCollation string
-	// State is a query whose text changes whenever a server's data does, or is NULL when the server cannot tell.
-	State string
 	// UntypedDays writes a day that bounds a time as bare text, which takes the time's own type.
 	UntypedDays bool
 }

@@ -22,6 +22,4 @@ var Postgres = &Dialect{
 	NoCollation: "SELECT COUNT(*) WHERE NOT EXISTS (SELECT FROM pg_catalog.pg_collation WHERE NOT collisdeterministic)",
 	// A comparison between two types of time is not leakproof, so it would not pass a security barrier to an index.
 	UntypedDays: true,
-	// Every commit changes the snapshot, but a standby's lists no running transactions, and a foreign table changes with none.
-	State: "SELECT CASE WHEN NOT EXISTS (SELECT FROM pg_catalog.pg_foreign_table) THEN concat(pg_current_snapshot(), ' ', pg_last_wal_replay_lsn()) END",
 }

@@ -23,6 +23,9 @@ func (b *binder) addNotes() error {
 				continue
 			}
 			coverage, err := b.Coverage(b.ctx, b.data, f, Latest)
+			if err == nil && (!coverage.HasRows || dated && len(b.dates.Within(calendar.Set{coverage.Dates})) == 0) {
+				coverage, err = b.Coverage(b.ctx, b.data, f, Exact) // a note that there are no rows must hold now
+			}
 			switch {
 			case err != nil:
 			case !coverage.HasRows && f.Table.IsFiltered():
