@@ -9,10 +9,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"time"
 
 	"cairn/internal/access"
-	"cairn/internal/catalog/products"
 	"cairn/internal/config"
 	"cairn/internal/metrics/model"
 	"cairn/internal/problem"
@@ -98,33 +96,12 @@ func Write(ctx context.Context, dir string, o Options) (_ *Report, err error) {
 	if err := errors.Join(d.fill(config.FileName, d.configText()), d.fill(access.FileName, d.rolesText())); err != nil {
 		return nil, err
 	}
-	// A file that was named as the catalog may need its columns mapped, so it needs a project to do that in.
-	if d.HasCatalog && o.Catalog == "" {
-		if err := d.describeCatalog(ctx); err != nil {
+	if d.HasCatalog {
+		if err := d.finishCatalog(ctx); err != nil {
 			return nil, err
 		}
 	}
 	return &d.Report, nil
-}
-
-// describeCatalog says what the public will see of the product file.
-func (d *draft) describeCatalog(ctx context.Context) error {
-	c, err := config.Load(d.dir)
-	if err != nil {
-		return err
-	}
-	file, err := products.Read(ctx, c, time.Now())
-	if err != nil {
-		return err
-	}
-	d.findf("%s is read as %s, with %s. Anyone may search those that are public.", d.relative(d.products), file.Format, counted(int64(len(file.Rows)), "product"))
-	if !slices.ContainsFunc(file.Rows, func(row *products.Row) bool { return row.Visibility != products.Public }) {
-		d.findf("Every product is public. To hide some, such as drafts, give them internal in a column named visibility.")
-	}
-	if file.Unserved != nil {
-		d.findf("These columns are never served: %s.", problem.Few(file.Unserved, 10))
-	}
-	return nil
 }
 
 // study reads the warehouse through the same engine that will serve it.

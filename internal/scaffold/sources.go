@@ -11,7 +11,6 @@ import (
 	"slices"
 	"strings"
 
-	"cairn/internal/catalog/products"
 	"cairn/internal/metrics/dbt"
 	"cairn/internal/metrics/model"
 	"cairn/internal/problem"
@@ -81,7 +80,7 @@ func (d *draft) classify(ctx context.Context, source string) (kind, place string
 	}
 	at, name := problem.Place{File: source}, strings.ToLower(filepath.Base(path))
 	info, err := os.Stat(path)
-	switch extension := filepath.Ext(name); {
+	switch {
 	case err != nil:
 		return "", "", at.Errorf("cannot be found; name a table file, a folder, a DuckDB file, a dbt project or a PostgreSQL URL")
 	case name == "dbt_project.yml":
@@ -90,13 +89,10 @@ func (d *draft) classify(ctx context.Context, source string) (kind, place string
 		return "models", path, nil
 	case info.IsDir():
 		return "folder", path, nil
-	case slices.Contains([]string{".json", ".jsonl", ".ndjson"}, extension):
+	case d.isCatalog(ctx, path):
 		return "catalog", path, nil
 	case table.Supported(path):
-		header, err := table.Header(ctx, path, table.Options{Reading: d.options.Reading})
-		if d.options.Catalog == "" && isCatalog(header, len(d.options.Sources) == 1) {
-			return "catalog", path, nil
-		}
+		_, err := table.Header(ctx, path, table.Options{Reading: d.options.Reading})
 		return "table", path, err
 	case info.Mode().IsRegular() && isDuckDB(path):
 		return "database", path, nil
@@ -134,21 +130,6 @@ func isDuckDB(path string) bool {
 	var start [12]byte // a checksum, then the mark
 	_, err = io.ReadFull(file, start[:])
 	return err == nil && string(start[8:]) == "DUCK"
-}
-
-// isCatalog reports whether a header is a product file's. A catalog is open to the public, so a
-// plain table of products that comes with other tables is taken for one of them.
-func isCatalog(header []string, alone bool) bool {
-	has := func(words ...string) bool {
-		return slices.ContainsFunc(header, func(name string) bool {
-			return slices.ContainsFunc(table.Words(name), func(word string) bool { return slices.Contains(words, word) })
-		})
-	}
-	named := func(want string) bool {
-		return slices.ContainsFunc(header, func(name string) bool { return strings.EqualFold(name, want) })
-	}
-	return products.IsExport(header) || named(products.SKU) && named(products.Name) &&
-		(has("visibility", "protocols", "spec") || alone && !has("date", "order", "customer", "invoice", "sold"))
 }
 
 // findDatabase looks for the file that dbt-duckdb has built.
