@@ -9,7 +9,7 @@ import (
 // This file tells a table's rows from what people put among and below them: blanks, totals and notes.
 
 const (
-	longestFoot = 20
+	maxFooterRows = 20
 	// Short rows may lack paddingAllowance cells in all, and paddingRatio more for each that they have.
 	paddingAllowance = 1_000_000
 	paddingRatio     = 100
@@ -93,7 +93,7 @@ func (b *body) add(record Row) error {
 	label, _ := record.first()
 	if label == "" || width > 1 && slices.Equal(record.Cells, f.header.Cells) { // files joined end to end repeat it
 		b.apart = label == ""
-		f.untidy = f.untidy || len(record.Cells) > 1 || width == 1 // DuckDB skips an empty line, unless it could be a cell
+		f.needsRewrite = f.needsRewrite || len(record.Cells) > 1 || width == 1 // DuckDB skips an empty line, unless it could be a cell
 		return nil
 	}
 	whole, partial := record.totals()
@@ -102,7 +102,7 @@ func (b *body) add(record Row) error {
 	b.totalIsName = b.totalIsName || whole && slices.ContainsFunc(b.foot, func(row Row) bool { return row.filled() == width && row.Cells[0] == label })
 	isTotal := filled > 1 && (whole && (filled < width || !b.totalIsName) || partial && filled < width && (b.apart || b.subtotal.Line > 0))
 	b.apart = false
-	if (isNote || isTotal) && len(b.foot) < longestFoot {
+	if (isNote || isTotal) && len(b.foot) < maxFooterRows {
 		b.foot = append(b.foot, record.clone())
 		return nil
 	}
@@ -153,7 +153,7 @@ func (b *body) emit(row Row) error {
 		}
 		cells := make([]string, width)
 		copy(cells, row.Cells)
-		row.Cells, f.untidy = cells, true
+		row.Cells, f.needsRewrite = cells, true
 	}
 	b.kept++
 	return b.visit(row)
@@ -171,7 +171,7 @@ func (b *body) hasSubtotal() bool {
 
 func (b *body) finish() error {
 	f := b.file
-	f.untidy = f.untidy || len(b.foot) > 0
+	f.needsRewrite = f.needsRewrite || len(b.foot) > 0
 	if b.hasSubtotal() {
 		return f.at(b.subtotal.Line).Errorf("looks like a subtotal, which would be counted twice; remove the rows of totals, or if it is a row like the others, fill its empty cells")
 	}

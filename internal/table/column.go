@@ -28,9 +28,9 @@ func (s *sample) keepFirst(cell sample) {
 // evidence is what a column's cells say of the convention that they follow.
 type evidence struct {
 	count int
-	// only holds a cell that fits one convention alone, and torn one that each reads differently.
-	only [2]sample
-	torn sample
+	// only holds a cell that fits one convention alone, and ambiguous one that each reads differently.
+	only      [2]sample
+	ambiguous sample
 }
 
 // weigh reads a cell under each convention that is still in question, and has note record each reading.
@@ -54,7 +54,7 @@ func weigh[T comparable](e *evidence, cell sample, parse func(string, convention
 	case !fits[0]:
 		e.only[1].keepFirst(cell)
 	case values[0] != values[1]:
-		e.torn.keepFirst(cell)
+		e.ambiguous.keepFirst(cell)
 	}
 	e.count++
 	return true
@@ -69,10 +69,10 @@ type size struct {
 	precise bool
 }
 
-// mostStrays is how many cells may be neither numbers nor dates before a column is plainly text.
-const mostStrays = 100
+// maxStrays is how many cells may be neither numbers nor dates before a column is plainly text.
+const maxStrays = 100
 
-// column is what every cell of a column has shown, and then what was settled from that.
+// column is what every cell of a column has shown, and then what was inferred from that.
 type column struct {
 	name string
 	// code and dated say what its name suggests; keepText and yearFirst what the settings demand.
@@ -92,9 +92,9 @@ type column struct {
 	padded bool
 	// lettered is true once a stray looks like a code: C536379.
 	lettered       bool
-	clocked, zoned bool
-	// dressed is true once a value, read under that convention, is not written as SQL writes it.
-	dressed [2]bool
+	hasTime, zoned bool
+	// formatted is true once a value, read under that convention, is not written as SQL writes it.
+	formatted [2]bool
 
 	kind       schema.Kind
 	convention convention
@@ -107,7 +107,7 @@ func (f *file) newColumns() []*column {
 		c := &column{name: name, code: IsCode(name), yearFirst: f.reading.DateOrder == "ymd"}
 		c.dated = !c.code && len(words) > 0 && slices.Contains([]string{"date", "datum", "at", "on"}, words[len(words)-1])
 		c.keepText = slices.ContainsFunc(f.reading.TextColumns, func(text string) bool { return strings.EqualFold(ColumnName(text), name) })
-		if f.pointed[i] {
+		if f.decimalPoint[i] {
 			c.numbers.only[point] = sample{f.header.Line, "a number"}
 		}
 		columns = append(columns, c)
@@ -126,7 +126,7 @@ func isMissing(text string) bool {
 
 // observe takes in one cell.
 func (c *column) observe(line int, text string) {
-	if text == "" || c.strays > mostStrays {
+	if text == "" || c.strays > maxStrays {
 		return
 	}
 	cell := sample{line, text}
@@ -166,7 +166,7 @@ func (c *column) observeNumber(cell sample) bool {
 		s.fractional = s.fractional || n.fraction != "" && n.fraction != "0"
 		s.precise = s.precise || len(n.whole)+len(n.fraction) > floatDigits && n.significant() > floatDigits
 		c.padded = c.padded || len(n.whole) > 1 && n.whole[0] == '0' || cell.text[0] == '+' && len(n.whole) >= 7 && n.fraction == ""
-		c.dressed[mark] = c.dressed[mark] || !n.plain
+		c.formatted[mark] = c.formatted[mark] || !n.plain
 		c.firstNumber.keepFirst(cell)
 		switch {
 		case n.unit == "":
@@ -181,33 +181,33 @@ func (c *column) observeNumber(cell sample) bool {
 }
 
 func (c *column) observeDate(cell sample) bool {
-	note := func(m moment, order convention) {
-		c.clocked, c.zoned = c.clocked || m.clock != "", c.zoned || m.zoned
-		c.dressed[order] = c.dressed[order] || !m.plain
+	note := func(m dateTime, order convention) {
+		c.hasTime, c.zoned = c.hasTime || m.clock != "", c.zoned || m.zoned
+		c.formatted[order] = c.formatted[order] || !m.plain
 		c.firstDate.keepFirst(cell)
 	}
-	if m, ok := c.parseMoment(cell.text, dayFirst); ok && m.plain {
+	if m, ok := c.parseDate(cell.text, dayFirst); ok && m.plain {
 		note(m, dayFirst)
 		c.dates.count++
 		return true
 	}
-	return weigh(&c.dates, cell, c.parseMoment, note)
+	return weigh(&c.dates, cell, c.parseDate, note)
 }
 
-func (c *column) parseMoment(text string, order convention) (moment, bool) {
+func (c *column) parseDate(text string, order convention) (dateTime, bool) {
 	spelled := text
 	if c.dated {
-		spelled = spelledOut(text)
+		spelled = expandNumericDate(text)
 	}
 	if c.yearFirst {
 		order = yearFirst
 	}
-	m, ok := parseMoment(spelled, order)
+	m, ok := parseDate(spelled, order)
 	m.plain = m.plain && spelled == text
 	return m, ok
 }
 
-// sqlType names the settled type.
+// sqlType names the inferred type.
 func (c *column) sqlType() string {
 	if s := c.sizes[c.convention]; c.kind == schema.Decimal && s.whole+s.scale <= 18 {
 		return fmt.Sprintf("DECIMAL(18, %d)", s.scale)
@@ -222,7 +222,7 @@ func (c *column) sqlType() string {
 
 // castable reports whether SQL can cast every cell as it was written.
 func (c *column) castable() bool {
-	return c.kind == schema.Text || !c.dressed[c.convention] && c.missing == 0 && (c.kind != schema.Integer || c.sizes[c.convention].scale == 0)
+	return c.kind == schema.Text || !c.formatted[c.convention] && c.missing == 0 && (c.kind != schema.Integer || c.sizes[c.convention].scale == 0)
 }
 
 // plain writes a cell as SQL does, or returns "" for a missing value.
@@ -238,7 +238,7 @@ func (c *column) plain(text string) string {
 			return n.String()
 		}
 	case c.kind.IsTime():
-		if m, ok := c.parseMoment(text, c.convention); ok {
+		if m, ok := c.parseDate(text, c.convention); ok {
 			return m.String()
 		}
 	}

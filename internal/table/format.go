@@ -1,7 +1,8 @@
 package table
 
 import (
-	"encoding/xml"
+	"cmp"
+	"math"
 	"strconv"
 	"strings"
 )
@@ -13,24 +14,25 @@ type cellFormat struct {
 	digits int
 }
 
-// readFormats finds the format of each cell style. A styles part defines its own formats first.
-func (w *workbook) readFormats(part string) error {
-	custom, inCellStyles := map[int]cellFormat{}, false
-	return w.eachTag(part, func(tag xml.StartElement) {
-		id, _ := strconv.Atoi(attribute(tag, "numFmtId")) // none is the general format, 0
-		switch name := tag.Name.Local; {
-		case name == "numFmt":
-			custom[id] = parseFormat(attribute(tag, "formatCode"))
-		case name == "cellXfs", name == "cellStyleXfs":
-			inCellStyles = name == "cellXfs"
-		case name == "xf" && inCellStyles:
-			format, ok := custom[id]
-			if !ok {
-				format = builtInFormat(id)
-			}
-			w.formats = append(w.formats, format)
+// readFormats finds the format of each cell style.
+func (w *workbook) readFormats() {
+	if w.Styles == nil || w.Styles.CellXfs == nil {
+		return
+	}
+	custom := map[int]cellFormat{}
+	if w.Styles.NumFmts != nil {
+		for _, format := range w.Styles.NumFmts.NumFmt {
+			custom[format.NumFmtID] = parseFormat(format.FormatCode)
 		}
-	})
+	}
+	for _, style := range w.Styles.CellXfs.Xf {
+		id := *cmp.Or(style.NumFmtID, new(0))
+		format, ok := custom[id]
+		if !ok {
+			format = builtInFormat(id)
+		}
+		w.formats = append(w.formats, format)
+	}
 }
 
 func builtInFormat(id int) cellFormat {
@@ -53,10 +55,10 @@ func parseFormat(code string) (format cellFormat) {
 			quoted, _, _ := strings.Cut(code[i+1:], `"`)
 			i += 1 + len(quoted)
 		case '[':
-			if strings.HasPrefix(code[i:], "[h") { // a duration stays a count of days
+			bracketed, _, _ := strings.Cut(code[i:], "]")
+			if len(bracketed) > 1 && strings.Trim(bracketed, "hHmMsS") == "[" { // a duration stays a count of days
 				return format
 			}
-			bracketed, _, _ := strings.Cut(code[i:], "]")
 			i += len(bracketed)
 		default:
 			letters = append(letters, code[i])
@@ -65,4 +67,29 @@ func parseFormat(code string) (format cellFormat) {
 	format.clock = strings.ContainsAny(string(letters), "hHsS")
 	format.date = strings.ContainsAny(string(letters), "dDyY") || !format.clock && strings.ContainsAny(string(letters), "mM")
 	return format
+}
+
+// numberText writes a stored number as what it stands for: a date, a time, a code or a number of 15 digits.
+func (w *workbook) numberText(stored string, style int) string {
+	value, err := strconv.ParseFloat(stored, 64)
+	if err != nil {
+		return stored
+	}
+	var format cellFormat
+	if style >= 0 && style < len(w.formats) {
+		format = w.formats[style]
+	}
+	const year10000 = 2958466
+	switch {
+	case format.clock && !format.date && value >= 0 && value < 1:
+		_, clock, _ := strings.Cut(serialTime(value), " ")
+		return cmp.Or(clock, "00:00:00")
+	case format.date && value >= 0 && value < year10000:
+		return serialTime(value + w.epoch)
+	case isDigits(stored):
+		return strings.Repeat("0", max(0, format.digits-len(stored))) + stored
+	case value != math.Trunc(value):
+		value, _ = strconv.ParseFloat(strconv.FormatFloat(value, 'e', sureDigits-1, 64), 64)
+	}
+	return strconv.FormatFloat(value, 'f', -1, 64)
 }

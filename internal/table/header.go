@@ -51,8 +51,8 @@ func isNumber(cell string) bool {
 }
 
 func isValue(cell string) bool {
-	_, asDay := parseMoment(cell, dayFirst)
-	_, asMonth := parseMoment(cell, monthFirst)
+	_, asDay := parseDate(cell, dayFirst)
+	_, asMonth := parseDate(cell, monthFirst)
 	return asDay || asMonth || isNumber(cell)
 }
 
@@ -86,6 +86,6 @@ func (f *file) findHeader() error {
 			return f.at(f.header.Line).Errorf("has the value %q where a column's name should be; add a row of column names above it", plaintext.Value(cell))
 		}
 	}
-	f.untidy = f.untidy || f.header.Line != 1
+	f.needsRewrite = f.needsRewrite || f.header.Line != 1
 	return nil
 }

@@ -1,26 +1,25 @@
 package table
 
 import (
-	"encoding/json"
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"io"
-	"strconv"
 	"strings"
 
 	"cairn/internal/problem"
 )
 
 const (
-	deepestJSON = 16
-	longestKey  = 1000
+	maxJSONDepth = 16
+	maxKeyLength = 1000
 )
 
-var errTooDeep = fmt.Errorf("is nested too deeply, past the limit of %d", deepestJSON)
+var errTooDeep = fmt.Errorf("is nested too deeply, past the limit of %d", maxJSONDepth)
 
 // jsonReader turns objects into rows, with a column for each key in the order first met.
 type jsonReader struct {
-	*json.Decoder
+	*jsontext.Decoder
 	file    *file
 	text    string
 	columns map[string]int
@@ -42,8 +41,7 @@ func (f *file) openJSON() error {
 	if err := f.checkText(text.String(), 1); err != nil {
 		return err
 	}
-	r := &jsonReader{Decoder: json.NewDecoder(strings.NewReader(text.String())), file: f, text: text.String(), columns: map[string]int{}, line: 1}
-	r.UseNumber()
+	r := &jsonReader{Decoder: newDecoder(text.String()), file: f, text: text.String(), columns: map[string]int{}, line: 1}
 	if err := r.document(); problem.Is(err) {
 		return err
 	} else if err != nil {
@@ -52,6 +50,11 @@ func (f *file) openJSON() error {
 	f.header.Line = 1
 	f.hold(r.rows)
 	return nil
+}
+
+// newDecoder leaves repeated keys to set, which names them. Half a surrogate pair, as a cut emoji leaves, is U+FFFD.
+func newDecoder(text string) *jsontext.Decoder {
+	return jsontext.NewDecoder(strings.NewReader(text), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 }
 
 func (r *jsonReader) currentLine() int {
@@ -64,11 +67,11 @@ func (r *jsonReader) currentLine() int {
 func (r *jsonReader) document() error {
 	wrapped := isWrapped(r.text)
 	if wrapped {
-		_, _ = r.Token() // the brace and the key, which isWrapped has read
-		_, _ = r.Token()
+		_, _ = r.ReadToken() // the brace and the key, which isWrapped has read
+		_, _ = r.ReadToken()
 	}
 	for depth := 0; ; {
-		token, err := r.Token()
+		token, err := r.ReadToken()
 		switch {
 		case errors.Is(err, io.EOF) && depth == 0 && len(r.rows) > 0:
 			return nil
@@ -76,14 +79,14 @@ func (r *jsonReader) document() error {
 			return errors.New("holds no objects")
 		case err != nil:
 			return unfinished(err)
-		case depth > deepestJSON:
+		case depth > maxJSONDepth:
 			return errTooDeep
-		case token == json.Delim('['):
+		case token.Kind() == '[':
 			depth++
-		case token == json.Delim(']'):
+		case token.Kind() == ']':
 			depth--
-		case token == json.Delim('}'): // the wrapper's
-		case token == json.Delim('{'):
+		case token.Kind() == '}': // the wrapper's
+		case token.Kind() == '{':
 			r.rows = append(r.rows, Row{Line: r.currentLine()})
 			if err := r.object("", 0); err != nil {
 				return unfinished(err)
@@ -97,63 +100,64 @@ func (r *jsonReader) document() error {
 	}
 }
 
+// unfinished words a syntax error without the decoder's own name.
 func unfinished(err error) error {
-	if errors.Is(err, io.EOF) {
-		return io.ErrUnexpectedEOF
+	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		return syntax.Err
 	}
 	return err
 }
 
 // isWrapped reports whether the text starts as {"products": [{ does.
 func isWrapped(text string) bool {
-	decoder := json.NewDecoder(strings.NewReader(text))
-	var tokens [4]json.Token
-	for i := range tokens {
-		tokens[i], _ = decoder.Token()
+	decoder := newDecoder(text)
+	for _, kind := range []jsontext.Kind{'{', '"', '[', '{'} {
+		if token, err := decoder.ReadToken(); err != nil || token.Kind() != kind {
+			return false
+		}
 	}
-	return tokens[0] == json.Delim('{') && tokens[2] == json.Delim('[') && tokens[3] == json.Delim('{')
+	return true
 }
 
 // object reads members up to the closing brace.
 func (r *jsonReader) object(prefix string, depth int) error {
-	for r.More() {
-		key, err := r.Token()
+	for r.PeekKind() != '}' {
+		key, err := r.ReadToken()
 		if err != nil {
 			return err
 		}
-		name, _ := key.(string)
-		if err := r.value(prefix+tidy(name), depth); err != nil {
+		if err := r.value(prefix+tidy(key.String()), depth); err != nil {
 			return err
 		}
 	}
-	_, err := r.Token()
+	_, err := r.ReadToken()
 	return err
 }
 
 func (r *jsonReader) value(name string, depth int) error {
-	token, err := r.Token()
+	token, err := r.ReadToken()
 	switch {
 	case err != nil:
 		return err
-	case depth > deepestJSON:
+	case depth > maxJSONDepth:
 		return errTooDeep
-	case len(name) > longestKey:
-		return fmt.Errorf("has a key longer than the limit of %d characters", longestKey)
-	case token == json.Delim('{'):
+	case len(name) > maxKeyLength:
+		return fmt.Errorf("has a key longer than the limit of %d characters", maxKeyLength)
+	case token.Kind() == '{':
 		return r.object(name+".", depth+1)
-	case token != json.Delim('['):
+	case token.Kind() != '[':
 		return r.set(name, r.scalar(name, token))
 	}
 	var items []string
-	for r.More() {
-		if token, err = r.Token(); err != nil {
+	for r.PeekKind() != ']' {
+		if token, err = r.ReadToken(); err != nil {
 			return err
-		} else if _, nested := token.(json.Delim); nested {
+		} else if token.Kind() == '[' || token.Kind() == '{' {
 			return errors.New("has a list of lists or objects in " + name + ", which no cell can hold")
 		}
 		items = append(items, r.scalar(name, token))
 	}
-	if _, err := r.Token(); err != nil {
+	if _, err := r.ReadToken(); err != nil {
 		return err
 	}
 	return r.set(name, strings.Join(items, "|"))
@@ -169,25 +173,22 @@ func (r *jsonReader) column(name string) int {
 	return index
 }
 
-func (r *jsonReader) scalar(name string, token json.Token) string {
-	switch v := token.(type) {
-	case string:
-		return tidy(v)
-	case json.Number:
-		if strings.Contains(string(v), ".") {
-			r.file.pointed[r.column(name)] = true
-		}
-		return string(v)
-	case bool:
-		return strconv.FormatBool(v)
+// scalar gives a token's text. A number keeps its digits as they were written.
+func (r *jsonReader) scalar(name string, token jsontext.Token) string {
+	if token.Kind() == 'n' {
+		return ""
 	}
-	return ""
+	text := token.String()
+	if token.Kind() == '0' && strings.Contains(text, ".") {
+		r.file.decimalPoint[r.column(name)] = true
+	}
+	return tidy(text)
 }
 
 func (r *jsonReader) set(name, text string) error {
 	row, index := &r.rows[len(r.rows)-1], r.column(name)
-	if index >= mostColumns {
-		return fmt.Errorf("has more than the limit of %d different keys", mostColumns)
+	if index >= maxColumns {
+		return fmt.Errorf("has more than the limit of %d different keys", maxColumns)
 	}
 	row.pad(len(r.columns))
 	if row.Cells[index] != "" {

@@ -20,23 +20,23 @@ func Load(ctx context.Context, conn *sql.Conn, path string, into schema.Name, o 
 	if err != nil {
 		return err
 	}
-	columns, rows, err := f.survey(func(visit func(Row) error) error { return f.rows(ctx, visit) })
+	columns, rows, err := f.profileColumns(func(visit func(Row) error) error { return f.rows(ctx, visit) })
 	if err != nil {
 		return err
 	}
-	if err := f.settle(columns); err != nil {
+	if err := f.inferTypes(columns); err != nil {
 		return err
 	}
 	var types, kept []string
 	for i, c := range columns {
-		f.untidy = f.untidy || !c.castable()
+		f.needsRewrite = f.needsRewrite || !c.castable()
 		types = append(types, sqlgen.DuckDB.Literal(c.name)+": "+sqlgen.DuckDB.Literal(c.sqlType()))
 		if f.header.Cells[i] != "" || !c.empty() {
 			kept = append(kept, sqlgen.DuckDB.Ident(c.name))
 		}
 	}
 	separator := string(f.separator)
-	if f.untidy {
+	if f.needsRewrite {
 		tidied, err := os.CreateTemp(o.TempDir, "cairn-*.csv")
 		if err != nil {
 			return err
@@ -49,7 +49,7 @@ func Load(ctx context.Context, conn *sql.Conn, path string, into schema.Name, o 
 	}
 	result, err := conn.ExecContext(ctx, fmt.Sprintf(`CREATE TABLE %s AS SELECT %s FROM read_csv(%s, columns = {%s}, delim = %s,
 		header = true, quote = '"', escape = '"', auto_detect = false, hive_partitioning = false, max_line_size = %d, buffer_size = %d)`,
-		sqlgen.DuckDB.Table(into), strings.Join(kept, ", "), pathLiteral(path), strings.Join(types, ", "), sqlgen.DuckDB.Literal(separator), 3*longestRecord, 8*longestRecord))
+		sqlgen.DuckDB.Table(into), strings.Join(kept, ", "), pathLiteral(path), strings.Join(types, ", "), sqlgen.DuckDB.Literal(separator), 3*maxRecordBytes, 8*maxRecordBytes))
 	if err != nil {
 		return err
 	}

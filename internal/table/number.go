@@ -68,11 +68,11 @@ func parseNumber(text string, mark convention) (n number, ok bool) {
 	case len(text) > 80 || !strings.ContainsFunc(text, unicode.IsDigit):
 		return number{}, false
 	}
-	return parseDressed(text, mark)
+	return parseFormatted(text, mark)
 }
 
-// parseDressed reads a number with a sign, a unit, grouped digits or an exponent.
-func parseDressed(text string, mark convention) (n number, ok bool) {
+// parseFormatted reads a number with a sign, a unit, grouped digits or an exponent.
+func parseFormatted(text string, mark convention) (n number, ok bool) {
 	text = strings.Map(func(r rune) rune {
 		switch r {
 		case '\u2212', '\u2013':
@@ -93,7 +93,7 @@ func parseDressed(text string, mark convention) (n number, ok bool) {
 	if strings.HasSuffix(text[:start], decimal) && !strings.HasSuffix(text[:start], "r.") { // .5, but not Fr.5
 		start--
 	}
-	if !n.undress(text[:start], text[end:]) {
+	if !n.takeAffixes(text[:start], text[end:]) {
 		return number{}, false
 	}
 	digits, shift := text[start:end], 0
@@ -118,8 +118,8 @@ func parseDressed(text string, mark convention) (n number, ok bool) {
 var currencyWords = strings.Fields(`USD EUR GBP JPY CHF CAD AUD NZD CNY INR SEK NOK DKK PLN CZK HUF BRL MXN ZAR SGD HKD KRW TRY AED
 	kr kr. zł Kč Ft Fr. Rs Rs. 円 元`)
 
-// undress takes the sign and the unit from what stands before and after the digits.
-func (n *number) undress(before, after string) bool {
+// takeAffixes takes the sign and the unit from what stands before and after the digits.
+func (n *number) takeAffixes(before, after string) bool {
 	around := before + "\x00" + after
 	if strings.Contains(before, "(") && strings.Contains(after, ")") {
 		around = strings.Replace(strings.Replace(around, "(", "-", 1), ")", "", 1)

@@ -78,7 +78,7 @@ func (f *file) openParquet(ctx context.Context) error {
 				value = "array_to_string(" + value + ", '|')"
 			}
 			texts[i] = "coalesce(CAST(" + value + " AS VARCHAR), '')"
-			f.header.Cells, f.pointed[i] = append(f.header.Cells, tidy(header[i])), schema.KindOf(typeName).IsNumber()
+			f.header.Cells, f.decimalPoint[i] = append(f.header.Cells, tidy(header[i])), schema.KindOf(typeName).IsNumber()
 		}
 		f.scan = func(visit func(Row) error) error {
 			return withDuckDB(ctx, func(conn *sql.Conn) error {

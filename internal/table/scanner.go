@@ -9,8 +9,8 @@ import (
 )
 
 const (
-	blockSize     = 256 << 10
-	longestRecord = 2 << 20
+	blockSize      = 256 << 10
+	maxRecordBytes = 2 << 20
 )
 
 // scanText visits the records of a CSV file. Unlike encoding/csv it takes every kind of line end,
@@ -44,8 +44,8 @@ func (f *file) scanText(visit func(Row) error) error {
 				return err
 			}
 		}
-		if len(s.text) > longestRecord {
-			return f.at(s.line).Errorf("starts a row longer than the limit of %d MB; close its quote, or shorten it", longestRecord>>20)
+		if len(s.text) > maxRecordBytes {
+			return f.at(s.line).Errorf("starts a row longer than the limit of %d MB; close its quote, or shorten it", maxRecordBytes>>20)
 		}
 	}
 	return nil
@@ -62,15 +62,15 @@ type scanner struct {
 	cells []string
 	// special marks the bytes that end a cell or need a second look.
 	special [256]bool
-	// untidy is the record's. It counts once the record is whole, since a block may end inside a cell.
-	untidy bool
+	// needsRewrite is the record's. It counts once the record is whole, since a block may end inside a cell.
+	needsRewrite bool
 	// lineEnd is the first kind met.
 	lineEnd string
 }
 
 func (s *scanner) record() (Row, error) {
 	f, text := s.file, s.text
-	s.cells, s.untidy = s.cells[:0], false
+	s.cells, s.needsRewrite = s.cells[:0], false
 	end, simple := 0, true
 	for {
 		start := end
@@ -86,8 +86,8 @@ func (s *scanner) record() (Row, error) {
 			simple = false
 		}
 		s.cells = append(s.cells, cell)
-		if len(s.cells) > mostColumns {
-			return Row{}, f.at(s.line).Errorf("has more than the limit of %d columns; remove some", mostColumns)
+		if len(s.cells) > maxColumns {
+			return Row{}, f.at(s.line).Errorf("has more than the limit of %d columns; remove some", maxColumns)
 		}
 		if end == len(text) || text[end] != f.separator {
 			break
@@ -103,7 +103,7 @@ func (s *scanner) record() (Row, error) {
 			return Row{}, err
 		}
 		s.line += lineEnds(text[:end])
-		s.untidy = s.untidy || text[:end] == `""` // a blank line to us, and a short row to DuckDB
+		s.needsRewrite = s.needsRewrite || text[:end] == `""` // a blank line to us, and a short row to DuckDB
 	}
 	lineEnd := text[end:min(end+1, len(text))]
 	if strings.HasPrefix(text[end:], "\r\n") {
@@ -111,7 +111,7 @@ func (s *scanner) record() (Row, error) {
 	}
 	s.lineEnd = cmp.Or(s.lineEnd, lineEnd)
 	f.unended = lineEnd == ""
-	f.untidy = f.untidy || s.untidy || lineEnd == "\r" || lineEnd != s.lineEnd && lineEnd != ""
+	f.needsRewrite = f.needsRewrite || s.needsRewrite || lineEnd == "\r" || lineEnd != s.lineEnd && lineEnd != ""
 	s.text, s.line = text[end+len(lineEnd):], s.line+1
 	return record, nil
 }
@@ -147,7 +147,7 @@ func (s *scanner) cell(start int) (cell string, end int, err error) {
 
 func (s *scanner) tidied(cell string, regular bool) string {
 	tidied := tidy(strings.ReplaceAll(cell, "\r\n", "\n"))
-	s.untidy = s.untidy || !regular || tidied != cell
+	s.needsRewrite = s.needsRewrite || !regular || tidied != cell
 	return tidied
 }
 

@@ -25,8 +25,8 @@ type Sheet struct {
 // Read reads a CSV, TSV, xlsx, Parquet or JSON file into memory. JSON is an array of objects, or one on each line.
 // There and in Parquet a list's items are joined by "|"; in JSON a nested key is named as in "specs.Weight".
 func Read(ctx context.Context, path string, o Options) (*Sheet, error) {
-	if info, err := os.Stat(path); err == nil && info.Size() > largestText { // open reports a file that is not there
-		return nil, problem.Place{File: path}.Errorf("is larger than the limit of %d MB; remove the rows and columns that are not needed", largestText>>20)
+	if info, err := os.Stat(path); err == nil && info.Size() > maxTextBytes { // open reports a file that is not there
+		return nil, problem.Place{File: path}.Errorf("is larger than the limit of %d MB; remove the rows and columns that are not needed", maxTextBytes>>20)
 	}
 	f, err := open(ctx, path, o)
 	if err != nil {
@@ -45,14 +45,14 @@ func Read(ctx context.Context, path string, o Options) (*Sheet, error) {
 	}
 	f.hold(s.Rows) // in place of any other copy
 	s.columns = sync.OnceValues(func() ([]*column, conventions) {
-		columns, _, _ := f.survey(f.scan) // rows in memory cannot fail
+		columns, _, _ := f.profileColumns(f.scan) // rows in memory cannot fail
 		return columns, conventionsOf(columns)
 	})
 	return s, nil
 }
 
-// mostProblems bounds the cells that one column complains of.
-const mostProblems = 10
+// maxProblems bounds the cells that one column complains of.
+const maxProblems = 10
 
 // Numbers reads a column as exact numbers, one for each row, by the column's own convention: 4,20 and
 // $1,800.00 are 4.20 and 1800.00. A missing value is "". Any other text, or an ambiguous column, is a problem.
@@ -74,21 +74,21 @@ func (s *Sheet) CheckMark(index int, isPublic func(row int) bool) error {
 	columns, shown := s.columns()
 	c := columns[index]
 	mark, err := s.file.decimalMark(c, shown)
-	if err != nil || !c.numbers.torn.found() {
+	if err != nil || !c.numbers.ambiguous.found() {
 		return err
 	}
-	witnesses, _, _ := s.file.survey(func(visit func(Row) error) error {
+	witnesses, _, _ := s.file.profileColumns(func(visit func(Row) error) error {
 		for i, row := range s.Rows {
 			if isPublic(i) {
-				_ = visit(row) // a survey's own visit cannot fail
+				_ = visit(row) // this visit cannot fail
 			}
 		}
 		return nil
 	})
-	witnesses[index].numbers.torn = c.numbers.torn
+	witnesses[index].numbers.ambiguous = c.numbers.ambiguous
 	if proved, err := s.file.decimalMark(witnesses[index], conventionsOf(witnesses)); err != nil || proved != mark {
-		return s.file.at(c.numbers.torn.line).Errorf("%s in %s is ambiguous, and only rows that are not public settle it; set %s",
-			c.numbers.torn, c.name, setting("decimal_mark", ".,"[mark:mark+1]))
+		return s.file.at(c.numbers.ambiguous.line).Errorf("%s in %s is ambiguous, and only rows that are not public settle it; set %s",
+			c.numbers.ambiguous, c.name, setting("decimal_mark", ".,"[mark:mark+1]))
 	}
 	return nil
 }
@@ -115,7 +115,7 @@ func convert[T any](s *Sheet, index int, want string, parse func(string) (T, boo
 			values[i] = value
 		} else if !isMissing(cell.text) {
 			problems.Addf(s.file.at(row.Line), "%s in %s is not %s", cell, s.Header[index], want)
-			if len(problems) == mostProblems {
+			if len(problems) == maxProblems {
 				break
 			}
 		}

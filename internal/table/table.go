@@ -1,5 +1,9 @@
-// Package table reads table files as people save them. It settles a file's separator, header and
-// column types from every row, and refuses what is ambiguous with the setting that resolves it.
+// Package table reads table files as people save them. It infers a file's separator, header and column types
+// from every row, and refuses what is ambiguous with the setting that resolves it.
+//
+// A record is a line of a file, or a row of a sheet. The header is the record that names the columns, and the rows
+// are the records below it that hold data. A convention is one of two ways to read a value: the decimal mark of a
+// number, or the order of day and month. A stray is a cell that does not fit the type of its column.
 package table
 
 import (
@@ -21,16 +25,16 @@ import (
 // Options say how to read a file.
 type Options struct {
 	Reading config.Reading
-	// TempDir is where Load writes a tidy copy of an untidy file; empty means the system's folder.
+	// TempDir is where Load writes a tidy copy of an needsRewrite file; empty means the system's folder.
 	TempDir string
 }
 
 const (
-	// mostColumns is the limit of Excel too.
-	mostColumns = 16384
+	// maxColumns is the limit of Excel too.
+	maxColumns = 16384
 	// These bound a table that is held in memory: its cells, empty ones included, and its text.
-	mostCells   = 30_000_000
-	largestText = 512 << 20
+	maxCells     = 30_000_000
+	maxTextBytes = 512 << 20
 )
 
 // Supported reports whether Load reads this kind of file. Hidden files and Excel's lock files are no tables.
@@ -53,16 +57,16 @@ type file struct {
 	separator byte
 	// framed is true where titles, totals and notes may surround the rows.
 	framed bool
-	// pointed holds the columns in which the format itself, not a person, wrote a decimal point.
-	pointed map[int]bool
-	// untidy is set by a scan that meets anything which DuckDB would read another way.
-	untidy bool
+	// decimalPoint holds the columns in which the format itself, not a person, wrote a decimal point.
+	decimalPoint map[int]bool
+	// needsRewrite is set by a scan that meets anything which DuckDB would read another way.
+	needsRewrite bool
 	// unended is set by a scan whose last line has no line end.
 	unended bool
 }
 
 func open(ctx context.Context, path string, o Options) (*file, error) {
-	f := &file{path: path, reading: o.Reading, pointed: map[int]bool{}}
+	f := &file{path: path, reading: o.Reading, decimalPoint: map[int]bool{}}
 	switch extension(path) {
 	case ".csv", ".tsv", ".txt":
 		return f, f.openText()
@@ -85,17 +89,17 @@ func (f *file) unreadable(err error) error {
 // checkSize refuses a table that is too large to hold in memory.
 func (f *file) checkSize(cells, text int) error {
 	switch {
-	case cells > mostCells:
-		return f.at(0).Errorf("has more than the limit of %d million cells, empty ones included; remove the rows and columns that are not needed", mostCells/1_000_000)
-	case text > largestText:
-		return f.at(0).Errorf("holds more than the limit of %d MB of text; remove the rows and columns that are not needed", largestText>>20)
+	case cells > maxCells:
+		return f.at(0).Errorf("has more than the limit of %d million cells, empty ones included; remove the rows and columns that are not needed", maxCells/1_000_000)
+	case text > maxTextBytes:
+		return f.at(0).Errorf("holds more than the limit of %d MB of text; remove the rows and columns that are not needed", maxTextBytes>>20)
 	}
 	return nil
 }
 
 // hold makes rows in memory the file's records.
 func (f *file) hold(rows []Row) {
-	f.untidy = true
+	f.needsRewrite = true
 	f.scan = func(visit func(Row) error) error {
 		for _, row := range rows {
 			if err := visit(row); err != nil {

@@ -353,8 +353,8 @@ func FuzzCell(f *testing.F) {
 					t.Fatalf("%q became %q", text, n)
 				}
 			}
-			if m, ok := parseMoment(spelledOut(text), c); ok {
-				if again, ok := parseMoment(m.String(), c); !ok || again.String() != m.String() {
+			if m, ok := parseDate(expandNumericDate(text), c); ok {
+				if again, ok := parseDate(m.String(), c); !ok || again.String() != m.String() {
 					t.Fatalf("%q became %q", text, m)
 				}
 			}

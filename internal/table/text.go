@@ -13,7 +13,7 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// openText settles the separator and the header of a CSV file.
+// openText detects the separator and the header of a CSV file.
 func (f *file) openText() error {
 	f.framed, f.scan = true, f.scanText
 	var best struct {
@@ -33,7 +33,7 @@ func (f *file) openText() error {
 		}
 	}
 	f.separator = cmp.Or(best.separator, map[string]byte{".tsv": '\t'}[extension(f.path)], ',')
-	f.untidy = false
+	f.needsRewrite = false
 	return f.findHeader()
 }
 
@@ -58,11 +58,11 @@ func (f *file) decoded() (io.Reader, io.Closer, error) {
 	}
 	var decoder transform.Transformer = transform.Nop
 	if encoding, err := htmlindex.Get(f.reading.Encoding); err == nil && encoding != unicode.UTF8 {
-		decoder, f.untidy = encoding.NewDecoder(), true
+		decoder, f.needsRewrite = encoding.NewDecoder(), true
 	}
 	buffered := bufio.NewReaderSize(raw, blockSize)
 	if start, _ := buffered.Peek(2); !utf8.Valid(start) && string(start) != "\xef\xbb" {
-		f.untidy = true // DuckDB skips the byte order mark of UTF-8 alone
+		f.needsRewrite = true // DuckDB skips the byte order mark of UTF-8 alone
 	}
 	return transform.NewReader(buffered, unicode.BOMOverride(decoder)), raw, nil
 }

@@ -1,21 +1,26 @@
 package table
 
 import (
+	"bytes"
 	"cmp"
+	"context"
 	"encoding/xml"
 	"errors"
-	"math"
+	"io"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/xuri/excelize/v2"
+	"golang.org/x/sync/errgroup"
 )
 
 // worksheet is the cells of one sheet, as text.
 type worksheet struct {
-	name    string
-	rows    []Row
-	width   int
-	pointed map[int]bool
+	name         string
+	rows         []Row
+	width        int
+	decimalPoint map[int]bool
 	// fault matters only if this is the sheet that is used.
 	fault error
 }
@@ -30,8 +35,21 @@ func (s *worksheet) isTable() bool {
 	return wide > 1
 }
 
-// become makes the sheet the file's table.
-func (s *worksheet) become(f *file) error {
+// find returns the index of the first row at or after a line.
+func (s *worksheet) find(line int) (index int, found bool) {
+	return slices.BinarySearchFunc(s.rows, line, func(row Row, line int) int { return cmp.Compare(row.Line, line) })
+}
+
+// cell returns a cell's place, or nil if it is empty.
+func (s *worksheet) cell(line, column int) *string {
+	if i, found := s.find(line); found && column >= 0 && column < len(s.rows[i].Cells) && s.rows[i].Cells[column] != "" {
+		return &s.rows[i].Cells[column]
+	}
+	return nil
+}
+
+// useSheet makes a sheet the file's table.
+func (f *file) useSheet(s *worksheet) error {
 	var records []Row
 	for i, row := range s.rows {
 		row.pad(s.width)
@@ -41,147 +59,140 @@ func (s *worksheet) become(f *file) error {
 		records = append(records, row)
 	}
 	f.hold(records)
-	f.pointed = s.pointed
-	return s.fault
+	f.decimalPoint, f.framed = s.decimalPoint, true
+	return cmp.Or(s.fault, f.findHeader())
 }
 
-// reference reads a cell's name, such as B7, as a column from 0 and a line from 1.
-func reference(name string) (column, line int) {
-	digits := strings.TrimLeft(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZ")
-	for _, letter := range name[:min(4, len(name)-len(digits))] {
-		column = 26*column + int(letter-'A') + 1
+func (w *workbook) readSheet(ctx context.Context, name string, content []byte) (*worksheet, error) {
+	s := &worksheet{name: name, decimalPoint: map[int]bool{}}
+	var m markup
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return w.readValues(ctx, s) })
+	group.Go(func() error { return m.read(ctx, content) })
+	if err := group.Wait(); err != nil {
+		return nil, err
 	}
-	line, _ = strconv.Atoi(digits)
-	return column - 1, line
-}
-
-// cell is a <c> tag as it is being read.
-type cell struct {
-	column             int
-	kind, style, value string
-	formula            bool
-	inline             richText
-}
-
-func (w *workbook) readSheet(part string) (*worksheet, error) {
-	s := &worksheet{pointed: map[int]bool{}}
-	var row Row
-	var c cell
-	start := func(tag xml.StartElement) error {
-		c.inline.start(tag.Name.Local)
-		switch tag.Name.Local {
-		case "row":
-			_, line := reference(attribute(tag, "r"))
-			row, c.column = Row{Line: max(line, row.Line+1)}, -1
-		case "c":
-			column, _ := reference(attribute(tag, "r"))
-			c = cell{column: max(column, c.column+1), kind: attribute(tag, "t"), style: attribute(tag, "s")}
-		case "f":
-			c.formula = true
-		case "mergeCell":
-			return w.fillDown(s, attribute(tag, "ref"))
-		}
-		return nil
-	}
-	end := func(name string, text []byte) error {
-		c.inline.end(name, text)
-		switch name {
-		case "v":
-			c.value = string(text)
-		case "c":
-			return w.place(s, &row, &c)
-		case "row":
-			if len(row.Cells) > 0 {
-				s.rows, s.width = append(s.rows, row), max(s.width, len(row.Cells))
-				row.Cells = nil
-			}
-			if w.cells+len(s.rows)*s.width > mostCells {
-				return w.tooLarge()
+	for _, c := range m.typed {
+		switch text := s.cell(int(c.line), int(c.column)); {
+		case text == nil && c.isFormula:
+			s.fault = cmp.Or(s.fault, w.file.at(int(c.line)).Errorf(
+				"has a formula that was never calculated; open the workbook in a spreadsheet program and save it"))
+		case text == nil:
+		case c.isBoolean:
+			*text = strconv.FormatBool(*text != "0")
+		default:
+			*text = w.numberText(*text, int(c.style))
+			if whole, fraction, _ := strings.Cut(*text, "."); fraction != "" && !strings.Contains(whole, ":") {
+				s.decimalPoint[int(c.column)] = true
 			}
 		}
-		return nil
 	}
-	err := w.walk(part, start, end)
-	w.cells += len(s.rows) * s.width
-	return s, err
-}
-
-// place writes a cell's text into its row.
-func (w *workbook) place(s *worksheet, row *Row, c *cell) error {
-	text := tidy(c.value)
-	switch {
-	case c.kind == "inlineStr":
-		text = c.inline.take()
-	case text == "" && c.formula && c.kind != "str":
-		s.fault = cmp.Or(s.fault, w.file.at(row.Line).Errorf("has a formula that was never calculated; open the workbook in a spreadsheet program and save it"))
-	case text == "":
-	case c.kind == "s":
-		index, err := strconv.Atoi(text)
-		if err != nil || index < 0 || index >= len(w.strings) {
-			return errors.New("a cell's text is missing")
-		}
-		text = w.strings[index]
-	case c.kind == "b":
-		text = strconv.FormatBool(text != "0")
-	case c.kind == "" || c.kind == "n":
-		text = w.numberText(text, c.style)
-		if whole, fraction, _ := strings.Cut(text, "."); fraction != "" && !strings.Contains(whole, ":") {
-			s.pointed[c.column] = true
+	for _, span := range m.merged {
+		if err := w.fillDown(s, span); err != nil {
+			return nil, err
 		}
 	}
-	if text == "" {
-		return nil
-	}
-	w.text += len(text)
-	if c.column >= mostColumns || c.column < len(row.Cells) || w.text > largestText {
-		return w.tooLarge()
-	}
-	row.pad(c.column)
-	row.Cells = append(row.Cells, text)
-	return nil
+	return s, nil
 }
 
-// numberText writes a stored number as what it stands for: a date, a time, a code or a number of 15 digits.
-func (w *workbook) numberText(stored, style string) string {
-	value, err := strconv.ParseFloat(stored, 64)
+// readValues takes each cell's value as it is stored.
+func (w *workbook) readValues(ctx context.Context, s *worksheet) error {
+	rows, err := w.Rows(s.name)
 	if err != nil {
-		return stored
+		return err
 	}
-	var format cellFormat
-	if index, _ := strconv.Atoi(style); index >= 0 && index < len(w.formats) {
-		format = w.formats[index]
+	for line := 1; rows.Next(); line++ {
+		cells, err := rows.Columns(excelize.Options{RawCellValue: true})
+		if err := cmp.Or(err, ctx.Err()); err != nil {
+			return err
+		}
+		for i, cell := range cells {
+			w.text += len(cell)
+			cells[i] = tidy(strings.ReplaceAll(cell, "\r\n", "\n"))
+		}
+		if len(cells) > 0 {
+			s.rows, s.width = append(s.rows, Row{line, cells}), max(s.width, len(cells))
+		}
+		if w.cells+len(s.rows)*s.width > maxCells || s.width > maxColumns || w.text > maxTextBytes {
+			return w.tooLarge()
+		}
 	}
-	const year10000 = 2958466
-	switch {
-	case format.clock && !format.date && value >= 0 && value < 1:
-		_, clock, _ := strings.Cut(serialTime(value), " ")
-		return cmp.Or(clock, "00:00:00")
-	case format.date && value >= 0 && value < year10000:
-		return serialTime(value + w.epoch)
-	case isDigits(stored):
-		return strings.Repeat("0", max(0, format.digits-len(stored))) + stored
-	case value != math.Trunc(value):
-		value, _ = strconv.ParseFloat(strconv.FormatFloat(value, 'e', sureDigits-1, 64), 64)
+	w.cells += len(s.rows) * s.width
+	return rows.Close()
+}
+
+// markup is what excelize's row iterator does not report: cell types, merged ranges, and XML that is broken.
+// Its other calls do, but they hold the whole sheet at some 200 bytes a cell, with no bound on the empty ones.
+type markup struct {
+	typed  []typedCell
+	merged []string
+}
+
+// typedCell is a cell that holds a number or a boolean.
+type typedCell struct {
+	line, column, style  int32
+	isBoolean, isFormula bool
+}
+
+func (m *markup) read(ctx context.Context, content []byte) error {
+	decoder := xml.NewDecoder(bytes.NewReader(content))
+	line, column, isTyped := 0, 0, false
+	for ctx.Err() == nil {
+		token, err := decoder.Token()
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		switch tag, _ := token.(xml.StartElement); tag.Name.Local {
+		case "row":
+			stated, _ := strconv.Atoi(attribute(tag, "r"))
+			line, column = max(stated, line+1), 0
+		case "c":
+			column++
+			if stated, _, err := excelize.CellNameToCoordinates(attribute(tag, "r")); err == nil {
+				column = stated
+			}
+			kind := attribute(tag, "t")
+			if isTyped = kind == "" || kind == "n" || kind == "b"; isTyped {
+				style, _ := strconv.Atoi(attribute(tag, "s"))
+				m.typed = append(m.typed, typedCell{int32(line), int32(column - 1), int32(style), kind == "b", false})
+			}
+		case "f":
+			if isTyped {
+				m.typed[len(m.typed)-1].isFormula = true
+			}
+		case "mergeCell":
+			m.merged = append(m.merged, attribute(tag, "ref"))
+		case "extLst": // its formulas belong to no cell
+			isTyped = false
+		}
 	}
-	return strconv.FormatFloat(value, 'f', -1, 64)
+	return ctx.Err()
+}
+
+func attribute(tag xml.StartElement, name string) string {
+	for _, a := range tag.Attr {
+		if a.Name.Local == name {
+			return a.Value
+		}
+	}
+	return ""
 }
 
 // fillDown repeats a label that is merged over several rows. An amount stays in the first, so that it counts once.
 func (w *workbook) fillDown(s *worksheet, span string) error {
 	from, to, _ := strings.Cut(span, ":")
-	column, first := reference(from)
-	_, last := reference(to)
-	top, found := slices.BinarySearchFunc(s.rows, first, func(row Row, line int) int { return cmp.Compare(row.Line, line) })
-	if !found || column < 0 || column >= len(s.rows[top].Cells) || isNumber(s.rows[top].Cells[column]) {
+	column, first, _ := excelize.CellNameToCoordinates(from) // a bad name finds no cell
+	_, last, _ := excelize.CellNameToCoordinates(to)
+	label := s.cell(first, column-1)
+	if label == nil || isNumber(*label) {
 		return nil
 	}
-	label := s.rows[top].Cells[column]
-	for i := top + 1; i < len(s.rows) && s.rows[i].Line <= last; i++ {
-		row := &s.rows[i]
-		row.pad(column + 1)
-		row.Cells[column] = label
-		w.text += 1 + len(label)
-		if w.text > largestText {
+	for i, _ := s.find(first + 1); i < len(s.rows) && s.rows[i].Line <= last; i++ {
+		s.rows[i].pad(column)
+		s.rows[i].Cells[column-1] = *label
+		if w.text += 1 + len(*label); w.text > maxTextBytes {
 			return w.tooLarge()
 		}
 	}

@@ -15,8 +15,8 @@ const (
 	yearFirst
 )
 
-// moment is a date, perhaps with a time of day and an offset.
-type moment struct {
+// dateTime is a date, perhaps with a time of day and an offset.
+type dateTime struct {
 	year, month, day int
 	// clock is the time of day as SQL writes it, with its offset if zoned.
 	clock string
@@ -25,12 +25,12 @@ type moment struct {
 	plain bool
 }
 
-func (m moment) String() string {
+func (m dateTime) String() string {
 	return strings.TrimSpace(time.Date(m.year, time.Month(m.month), m.day, 0, 0, 0, 0, time.UTC).Format(time.DateOnly) + " " + m.clock)
 }
 
-// parseMoment reads a date whose parts, where they could be taken either way, are in the given order.
-func parseMoment(text string, order convention) (m moment, ok bool) {
+// parseDate reads a date whose parts, where they could be taken either way, are in the given order.
+func parseDate(text string, order convention) (m dateTime, ok bool) {
 	if len(text) < len("1/2/26") || len(text) > 60 {
 		return m, false
 	}
@@ -55,7 +55,7 @@ func parseMoment(text string, order convention) (m moment, ok bool) {
 		(m.day <= 28 || time.Date(m.year, time.Month(m.month), m.day, 0, 0, 0, 0, time.UTC).Day() == m.day)
 }
 
-func (m *moment) setDate(date string, order convention) bool {
+func (m *dateTime) setDate(date string, order convention) bool {
 	var parts, gaps [3]string
 	rest := date
 	if name, after, ok := strings.Cut(date, ", "); ok && date[0] > '9' && !strings.Contains(name, " ") && monthNamed(name) == 0 {
@@ -165,8 +165,8 @@ func serialTime(days float64) string {
 	return strings.TrimSuffix(t.Format("2006-01-02 15:04:05.999"), " 00:00:00")
 }
 
-// spelledOut rewrites a date that was saved as a number: 20260131, or a spreadsheet's 46053.
-func spelledOut(text string) string {
+// expandNumericDate rewrites a date that was saved as a number: 20260131, or a spreadsheet's 46053.
+func expandNumericDate(text string) string {
 	const year1970, year2100 = 25569, 73051
 	if len(text) == 8 && isDigits(text) {
 		return text[:4] + "-" + text[4:6] + "-" + text[6:]

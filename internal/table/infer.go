@@ -9,9 +9,9 @@ import (
 	"cairn/internal/schema"
 )
 
-// survey shows every cell of the rows that each visits to its column, and counts the rows.
+// profileColumns shows every cell of the rows that each visits to its column, and counts the rows.
 // The columns take one batch side by side while the next is being read.
-func (f *file) survey(each func(visit func(Row) error) error) (columns []*column, rows int64, err error) {
+func (f *file) profileColumns(each func(visit func(Row) error) error) (columns []*column, rows int64, err error) {
 	const batchBytes = 1 << 20
 	columns = f.newColumns()
 	var observing sync.WaitGroup
@@ -50,13 +50,13 @@ func (f *file) survey(each func(visit func(Row) error) error) (columns []*column
 	return columns, rows, err
 }
 
-// settle gives each column its kind and convention.
-func (f *file) settle(columns []*column) error {
+// inferTypes gives each column its kind and convention.
+func (f *file) inferTypes(columns []*column) error {
 	var problems problem.List
 	shown := conventionsOf(columns)
 	for _, c := range columns {
-		if len(problems) < mostProblems {
-			problems.Add(f.at(0), f.settleColumn(c, shown))
+		if len(problems) < maxProblems {
+			problems.Add(f.at(0), f.inferType(c, shown))
 		}
 	}
 	return problems.Err()
@@ -77,55 +77,55 @@ func conventionsOf(columns []*column) (shown conventions) {
 	return shown
 }
 
-func (f *file) settleColumn(c *column, shown conventions) (err error) {
+func (f *file) inferType(c *column, shown conventions) (err error) {
 	c.kind = schema.Text
 	numbers, dates := c.numbers.count, c.dates.count
 	filled := numbers + dates + c.booleans + c.strays
 	fractional := c.sizes[point].fractional || c.sizes[comma].fractional
 	// A few odd cells among very many of one kind are slips. Reading all as text would hide them.
 	nearly := func(n, toOne int) bool {
-		return c.strays <= mostStrays && (filled-n == 1 && n > 1 || toOne*(filled-n) <= n)
+		return c.strays <= maxStrays && (filled-n == 1 && n > 1 || toOne*(filled-n) <= n)
 	}
 	switch {
 	case c.keepText, filled == 0:
 	case c.booleans == filled:
 		c.kind = schema.Boolean
-	case c.code && (c.dressed[0] || c.dressed[1] || fractional || numbers != filled && dates != filled):
+	case c.code && (c.formatted[0] || c.formatted[1] || fractional || numbers != filled && dates != filled):
 	case dates == filled:
 		c.kind = schema.Date
 		if c.zoned {
 			c.kind = schema.Zoned
-		} else if c.clocked {
+		} else if c.hasTime {
 			c.kind = schema.Timestamp
 		}
 		c.convention, err = f.dateOrder(c, shown)
 	case nearly(dates, 4):
-		return f.odd(c, "date", c.stray, c.firstNumber)
+		return f.strayError(c, "date", c.stray, c.firstNumber)
 	case c.padded:
 	case numbers == filled:
 		c.convention, err = f.decimalMark(c, shown)
 		c.kind = c.sizes[c.convention].kind()
 	case nearly(numbers, 4) && (fractional || c.unit != ""), nearly(numbers, 100) && !c.lettered: // whole numbers may be codes or sizes
-		return f.odd(c, "number", c.stray, c.firstDate)
+		return f.strayError(c, "number", c.stray, c.firstDate)
 	}
 	return err
 }
 
 func (s size) kind() schema.Kind {
-	const longestExactFraction = 12
+	const maxExactScale = 12
 	switch {
 	case s.scale == 0 && s.whole > 18: // no quantity, but a card or a parcel
 		return schema.Text
 	case !s.fractional && s.whole <= 18:
 		return schema.Integer
-	case s.whole+s.scale > 38, s.scale > longestExactFraction && !s.precise:
+	case s.whole+s.scale > 38, s.scale > maxExactScale && !s.precise:
 		return schema.Float
 	}
 	return schema.Decimal
 }
 
-// odd refuses the first of the cells that was found. With none, the odd cell is a boolean, and the column stays text.
-func (f *file) odd(c *column, kind string, cells ...sample) error {
+// strayError refuses the first of the cells that was found. With none, the odd cell is a boolean, and the column stays text.
+func (f *file) strayError(c *column, kind string, cells ...sample) error {
 	for _, cell := range cells {
 		if cell.found() {
 			return f.at(cell.line).Errorf("%s in %s is not a %s, as the column's other values are; correct or empty it, or to read the column as text set %s",
@@ -135,7 +135,7 @@ func (f *file) odd(c *column, kind string, cells ...sample) error {
 	return nil
 }
 
-func (f *file) clash(c *column, what string, a, b sample) error {
+func (f *file) conflictError(c *column, what string, a, b sample) error {
 	if a.line < b.line {
 		a, b = b, a
 	}
@@ -153,45 +153,45 @@ func (e *evidence) choose(set, shown [2]bool) (chosen convention, sure bool) {
 			return 1, true
 		}
 	}
-	return 0, !e.torn.found()
+	return 0, !e.ambiguous.found()
 }
 
 func (f *file) decimalMark(c *column, shown conventions) (convention, error) {
 	e, set := &c.numbers, f.reading.DecimalMark
 	switch {
 	case e.only[point].found() && e.only[comma].found():
-		return point, f.clash(c, "decimal mark", e.only[point], e.only[comma])
+		return point, f.conflictError(c, "decimal mark", e.only[point], e.only[comma])
 	case c.otherUnit.found():
-		return point, f.clash(c, "unit", c.withUnit, c.otherUnit)
+		return point, f.conflictError(c, "unit", c.withUnit, c.otherUnit)
 	case c.unit == "%" && c.bare.found() && strings.Trim(c.bare.text, "0.,") != "":
-		return point, f.clash(c, "unit", c.withUnit, c.bare)
+		return point, f.conflictError(c, "unit", c.withUnit, c.bare)
 	}
 	mark, sure := e.choose([2]bool{set == ".", set == ","}, shown.marks)
 	// Those who write decimal commas do not separate their cells with commas.
-	if sure || f.separator == ',' && !c.dressed[point] && !shown.marks[comma] {
+	if sure || f.separator == ',' && !c.formatted[point] && !shown.marks[comma] {
 		return mark, nil
 	}
-	asPoint, _ := parseNumber(e.torn.text, point)
-	asComma, _ := parseNumber(e.torn.text, comma)
-	return point, f.ambiguous(c, e.torn, "decimal_mark", [2]string{".", ","}, asPoint, asComma)
+	asPoint, _ := parseNumber(e.ambiguous.text, point)
+	asComma, _ := parseNumber(e.ambiguous.text, comma)
+	return point, f.ambiguityError(c, e.ambiguous, "decimal_mark", [2]string{".", ","}, asPoint, asComma)
 }
 
 func (f *file) dateOrder(c *column, shown conventions) (convention, error) {
 	e, set := &c.dates, f.reading.DateOrder
 	if e.only[dayFirst].found() && e.only[monthFirst].found() {
-		return dayFirst, f.clash(c, "order of day and month", e.only[dayFirst], e.only[monthFirst])
+		return dayFirst, f.conflictError(c, "order of day and month", e.only[dayFirst], e.only[monthFirst])
 	}
 	order, sure := e.choose([2]bool{set == "dmy", set == "mdy"}, shown.orders)
 	// Dates with dots have the day first wherever they are in use.
-	if _, rest := leadingDigits(e.torn.text); sure || rest[0] == '.' {
+	if _, rest := leadingDigits(e.ambiguous.text); sure || rest[0] == '.' {
 		return order, nil
 	}
-	asDay, _ := parseMoment(e.torn.text, dayFirst)
-	asMonth, _ := parseMoment(e.torn.text, monthFirst)
-	return dayFirst, f.ambiguous(c, e.torn, "date_order", [2]string{"dmy", "mdy"}, asDay, asMonth)
+	asDay, _ := parseDate(e.ambiguous.text, dayFirst)
+	asMonth, _ := parseDate(e.ambiguous.text, monthFirst)
+	return dayFirst, f.ambiguityError(c, e.ambiguous, "date_order", [2]string{"dmy", "mdy"}, asDay, asMonth)
 }
 
-func (f *file) ambiguous(c *column, cell sample, key string, values [2]string, first, second fmt.Stringer) error {
+func (f *file) ambiguityError(c *column, cell sample, key string, values [2]string, first, second fmt.Stringer) error {
 	return f.at(cell.line).Errorf("%s in %s is ambiguous, and no other value settles it; for %s set %s, and for %s set %s",
 		cell, c.name, first, setting(key, values[0]), second, setting(key, values[1]))
 }
