@@ -24,14 +24,14 @@ func (l *loader) gather(documents []*node) {
 		f.doneShared()
 		for _, section := range []string{"models", "seeds", "snapshots"} {
 			for _, n := range document.find(section).items() {
-				l.models[nameOf(n)] = n
+				l.models[nameOf(n)], l.sections[nameOf(n)] = n, section
 			}
 		}
 		for _, n := range document.find("sources").items() {
 			l.dbtSources[nameOf(n)] = n
 		}
 	}
-	for name := range l.sql {
+	for name := range l.resources {
 		l.excludes(name)
 	}
 	for _, n := range models {
@@ -50,7 +50,7 @@ func (l *loader) gather(documents []*node) {
 	for _, n := range configurations {
 		l.readConfiguration(n)
 	}
-	l.settleSpines()
+	l.resolveSpines()
 }
 
 // gatherModel takes what is semantic in one of dbt's own models.

@@ -87,7 +87,7 @@ func (l *loader) withDocs(at problem.Place, text string) string {
 	if l.docs == nil {
 		l.docs = map[string]string{}
 		for _, file := range l.markdown {
-			content, err := plaintext.ReadFile(file, largestFile)
+			content, err := plaintext.ReadFile(file, maxFileBytes)
 			l.problems.Add(problem.Place{}, err)
 			for _, block := range docBlock().FindAllStringSubmatch(string(content), -1) {
 				l.docs[block[1]] = strings.TrimSpace(block[2])
@@ -99,11 +99,11 @@ func (l *loader) withDocs(at problem.Place, text string) string {
 	for _, call := range docCall().FindAllString(text, -1) {
 		l.docBytes += len(block(call))
 	}
-	if l.docBytes <= largestFile {
+	if l.docBytes <= maxFileBytes {
 		return docCall().ReplaceAllStringFunc(text, block)
 	}
-	if before <= largestFile { // once is enough, and no exclusion drops it
-		l.problems.Addf(at, "doc() calls add more than the limit of %d MB to the project's descriptions; shorten their blocks", largestFile>>20)
+	if before <= maxFileBytes { // once is enough, and no exclusion drops it
+		l.problems.Addf(at, "doc() calls add more than the limit of %d MB to the project's descriptions; shorten their blocks", maxFileBytes>>20)
 	}
 	return ""
 }

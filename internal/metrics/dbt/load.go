@@ -1,6 +1,10 @@
 // Package dbt reads semantic models and metrics in any of dbt's formats: MetricFlow's standalone
 // YAML, dbt's YAML before and since 1.12, and semantic_manifest.json.
 //
+// A dbt model is a table that dbt builds, and a semantic model says what one table's columns mean.
+// A target is the entry of profiles.yml that gives the warehouse and schema to build in. A definition
+// is anything with a name: a semantic model, measure, metric or saved query.
+//
 // Files become trees of nodes, definitions are gathered from the trees, and then each definition
 // is read by one function, whichever format it came in.
 package dbt
@@ -10,13 +14,14 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"cairn/internal/metrics/model"
 	"cairn/internal/problem"
 )
 
-// mostSuggestions bounds the search for near names, each of which reads every name in the project.
-const mostSuggestions = 50
+// maxSuggestions bounds the search for near names, each of which reads every name in the project.
+const maxSuggestions = 50
 
 // loader holds one run of Load.
 type loader struct {
@@ -29,6 +34,13 @@ type loader struct {
 	names map[string]bool
 	// models and dbtSources are dbt's own entries, by name.
 	models, dbtSources map[string]*node
+	// sections says of each of the models whether it is listed under models, seeds or snapshots.
+	sections map[string]string
+	// sourcesNamed lists the schemas of dbt's sources, by table name.
+	sourcesNamed map[string][]string
+	// naming and built are read when a table is first named by ref() or source().
+	naming func() naming
+	built  func() builtTables
 	// configs and docs hold what was read from SQL and Markdown files.
 	configs map[string]map[string]string
 	docs    map[string]string
@@ -56,7 +68,7 @@ const NoModels = "holds no semantic model; define one, or set models to the fold
 // models, semantic models, metrics and saved queries that exclude names, and whatever reads them.
 // The error lists every problem. Tables, SQL and filter templates are left for the caller to check.
 func Load(path string, exclude []string) (*model.Model, error) {
-	files, err := survey(path)
+	files, err := findFiles(path)
 	if err != nil {
 		return nil, err
 	}
@@ -73,6 +85,15 @@ func newLoader(files *layout, exclude []string) *loader {
 		sources: newIndex[*model.Source]("semantic model"), measures: newIndex[*model.Measure]("measure"),
 		metrics: newIndex[*model.Metric]("metric"), saved: newIndex[*model.SavedQuery]("saved query"),
 	}
+	l.sections, l.naming = map[string]string{}, sync.OnceValue(l.readNaming)
+	l.built = sync.OnceValue(func() builtTables {
+		if l.project == nil {
+			return builtTables{}
+		}
+		built, err := readBuiltTables(l.targetDir, l.project.find("name").String())
+		l.problems.Add(problem.Place{}, err)
+		return built
+	})
 	for _, name := range exclude {
 		l.excluded[strings.ToLower(name)] = false
 	}
@@ -122,7 +143,7 @@ func (l *loader) excludes(names ...string) bool {
 
 func suggest[T any](l *loader, name string, candidates map[string]T) string {
 	l.suggestions++
-	if l.suggestions > mostSuggestions {
+	if l.suggestions > maxSuggestions {
 		return "correct the name"
 	}
 	return problem.Suggest(name, slices.Collect(maps.Keys(candidates)))

@@ -136,9 +136,9 @@ sources:
 	m := mustLoad(t, dir)
 	var got []string
 	for _, s := range m.Sources {
-		got = append(got, s.Table.String()+"@"+s.CustomSchema)
+		got = append(got, s.Table.String()+"@"+strings.Join(s.Schemas.Allowed, ","))
 	}
-	if want := []string{"plain@", "other@", "real@marts", "raw.tbl_people@", "versioned_v10@", "first@"}; !slices.Equal(got, want) {
+	if want := []string{"plain@", "other@", "real@marts,*_marts", "raw.tbl_people@", "versioned_v10@", "first@"}; !slices.Equal(got, want) {
 		t.Errorf("got %v", got)
 	}
 	if len(m.Spines) != 1 || m.Spines[0].Column != "date_day" {

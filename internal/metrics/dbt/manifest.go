@@ -2,9 +2,8 @@ package dbt
 
 import (
 	"bytes"
-	"encoding/json"
+	"encoding/json/jsontext"
 	"errors"
-	"fmt"
 	"io"
 
 	"cairn/internal/problem"
@@ -12,7 +11,7 @@ import (
 
 // manifestParser reads JSON, which a YAML parser cannot: it refuses the way dbt escapes an emoji.
 type manifestParser struct {
-	*json.Decoder
+	*jsontext.Decoder
 	text []byte
 	// at is the place of the byte at offset.
 	at     problem.Place
@@ -21,13 +20,14 @@ type manifestParser struct {
 
 // parseManifest returns a semantic_manifest.json as a list of one document.
 func parseManifest(file string, text []byte) (*node, error) {
-	p := manifestParser{Decoder: json.NewDecoder(bytes.NewReader(text)), text: text, at: problem.Place{File: file, Line: 1}}
-	p.UseNumber()
+	// A key that is written twice is reported where it is read, as in YAML.
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(text), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	p := manifestParser{Decoder: decoder, text: text, at: problem.Place{File: file, Line: 1}}
 	root, err := p.value(0)
 	if err != nil {
 		return nil, err
 	}
-	if _, err := p.Token(); !errors.Is(err, io.EOF) {
+	if _, err := p.ReadToken(); !errors.Is(err, io.EOF) {
 		return nil, p.invalid(errors.New("more text follows the end"))
 	}
 	if root.find("nodes") != nil {
@@ -36,13 +36,13 @@ func parseManifest(file string, text []byte) (*node, error) {
 	return &node{kind: sequence, children: []*node{root}}, nil
 }
 
-func (p *manifestParser) next() (json.Token, error) {
-	token, err := p.Token()
+func (p *manifestParser) next() (jsontext.Token, error) {
+	token, err := p.ReadToken()
 	end := max(p.offset, p.InputOffset())
 	p.at.Line += bytes.Count(p.text[p.offset:end], []byte("\n"))
 	p.offset = end
 	if err != nil {
-		return nil, p.invalid(err)
+		return token, p.invalid(err)
 	}
 	return token, nil
 }
@@ -57,32 +57,33 @@ func (p *manifestParser) value(depth int) (*node, error) {
 		return nil, err
 	}
 	n := &node{at: p.at}
-	switch token {
-	case nil, false: // a manifest spells out every key that was never set, as one of these
+	switch token.Kind() {
+	case 'n', 'f': // a manifest spells out every key that was never set, as one of these
 		return n, nil
-	case json.Delim('{'):
+	case '{':
 		n.kind = mapping
-	case json.Delim('['):
+	case '[':
 		n.kind = sequence
 	default:
-		n.kind, n.text = scalar, fmt.Sprint(token)
+		n.kind, n.text = scalar, token.String()
 		return n, nil
 	}
-	if depth > deepestNesting {
+	if depth > maxNesting {
 		return nil, tooDeep(n.at)
 	}
-	for p.More() {
-		var key json.Token
+	for p.PeekKind() != '}' && p.PeekKind() != ']' {
+		var key string
 		if n.kind == mapping {
-			if key, err = p.next(); err != nil {
+			if token, err = p.next(); err != nil {
 				return nil, err
 			}
+			key = token.String()
 		}
 		child, err := p.value(depth + 1)
 		if err != nil {
 			return nil, err
 		}
-		child.key, _ = key.(string)
+		child.key = key
 		n.children = append(n.children, child)
 	}
 	_, err = p.next()

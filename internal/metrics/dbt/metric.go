@@ -8,8 +8,8 @@ import (
 	"cairn/internal/metrics/model"
 )
 
-// largestMetric bounds a metric's inputs and theirs, which can double with every level.
-const largestMetric = 1000
+// maxMetricSize bounds a metric's inputs and theirs, which can double with every level.
+const maxMetricSize = 1000
 
 func (l *loader) readMetric(d *definition[*model.Metric]) *model.Metric {
 	d.size = 1
@@ -46,8 +46,8 @@ func (l *loader) readMetric(d *definition[*model.Metric]) *model.Metric {
 	default:
 		f.acceptRest()
 	}
-	if d.size > largestMetric {
-		f.problems.Addf(f.at, "%s is built from more than the limit of %d metrics; use fewer inputs or levels", f.what, largestMetric)
+	if d.size > maxMetricSize {
+		f.problems.Addf(f.at, "%s is built from more than the limit of %d metrics; use fewer inputs or levels", f.what, maxMetricSize)
 		d.size = 1
 	}
 	return m
@@ -136,8 +136,8 @@ func (l *loader) input(f *fields, n *node) *model.Metric {
 		cycle := l.reading[slices.Index(l.reading, d.name):]
 		f.problems.Addf(n.at, "%s reads itself: %s -> %s; remove one of these inputs", f.what, strings.Join(cycle, " -> "), d.name)
 		return nil
-	case len(l.reading) > largestMetric:
-		f.problems.Addf(n.at, "%s is nested deeper than the limit of %d metrics; use fewer levels", f.what, largestMetric)
+	case len(l.reading) > maxMetricSize:
+		f.problems.Addf(n.at, "%s is nested deeper than the limit of %d metrics; use fewer levels", f.what, maxMetricSize)
 		return nil
 	}
 	m := d.read(l.readMetric)

@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	deepestNesting = 100
+	maxNesting = 100
 	// A file's aliases may add aliasAllowance values, and aliasRatio more for each that is written out.
 	aliasAllowance = 100_000
 	aliasRatio     = 10
@@ -62,6 +62,24 @@ func (n *node) find(keys ...string) *node {
 		}
 	}
 	return nil
+}
+
+// keys lists the keys of a mapping.
+func (n *node) keys() (keys []string) {
+	if n.is(mapping) {
+		for _, child := range n.children {
+			keys = append(keys, child.key)
+		}
+	}
+	return keys
+}
+
+// place returns where the node is, and no place for nil.
+func (n *node) place() problem.Place {
+	if n == nil {
+		return problem.Place{}
+	}
+	return n.at
 }
 
 // String returns a scalar's text, and nothing for any other node.
@@ -129,7 +147,7 @@ func (e *expander) expand(y *yaml.Node, depth int) (*node, error) {
 	if e.budget < 0 {
 		return nil, n.at.Errorf("anchors add more than the limit of %d values, and %d for each one written; use fewer aliases inside anchors", aliasAllowance, aliasRatio)
 	}
-	if depth > deepestNesting {
+	if depth > maxNesting {
 		return nil, tooDeep(n.at)
 	}
 	if y.Tag != "" && !strings.HasPrefix(y.Tag, "!!") {
@@ -199,5 +217,5 @@ func (e *expander) expandMapping(n *node, y *yaml.Node, depth int) error {
 }
 
 func tooDeep(at problem.Place) error {
-	return at.Errorf("values nest deeper than the limit of %d; flatten them, and let no anchor hold itself", deepestNesting)
+	return at.Errorf("values nest deeper than the limit of %d; flatten them, and let no anchor hold itself", maxNesting)
 }

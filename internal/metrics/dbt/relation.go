@@ -2,12 +2,12 @@ package dbt
 
 import (
 	"cmp"
-	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
 	"sync"
 
+	"cairn/internal/metrics/model"
 	"cairn/internal/plaintext"
 	"cairn/internal/problem"
 	"cairn/internal/schema"
@@ -19,10 +19,11 @@ func pattern(expression string) func() *regexp.Regexp {
 }
 
 var (
-	referenceCall = pattern(`^(?:\{\{)?\s*(ref|source)\(\s*['"]([^'"]+)['"]\s*(?:,\s*['"]([^'"]+)['"]\s*)?(?:,\s*(?:v|version)\s*=\s*['"]?([\w.]+)['"]?\s*)?\)\s*(?:\}\})?$`)
-	jinjaComment  = pattern(`(?s)\{#.*?#\}`)
-	configCall    = pattern(`(?s)\{\{-?\s*config\s*\((.*?)\)\s*-?\}\}`)
-	configSetting = pattern(`\b(alias|schema|enabled)\s*=\s*(?:['"]([^'"]*)['"]|(\w+))\s*(?:,|$)`)
+	referenceCall = pattern(`^(?:\{\{)?\s*(ref|source)\(\s*['"]([^'"]+)['"]\s*(?:,\s*['"]([^'"]+)['"]\s*)?` +
+		`(?:,\s*(?:v|version)\s*=\s*['"]?([\w.]+)['"]?\s*)?\)\s*(?:\}\})?$`)
+	namingMacro = pattern(`(?s)\{%-?\s*macro\s+(?:\w+__)?generate_(schema|alias)_name\s*\(.*?%\}(.*?)\{%-?\s*endmacro`)
+	// forEnvironment is the body of a macro that only chooses dbt's other built-in rule.
+	forEnvironment = pattern(`^\s*\{\{-?\s*generate_schema_name_for_env\([\w\s,=]*\)\s*-?\}\}\s*$`)
 )
 
 // reference is a call of ref() or source(). Its function is empty for any other text.
@@ -44,48 +45,142 @@ func (r reference) model() string {
 	return strings.ToLower(cmp.Or(r.second, r.first))
 }
 
-// readRelation returns the table behind model or node_relation, and dbt's custom schema for it.
-func (l *loader) readRelation(f *fields) (table schema.Name, customSchema string) {
+// naming is how a project names its tables.
+type naming struct {
+	// target is nil where there is no profile, or where targetErr says why it cannot be read.
+	target    *Target
+	targetErr error
+	// ownSchemas and ownAliases are set where the project's macros replace dbt's rules.
+	ownSchemas, ownAliases bool
+	// forEnvironment is set where a custom schema holds only in the target prod, and there stands alone.
+	forEnvironment bool
+}
+
+func (l *loader) readNaming() (n naming) {
+	if l.project == nil {
+		return n
+	}
+	n.target, n.targetErr = readTarget(l.dir, l.project)
+	for _, file := range l.macros {
+		text, err := plaintext.ReadFile(file, maxFileBytes)
+		l.problems.Add(problem.Place{}, err)
+		if !strings.Contains(string(text), "generate_") {
+			continue
+		}
+		for _, macro := range namingMacro().FindAllStringSubmatch(jinjaComment().ReplaceAllString(string(text), ""), -1) {
+			switch {
+			case macro[1] == "alias":
+				n.ownAliases = true
+			case forEnvironment().MatchString(macro[2]):
+				n.forEnvironment = true
+			default:
+				n.ownSchemas = true
+			}
+		}
+	}
+	return n
+}
+
+// readRelation returns the table behind model or node_relation.
+func (l *loader) readRelation(f *fields) (schema.Name, model.SchemaRule) {
 	n := f.need("model", "node_relation")
 	if n == nil {
-		return table, ""
+		return schema.Name{}, model.SchemaRule{}
 	}
 	if n.key == "node_relation" {
 		relation := f.open(n, "node_relation")
 		relation.accept("database", "relation_name")
 		defer relation.done()
-		return schema.Name{Schema: f.text(relation.get("schema_name")), Table: f.text(relation.need("alias"))}, ""
+		table := schema.Name{Schema: f.text(relation.get("schema_name")), Table: f.text(relation.need("alias"))}
+		return table, model.SchemaRule{}
 	}
 	switch r := parseReference(f.text(n)); {
 	case r.function == "ref":
-		return l.modelTable(r.model(), r.version)
+		return l.modelTable(f, r.model(), r.version)
 	case r.function == "source" && r.second != "":
-		return l.sourceTable(r.first, r.second), ""
+		return l.sourceTable(r.first, r.second), model.SchemaRule{}
 	}
 	f.problems.Addf(n.at, "%s has the model %s; write ref('name') or source('name', 'table')", f.what, quote(n.text))
-	return table, ""
+	return schema.Name{}, model.SchemaRule{}
 }
 
-// modelTable returns the table that dbt builds for a model. Its schema depends on the profile.
-func (l *loader) modelTable(name, version string) (table schema.Name, customSchema string) {
+// modelTable returns the table that dbt builds for a model. The profile and dbt's own rules come before
+// the manifest, which any developer's run rewrites. Where neither tells, the table has a rule and no schema.
+func (l *loader) modelTable(f *fields, name, version string) (schema.Name, model.SchemaRule) {
+	n := l.naming()
+	key, setting := l.modelSettings(name, version)
+	jinja := template{l.project, n.target}
+	alias, aliasErr := jinja.render(cmp.Or(setting("alias"), key))
+	custom, customErr := jinja.render(setting("schema"))
+	fixed, fixedErr := jinja.render(setting("target_schema"))
+	base, baseErr := "", n.targetErr
+	if n.target != nil {
+		base, baseErr = n.target.Schema()
+	}
+	err := cmp.Or(baseErr, aliasErr, customErr, fixedErr)
+	inPackage := l.hasPackages && l.resources[key].path == "" && l.resources[name].path == "" && l.models[name] == nil
+
+	table := schema.Name{Schema: fixed, Table: alias}
+	if fixed == "" && base != "" && !inPackage {
+		table.Schema = n.schemaOf(base, custom)
+	}
+	if err == nil && table.Schema != "" && !n.ownSchemas && !n.ownAliases {
+		return table, model.SchemaRule{}
+	}
+	if built := cmp.Or(l.built().byReference[key], l.built().byAlias[strings.ToLower(alias)]); built.Table != "" {
+		return built, model.SchemaRule{}
+	}
+	var rule model.SchemaRule
+	switch {
+	case err != nil:
+		f.problems.Addf(f.at, "the table of the dbt model %s is not known: %v; mend that, or run dbt parse", name, err)
+	case table.Schema != "":
+	case inPackage && base != "":
+		rule.Allowed = []string{base, base + "_*"}
+	case custom != "":
+		rule.Allowed = []string{custom, cmp.Or(base, "*") + "_" + custom}
+	default:
+		rule.Denied = l.sourceSchemas(alias)
+	}
+	return table, rule
+}
+
+// schemaOf returns the schema of a model with a custom schema or none, or "" where only the project's macro knows.
+func (n naming) schemaOf(base, custom string) string {
+	switch custom = strings.TrimSpace(custom); {
+	case custom == "", n.forEnvironment && n.target.Name != "prod":
+		return base
+	case n.forEnvironment:
+		return custom
+	case n.ownSchemas:
+		return ""
+	}
+	return base + "_" + custom
+}
+
+// modelSettings returns the name of a model with its version, as in orders_v2, and its configuration.
+func (l *loader) modelSettings(name, version string) (key string, setting func(string) string) {
 	entry := l.models[name]
 	versions := entry.find("versions").items()
+	version = cmp.Or(version, entry.find("latest_version").String(), highestVersion(versions))
 	if version == "" {
-		version = cmp.Or(entry.find("latest_version").String(), highestVersion(versions))
+		return name, func(key string) string { return l.modelSetting(name, key) }
 	}
-	table.Table = name
-	alias := l.modelSetting(name, "alias")
-	if version != "" {
-		table.Table += "_v" + strings.ReplaceAll(version, ".", "_")
-		alias = cmp.Or(l.modelSetting(table.Table, "alias"), alias)
-	}
+	var own *node
 	for _, v := range versions {
 		if v.find("v").String() == version {
-			alias = cmp.Or(v.find("config", "alias").String(), alias)
+			own = v
 		}
 	}
-	table.Table = cmp.Or(alias, table.Table)
-	return table, l.modelSetting(name, "schema")
+	file := strings.ToLower(cmp.Or(own.find("defined_in").String(), versioned(name, version)))
+	return versioned(name, version), func(key string) string {
+		return cmp.Or(l.codeSettings(file)[key], own.find("config", key).String(), entry.find("config", key).String(),
+			l.modelSetting(name, key), l.modelSetting(file, key))
+	}
+}
+
+func versioned(name, version string) string {
+	return name + "_v" + strings.ReplaceAll(version, ".", "_")
 }
 
 func highestVersion(versions []*node) string {
@@ -98,79 +193,35 @@ func highestVersion(versions []*node) string {
 	return text
 }
 
+// sourceTable returns the table of a source. It has no schema where only dbt can work that out, and has not.
 func (l *loader) sourceTable(source, table string) schema.Name {
-	entry := l.dbtSources[strings.ToLower(source)]
+	entry, identifier := l.dbtSources[strings.ToLower(source)], table
 	for _, n := range entry.find("tables").items() {
 		if strings.EqualFold(nameOf(n), table) {
-			table = cmp.Or(n.find("identifier").String(), table)
+			identifier = cmp.Or(n.find("identifier").String(), table)
 			break
 		}
 	}
-	schemaName := cmp.Or(entry.find("schema").String(), source)
-	if strings.Contains(schemaName, "{{") {
-		schemaName = "" // only dbt can work it out, so the table's name has to be enough
+	jinja := template{l.project, l.naming().target}
+	schemaName, schemaErr := jinja.render(cmp.Or(entry.find("schema").String(), source))
+	identifier, tableErr := jinja.render(identifier)
+	if schemaErr != nil || tableErr != nil {
+		return cmp.Or(l.built().byReference[strings.ToLower(source+"."+table)], schema.Name{Table: cmp.Or(identifier, table)})
 	}
-	return schema.Name{Schema: schemaName, Table: table}
+	return schema.Name{Schema: schemaName, Table: identifier}
 }
 
-func (l *loader) modelDisabled(name string) bool {
-	return name != "" && strings.EqualFold(l.modelSetting(name, "enabled"), "false")
-}
-
-// modelSetting returns a model's configuration as dbt ranks it: from its SQL, its YAML, or the project file.
-func (l *loader) modelSetting(name, key string) string {
-	if value := l.sqlSettings(name)[key]; value != "" {
-		return value
-	}
-	file, entry := l.sql[name], l.models[name]
-	if file == "" && entry != nil {
-		file = entry.at.File
-	}
-	return cmp.Or(entry.find("config", key), l.inherited("models", file, name, key)).String()
-}
-
-// sqlSettings returns the plain values in the config() call of a model's SQL.
-func (l *loader) sqlSettings(name string) map[string]string {
-	settings, known := l.configs[name]
-	if known || l.sql[name] == "" {
-		return settings
-	}
-	text, err := plaintext.ReadFile(l.sql[name], largestFile)
-	l.problems.Add(problem.Place{}, err)
-	settings = map[string]string{}
-	for _, call := range configCall().FindAllStringSubmatch(jinjaComment().ReplaceAllString(string(text), ""), -1) {
-		for _, setting := range configSetting().FindAllStringSubmatch(call[1], -1) {
-			settings[setting[1]] = setting[2] + setting[3]
+// sourceSchemas lists the schemas in which a table of this name is one of dbt's sources, and so no model.
+func (l *loader) sourceSchemas(table string) []string {
+	if l.sourcesNamed == nil {
+		l.sourcesNamed = map[string][]string{}
+		for source, entry := range l.dbtSources {
+			for _, n := range entry.find("tables").items() {
+				name := l.sourceTable(source, nameOf(n))
+				key := strings.ToLower(name.Table)
+				l.sourcesNamed[key] = append(l.sourcesNamed[key], name.Schema)
+			}
 		}
 	}
-	l.configs[name] = settings
-	return settings
-}
-
-// setting returns a definition's own configuration, or else what the project file gives it.
-func (l *loader) setting(section string, n *node, name, key string) *node {
-	return cmp.Or(n.find(key), n.find("config", key), l.inherited(section, n.at.File, name, key))
-}
-
-// inherited returns the innermost value that a section of dbt_project.yml sets for a name in a file.
-func (l *loader) inherited(section, file, name, key string) *node {
-	level := l.project.find(section)
-	if level == nil {
-		return nil
-	}
-	steps := []string{l.project.find("name").String()}
-	for _, root := range l.roots {
-		if inside, err := filepath.Rel(root, filepath.Dir(file)); err == nil && filepath.IsLocal(inside) && inside != "." {
-			steps = append(steps, strings.Split(filepath.ToSlash(inside), "/")...)
-			break
-		}
-	}
-	var value *node
-	for _, step := range append(steps, name, "") {
-		if own := cmp.Or(level.find("+"+key), level.find(key)); own.is(scalar) {
-			value = own
-		}
-		level = level.find(step)
-	}
-	return value
+	return l.sourcesNamed[strings.ToLower(table)]
 }

@@ -16,11 +16,11 @@ func (l *loader) readSource(d *definition[*model.Source]) *model.Source {
 	}
 	f := d.open(d.node, "semantic model")
 	s := &model.Source{Info: l.readInfo(f, nil)}
-	s.Table, s.CustomSchema = l.readRelation(f)
+	s.Table, s.Schemas = l.readRelation(f)
 	l.readElements(s, f)
 	f.accept("measures")
 	f.flatten("defaults")
-	settleSource(s, f)
+	validateSource(s, f)
 	f.done()
 	return s
 }
@@ -33,7 +33,7 @@ func (l *loader) readModelSource(d *definition[*model.Source]) *model.Source {
 	s := &model.Source{Info: l.readInfo(semantic, d.node)}
 	d.flag(semantic.get("enabled"))
 	semantic.done()
-	s.Table, s.CustomSchema = l.modelTable(nameOf(d.node), "")
+	s.Table, s.Schemas = l.modelTable(f, nameOf(d.node), "")
 	for _, n := range f.get("columns").items() {
 		l.readColumn(s, d.open(n, "column "+nameOf(n)), n)
 	}
@@ -41,7 +41,7 @@ func (l *loader) readModelSource(d *definition[*model.Source]) *model.Source {
 	l.readElements(s, derived)
 	derived.done()
 	f.accept("metrics", "time_spine")
-	settleSource(s, f)
+	validateSource(s, f)
 	f.doneShared()
 	return s
 }
@@ -101,8 +101,8 @@ func (l *loader) readDimension(f *fields, column *node) *model.Element {
 	return e
 }
 
-// settleSource reads what refers to a source's elements, and checks them as a whole.
-func settleSource(s *model.Source, f *fields) {
+// validateSource reads what refers to a source's elements, and checks them as a whole.
+func validateSource(s *model.Source, f *fields) {
 	for _, elements := range [][]*model.Element{s.Entities, s.Dimensions} {
 		slices.SortStableFunc(elements, func(a, b *model.Element) int { return cmp.Compare(a.Name, b.Name) })
 	}

@@ -16,7 +16,7 @@ import (
 const (
 	// conventionalSpine is the model that dbt takes for a daily spine when none is declared.
 	conventionalSpine = "metricflow_time_spine"
-	longestWindow     = 100_000
+	maxWindow         = 100_000
 )
 
 // grain reads a standard grain, or returns 0 for nil.
@@ -52,11 +52,11 @@ func (r *report) span(n *node, custom map[string]*model.Spine) calendar.Span {
 		f.done()
 	}
 	if words := strings.Fields(strings.ToLower(text)); len(words) == 2 {
-		if count, err := strconv.Atoi(words[0]); err == nil && count >= 1 && count <= longestWindow {
+		if count, err := strconv.Atoi(words[0]); err == nil && count >= 1 && count <= maxWindow {
 			return r.unit(n, words[1], custom).Times(count)
 		}
 	}
-	r.problems.Addf(n.at, `%s cannot be %s; write a count from 1 to %d and a grain, such as "7 days"`, n.key, quote(text), longestWindow)
+	r.problems.Addf(n.at, `%s cannot be %s; write a count from 1 to %d and a grain, such as "7 days"`, n.key, quote(text), maxWindow)
 	return calendar.Span{}
 }
 
@@ -85,7 +85,7 @@ func (l *loader) readConfiguration(n *node) {
 func (l *loader) readModelSpine(n *node) {
 	f := l.open(n.find("time_spine"), "the time spine "+nameOf(n))
 	s := &model.Spine{Column: l.text(f.need("standard_granularity_column"))}
-	s.Table, s.CustomSchema = l.modelTable(nameOf(n), "")
+	s.Table, s.Schemas = l.modelTable(f, nameOf(n), "")
 	var grain *node
 	for _, column := range n.find("columns").items() {
 		if strings.EqualFold(nameOf(column), s.Column) {
@@ -123,15 +123,15 @@ func (l *loader) addSpine(f *fields, s *model.Spine) {
 	}
 }
 
-func (l *loader) settleSpines() {
-	exists := l.sql[conventionalSpine] != "" || l.models[conventionalSpine] != nil
+func (l *loader) resolveSpines() {
+	exists := l.resources[conventionalSpine].path != "" || l.models[conventionalSpine] != nil
 	hasDaily := slices.ContainsFunc(l.spines, func(s *model.Spine) bool { return s.Grain <= calendar.Day })
 	if exists && !hasDaily && !l.excludes(conventionalSpine) && !l.modelDisabled(conventionalSpine) {
-		s := &model.Spine{At: problem.Place{File: l.sql[conventionalSpine], Line: 1}, Column: "date_day", Grain: calendar.Day}
+		s := &model.Spine{At: problem.Place{File: l.resources[conventionalSpine].path, Line: 1}, Column: "date_day", Grain: calendar.Day}
 		if entry := l.models[conventionalSpine]; entry != nil {
 			s.At = entry.at
 		}
-		s.Table, s.CustomSchema = l.modelTable(conventionalSpine, "")
+		s.Table, s.Schemas = l.modelTable(&fields{report: &l.report, at: s.At}, conventionalSpine, "")
 		l.spines = append(l.spines, s)
 	}
 	slices.SortStableFunc(l.spines, func(a, b *model.Spine) int { return cmp.Compare(a.Table.String(), b.Table.String()) })

@@ -39,17 +39,21 @@ type Meta struct {
 // Source is a semantic model: one table, with its entities and dimensions.
 type Source struct {
 	Info
-	// Table has no schema when the project wrote ref('x').
-	Table schema.Name
-	// CustomSchema is the dbt model's schema setting. dbt builds the table in a schema of that name,
-	// or one that ends in an underscore and that name, so it tells tables of one name apart.
-	CustomSchema string
+	// Table has no schema when neither dbt's profile nor its manifest gives one. Schemas then narrows the choice.
+	Table   schema.Name
+	Schemas SchemaRule
 	// PrimaryEntity prefixes the dimensions of a source that has no primary key of its own.
 	PrimaryEntity string
 	// Time is the default dimension behind metric_time. It may be nil.
 	Time       *Element
 	Entities   []*Element
 	Dimensions []*Element
+}
+
+// SchemaRule says in which schemas dbt may have built a table. In a name, * stands for any text.
+type SchemaRule struct {
+	// Allowed admits any schema when it is nil.
+	Allowed, Denied []string
 }
 
 // ElementType tells entities and dimensions apart.
@@ -197,10 +201,10 @@ type Funnel struct {
 type Spine struct {
 	At    problem.Place
 	Table schema.Name
-	// CustomSchema is as for a Source.
-	CustomSchema string
-	Column       string
-	Grain        calendar.Grain
+	// Schemas is as for a Source.
+	Schemas SchemaRule
+	Column  string
+	Grain   calendar.Grain
 	// Custom maps each custom grain to the column that holds its values.
 	Custom map[string]string
 }

@@ -3,6 +3,7 @@ package model
 import (
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -66,7 +67,7 @@ type Expression struct {
 
 // Table returns a source's table.
 func (v *View) Table(source *Source) (Table, error) {
-	whole, err := sqltext.In(v.schema)(source.tableIn(v.schema))
+	whole, err := source.tableIn(v.schema)
 	if err != nil {
 		return Table{}, Broken{source.At, err}
 	}
@@ -200,7 +201,7 @@ func (v *View) Customs() (names []string) {
 func (g *Graph) SpineSources() []*Source { return g.spines }
 
 func (s *Spine) source() *Source {
-	source := &Source{Name: "calendar", At: s.At, Table: s.Table, CustomSchema: s.CustomSchema}
+	source := &Source{Name: "calendar", At: s.At, Table: s.Table, Schemas: s.Schemas}
 	source.Time = &Element{Name: s.Column, At: s.At, Type: Time, Expr: s.Column, Grain: s.Grain}
 	for name, column := range s.Custom {
 		source.Dimensions = append(source.Dimensions, &Element{Name: name, At: s.At, Type: Categorical, Expr: column})
@@ -220,16 +221,25 @@ func (m *Metric) Measures() []*Measure {
 	return nil
 }
 
-// tableIn completes the name of the source's table, where dbt's custom schema singles one out.
-func (s *Source) tableIn(known *schema.Schema) schema.Name {
-	if s.CustomSchema == "" {
-		return s.Table
-	}
-	tables := slices.DeleteFunc(known.Find(s.Table), func(t *schema.Table) bool {
-		return !strings.HasSuffix(strings.ToLower("_"+t.Name.Schema), strings.ToLower("_"+s.CustomSchema))
+// tableIn finds the source's table. A table of that name in a schema where dbt would not build it is not the one.
+func (s *Source) tableIn(known *schema.Schema) (*schema.Table, error) {
+	namesakes := known.Find(s.Table)
+	tables := slices.DeleteFunc(slices.Clone(namesakes), func(t *schema.Table) bool {
+		fits := func(pattern string) bool {
+			ok, _ := path.Match(strings.ToLower(pattern), strings.ToLower(t.Name.Schema))
+			return ok
+		}
+		return s.Schemas.Allowed != nil && !slices.ContainsFunc(s.Schemas.Allowed, fits) ||
+			slices.ContainsFunc(s.Schemas.Denied, fits)
 	})
-	if len(tables) != 1 {
-		return s.Table
+	const fix = "put the project's profiles.yml where dbt looks for it, or run dbt parse"
+	switch {
+	case len(namesakes) == 0:
+		return sqltext.In(known)(s.Table)
+	case len(tables) == 0:
+		return nil, problem.Errorf("dbt does not build %s as %s; build the model, or %s", s.Table, namesakes[0].Name, fix)
+	case len(tables) > 1:
+		return nil, problem.Errorf("%s could be %s or %s; name its schema, %s", s.Table, tables[0].Name, tables[1].Name, fix)
 	}
-	return tables[0].Name
+	return tables[0], nil
 }
