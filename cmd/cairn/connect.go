@@ -59,7 +59,7 @@ func (c *connectCommand) Run(g *Globals) error {
 	if principal.Role == "" {
 		fmt.Fprintf(os.Stderr, "This connects as the role %s; name another with --role.\n", grant.Role)
 	}
-	if p.Config.Warehouse.IsServer() {
+	if p.NeedsSecrets() {
 		fmt.Fprintln(os.Stderr, "The host must also give Cairn the warehouse's passwords, which are not printed here: add their variables to env.")
 	}
 	return c.print(serverName(p.Config.Name), server)

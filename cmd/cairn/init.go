@@ -48,7 +48,7 @@ func (c *initCommand) Run(ctx context.Context, g *Globals) error {
 	for _, finding := range report.Findings {
 		fmt.Println("  " + plaintext.Clean(finding))
 	}
-	if !report.IsServer {
+	if !report.NeedsGrants {
 		if err := checkQuietly(ctx, g); err != nil {
 			return fmt.Errorf("%w\nThe project is written; mend this, then run cairn check", err)
 		}
@@ -76,7 +76,7 @@ func printFirstSteps(report *scaffold.Report, g *Globals) {
 		return "  cairn " + shellWords(args)
 	}
 	fmt.Printf("\n%s\n%s\n", bold("To use it from an assistant:"), command("connect", "claude-desktop", "--role", "analyst"))
-	if report.IsServer {
+	if report.NeedsGrants {
 		fmt.Printf("\n%s\n  export CAIRN_WAREHOUSE_SECRET=$(openssl rand -hex 32)  # keep it: serving needs the same one\n%s | psql -v ON_ERROR_STOP=1 OWNER_URL\n",
 			bold("Each role reads through a login of its own. As the tables' owner, create them:"), command("grants"))
 	}

@@ -21,9 +21,9 @@ type Catalog struct {
 // HasCatalog reports whether the project serves the catalog tools.
 func (c *Config) HasCatalog() bool { return c.Catalog.Products != "" }
 
-func (c *Config) settleCatalog(problems *problem.List) {
+func (c *Config) validateCatalog(problems *problem.List) {
 	c.locate(&c.Catalog.Products, problems, "catalog", "products")
-	c.settleReading(&c.Catalog.Reading, problems, "catalog")
+	c.validateReading(&c.Catalog.Reading, problems, "catalog")
 	if c.Catalog.QuoteURL == "" {
 		return
 	}

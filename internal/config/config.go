@@ -52,11 +52,11 @@ func Load(dir string) (*Config, error) {
 	if !c.HasMetrics() && !c.HasCatalog() {
 		problems.Addf(c.File.At(), "the project has nothing to serve; set models under [metrics], or products under [catalog]")
 	}
-	c.settleWarehouse(&problems)
-	c.settleMetrics(&problems)
-	c.settleCatalog(&problems)
-	c.settleHTTP(&problems)
-	c.settleLimits(&problems)
+	c.validateWarehouse(&problems)
+	c.validateMetrics(&problems)
+	c.validateCatalog(&problems)
+	c.validateHTTP(&problems)
+	c.validateLimits(&problems)
 	if err := problems.Err(); err != nil {
 		return nil, err
 	}

@@ -62,7 +62,7 @@ func webAddress(text string) *url.URL {
 	return u
 }
 
-func (c *Config) settleHTTP(problems *problem.List) {
+func (c *Config) validateHTTP(problems *problem.List) {
 	h := &c.HTTP
 	complain := func(key, format string, args ...any) { problems.Addf(c.File.At("http", key), format, args...) }
 	h.Audience = cmp.Or(h.Audience, h.URL)

@@ -29,7 +29,7 @@ var DefaultLimits = Limits{
 	MemoryMB: 2048, DiskMB: 20_480, CopyMinutes: 60,
 }
 
-func (c *Config) settleLimits(problems *problem.List) {
+func (c *Config) validateLimits(problems *problem.List) {
 	for field, value := range reflect.ValueOf(c.Limits).Fields() {
 		if key := field.Tag.Get("toml"); value.Int() < 0 || value.Int() == 0 && key != "calls_per_minute" {
 			problems.Addf(c.File.At("limits", key), "%s is %d; give a number above 0, or remove it for the default", key, value.Int())

@@ -31,7 +31,7 @@ var defaultMetrics = Metrics{WeekStart: "monday", TimeZone: "UTC"}
 // HasMetrics reports whether the project serves the metric tools.
 func (c *Config) HasMetrics() bool { return c.Metrics.Models != "" }
 
-func (c *Config) settleMetrics(problems *problem.List) {
+func (c *Config) validateMetrics(problems *problem.List) {
 	m := &c.Metrics
 	c.locate(&m.Models, problems, "metrics", "models")
 	for m.FirstWeekday <= time.Saturday && !strings.EqualFold(m.FirstWeekday.String(), m.WeekStart) {

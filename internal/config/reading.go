@@ -38,6 +38,6 @@ func (r Reading) Check(at func(key string) problem.Place) error {
 	return problems.Err()
 }
 
-func (c *Config) settleReading(r *Reading, problems *problem.List, section string) {
+func (c *Config) validateReading(r *Reading, problems *problem.List, section string) {
 	problems.Add(c.File.At(section), r.Check(func(key string) problem.Place { return c.File.At(section, key) }))
 }

@@ -28,7 +28,7 @@ func (s *Service) Prepare(ctx context.Context, grant *access.Grant) {
 		}
 		return ctx.Err() == nil
 	}
-	if session.IsLive() || !quiet() {
+	if s.warehouse.Traits().CostlyQueries || !quiet() {
 		return
 	}
 	defer debug.FreeOSMemory()

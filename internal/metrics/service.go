@@ -32,7 +32,7 @@ const (
 // Service answers for one project, to any number of grants. It is safe for concurrent use.
 type Service struct {
 	config    *config.Config
-	warehouse warehouse.Warehouse
+	warehouse warehouse.Store
 	log       *slog.Logger
 	model     watch.Value[*loaded]
 	cache     *memo.Cache
@@ -51,7 +51,7 @@ type loaded struct {
 }
 
 // Open reads the project's model. It does not touch the warehouse yet.
-func Open(c *config.Config, w warehouse.Warehouse, log *slog.Logger) (*Service, error) {
+func Open(c *config.Config, w warehouse.Store, log *slog.Logger) (*Service, error) {
 	s := &Service{config: c, warehouse: w, log: log, cache: memo.New(cacheBytes)}
 	s.model.Paths = func() []string {
 		paths, _ := dbt.Watched(c.Metrics.Models) // Load reports what cannot be read
@@ -82,15 +82,15 @@ type view struct {
 
 // Source returns the warehouse as it is now, with the tables in use that the model and the rules need,
 // or with every granted one too.
-func (s *Service) Source(ctx context.Context, rules *access.Rules, granted bool) (warehouse.Source, error) {
+func (s *Service) Source(ctx context.Context, rules *access.Rules, granted bool) (warehouse.Version, error) {
 	m, _ := s.model.Get()
 	return s.source(ctx, m, rules, granted)
 }
 
-func (s *Service) source(ctx context.Context, m *loaded, rules *access.Rules, granted bool) (warehouse.Source, error) {
+func (s *Service) source(ctx context.Context, m *loaded, rules *access.Rules, granted bool) (warehouse.Version, error) {
 	// A server's login is checked against all that it is granted, whatever the model reads.
-	granted = granted || s.config.Metrics.SQL || s.config.Warehouse.IsServer()
-	return s.warehouse.Current(ctx, slices.Concat(m.tables, rules.InUse(granted)))
+	granted = granted || s.config.Metrics.SQL || s.warehouse.Traits().FullScopes
+	return s.warehouse.Current(ctx, schema.UseAll(slices.Concat(m.tables, rules.InUse(granted))...))
 }
 
 // begin opens the role's view and database, for a call that may bring templated SQL of its own.
@@ -105,7 +105,7 @@ func (s *Service) begin(ctx context.Context, grant *access.Grant, where ...strin
 	if err != nil {
 		return nil, s.unavailable(err)
 	}
-	versions := fmt.Sprint("view ", m.serial, " ", source.Version())
+	versions := fmt.Sprint("view ", m.serial, " ", source.ID())
 	known, err := s.cache.Get(ctx, versions+grant.Key+strings.Join(where, "\x00"), forever, func(context.Context) (any, int, error) {
 		if s.versions.Swap(versions) != versions { // what was remembered is of no more use, and holds on to the old model
 			s.cache.Clear()
@@ -119,7 +119,7 @@ func (s *Service) begin(ctx context.Context, grant *access.Grant, where ...strin
 		}
 		v := s.newView(m, source.Schema(), scope, grant)
 		v.sortByTime()
-		if !s.config.Warehouse.IsServer() && (!s.config.Metrics.SQL || !grant.GuardedSQL) { // run_sql may read any column
+		if !s.warehouse.Traits().FullScopes && (!s.config.Metrics.SQL || !grant.GuardedSQL) { // run_sql may read any column
 			v.stored = v.ScopeInUse(slices.Concat(v.LoadedAt, where))
 		}
 		return v, 20_000 + 200*len(m.Metrics), nil

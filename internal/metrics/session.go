@@ -28,7 +28,7 @@ type session struct {
 }
 
 // IsLive reports whether the data can change under one database. A copy's never does.
-func (s *session) IsLive() bool { return s.config.Warehouse.IsServer() }
+func (s *session) IsLive() bool { return s.warehouse.Traits().MutableData }
 
 // lifetime is how long a reply may be given again.
 func (s *session) lifetime() time.Duration {

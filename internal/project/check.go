@@ -47,7 +47,7 @@ func (p *Project) Check(ctx context.Context) (*Report, error) {
 		report.Metrics, seen, err = current.metrics.Check(ctx, rules, grants)
 		problems.Add(problem.Place{}, err)
 		copy(sights, seen)
-		if err == nil && p.Config.Warehouse.IsServer() {
+		if err == nil && current.warehouse.Traits().FullScopes {
 			problems.Add(problem.Place{}, p.checkLogins(ctx))
 		}
 	}

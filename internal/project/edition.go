@@ -15,9 +15,6 @@ import (
 	"cairn/internal/problem"
 	"cairn/internal/tool"
 	"cairn/internal/warehouse"
-	"cairn/internal/warehouse/duckdb"
-	"cairn/internal/warehouse/postgres"
-	"cairn/internal/warehouse/trino"
 	"cairn/internal/watch"
 )
 
@@ -27,7 +24,7 @@ type edition struct {
 	config *config.Config
 	rules  watch.Value[*access.Rules]
 	// These three are nil in a project with no metrics.
-	warehouse   warehouse.Warehouse
+	warehouse   warehouse.Store
 	metrics     *metrics.Service
 	metricTools []*tool.Tool
 	// catalog is read when it is first needed, so that metrics neither wait for it nor fail with it.
@@ -95,8 +92,9 @@ func newEdition(c *config.Config, log *slog.Logger) (*edition, error) {
 	_, err = e.rules.Get()
 	problems.Add(problem.Place{}, err)
 	if c.HasMetrics() {
-		e.warehouse = OpenWarehouse(c, stateDir, log)
-		e.metrics, err = metrics.Open(c, e.warehouse, log)
+		if e.warehouse, err = OpenStore(c, stateDir, log); err == nil {
+			e.metrics, err = metrics.Open(c, e.warehouse, log)
+		}
 		problems.Add(problem.Place{}, err)
 	}
 	if err := problems.Err(); err != nil {
@@ -107,17 +105,6 @@ func newEdition(c *config.Config, log *slog.Logger) (*edition, error) {
 		e.metricTools = e.metrics.Tools()
 	}
 	return e, nil
-}
-
-// OpenWarehouse returns the engine that a configuration names.
-func OpenWarehouse(c *config.Config, stateDir string, log *slog.Logger) warehouse.Warehouse {
-	switch c.Warehouse.Engine {
-	case "postgres":
-		return postgres.New(c, log)
-	case "trino":
-		return trino.New(c, log)
-	}
-	return duckdb.New(c, stateDir, log)
 }
 
 // tool returns nil when there is none of that name. Its error is the product file's.

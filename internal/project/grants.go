@@ -12,8 +12,13 @@ import (
 
 // Grants writes what makes a database server enforce roles.toml.
 func (p *Project) Grants(ctx context.Context) (string, error) {
-	if !p.Config.Warehouse.IsServer() {
-		return "", p.Config.File.At("warehouse").Errorf("DuckDB needs no grants, as each role reads a file of its own; this command is for postgres and trino")
+	current, err := p.withMetrics()
+	if err != nil {
+		return "", err
+	}
+	if !current.warehouse.Traits().FullScopes {
+		return "", p.Config.File.At("warehouse").Errorf("the project needs no grants, as each role reads a local copy of its own; " +
+			"this command is for postgres and trino without copy")
 	}
 	source, scopes, err := p.knownScopes(ctx)
 	if err != nil {
@@ -38,7 +43,7 @@ func (p *Project) checkLogins(ctx context.Context) error {
 }
 
 // knownScopes lists the grants that roles.toml gives in full: each role with no attributes, and each person.
-func (p *Project) knownScopes(ctx context.Context) (warehouse.Source, []*access.Scope, error) {
+func (p *Project) knownScopes(ctx context.Context) (warehouse.Version, []*access.Scope, error) {
 	current, err := p.withMetrics()
 	if err != nil {
 		return nil, nil, err

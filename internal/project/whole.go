@@ -25,7 +25,7 @@ func (p *Project) Whole(ctx context.Context, sql string) (warehouse.DB, error) {
 			named = append(named, table.Name)
 		}
 	}
-	if source, err = current.warehouse.Current(ctx, named); err != nil {
+	if source, err = current.warehouse.Current(ctx, schema.UseAll(named...)); err != nil {
 		return nil, err
 	}
 	return source.Whole(ctx)

@@ -43,8 +43,8 @@ type Report struct {
 	Findings []string
 	// Metric and GroupBy make a first query. Either may be empty.
 	Metric, GroupBy string
-	// IsServer is true when the warehouse needs cairn grants before it answers.
-	IsServer, HasCatalog bool
+	// NeedsGrants is true when the warehouse needs cairn grants before it answers.
+	NeedsGrants, HasCatalog bool
 }
 
 // draft is a project while it is being written.
@@ -87,7 +87,7 @@ func Write(ctx context.Context, dir string, o Options) (_ *Report, err error) {
 	if err := d.gather(ctx); err != nil {
 		return nil, err
 	}
-	d.IsServer, d.HasCatalog = d.url != "", d.products != ""
+	d.NeedsGrants, d.HasCatalog = d.url != "", d.products != ""
 	if d.models != "" {
 		if err := d.study(ctx); err != nil {
 			return nil, err
@@ -122,7 +122,10 @@ func (d *draft) study(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	w := project.OpenWarehouse(c, stateDir, d.options.Log)
+	w, err := project.OpenStore(c, stateDir, d.options.Log)
+	if err != nil {
+		return err
+	}
 	defer w.Close()
 	source, err := w.Current(ctx, nil)
 	if err != nil {
@@ -144,7 +147,7 @@ func (d *draft) study(ctx context.Context) error {
 	if len(d.granted) == 0 {
 		return problem.Errorf("the warehouse holds no table to serve; load it, or for a dbt project run dbt build")
 	}
-	if source, err = w.Current(ctx, d.granted); err != nil {
+	if source, err = w.Current(ctx, schema.UseAll(d.granted...)); err != nil {
 		return err
 	}
 	db, err := source.Whole(ctx)

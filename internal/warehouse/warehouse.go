@@ -1,4 +1,9 @@
-// Package warehouse is what Cairn asks of a database engine. Each engine is a package beneath it.
+// Package warehouse declares where tables come from, and where a role's queries run.
+//
+// A Source lists and reads tables: a folder of files, a DuckDB file or a server. A Store gives each role a
+// database that holds only its rows and columns. The local store does so by copying a Source, and the live
+// store by giving each role a login on a server. A Version is a store's data at one moment, and a DB is
+// one role's database in it.
 package warehouse
 
 import (
@@ -9,20 +14,33 @@ import (
 	"cairn/internal/sqlgen"
 )
 
-// Warehouse is a project's data. It and all that it returns are safe for concurrent use.
+// Store gives each role a database. It and all that it returns are safe for concurrent use.
 // An error that is a problem.List may be shown to the operator; only those of DB may be shown to a caller.
-type Warehouse interface {
+type Store interface {
+	// Dialect is that of the role databases.
 	Dialect() *sqlgen.Dialect
-	// Current returns the data as it is now, with at least the tables that fit the patterns in use.
+	Traits() Traits
+	// Current returns the data as it is now, with at least what is in use.
 	// It is called for every request, so it is cheap while nothing has changed.
-	Current(ctx context.Context, inUse []schema.Name) (Source, error)
+	Current(ctx context.Context, usage *schema.Usage) (Version, error)
 	Close() error
 }
 
-// Source is the warehouse at one moment.
-type Source interface {
-	// Version changes whenever the schema or, for a copy, the data may have.
-	Version() string
+// Traits are the ways in which stores differ for those who query them. The local store has none.
+type Traits struct {
+	// MutableData is true if the rows can change under an open DB.
+	MutableData bool
+	// FullScopes is true if a role's database is checked against all that the role is granted. Then every
+	// granted table is in use, and no column may be left out of a scope.
+	FullScopes bool
+	// CostlyQueries is true if a query that no caller needs yet should not be sent.
+	CostlyQueries bool
+}
+
+// Version is a store's data at one moment.
+type Version interface {
+	// ID changes whenever the schema or, for a copy, the data may have.
+	ID() string
 	// Schema has every table's name, and the columns of those in use.
 	Schema() *schema.Schema
 	// Note says why this is not the newest data. It is empty when it is.
@@ -63,7 +81,7 @@ type Rows struct {
 	More bool
 }
 
-// Granter is a Source on a database server, whose administrator must apply the rules.
+// Granter is a Version on a database server, whose administrator must apply the rules.
 type Granter interface {
 	// Grants writes what makes the server give each scope's login its rows and columns, and no other
 	// login of this project anything.

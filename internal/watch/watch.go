@@ -1,8 +1,8 @@
-// Package watch keeps something that was loaded from files as new as they are.
+// Package watch tells when files change. A Stamp is the state of one file, learnt without opening it.
+// A Value is something loaded from files, which is loaded again when one of their stamps changes.
 package watch
 
 import (
-	"os"
 	"slices"
 	"sync"
 	"time"
@@ -30,8 +30,8 @@ type Value[T any] struct {
 
 	mu      sync.Mutex
 	paths   []string
-	seen    []os.FileInfo
-	settled bool
+	seen    []Stamp
+	trusted bool
 	checked time.Time
 	retry   time.Time
 	value   T
@@ -48,11 +48,11 @@ func (v *Value[T]) Get() (T, error) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	now := time.Now()
-	if v.settled && len(v.paths) > fewFiles && now.Sub(v.checked) < slowInterval {
+	if v.trusted && len(v.paths) > fewFiles && now.Sub(v.checked) < slowInterval {
 		return v.value, v.err
 	}
 	v.checked = now
-	if !v.settled || v.err != nil && now.After(v.retry) || !slices.EqualFunc(v.seen, look(v.paths), unchanged) {
+	if !v.trusted || v.err != nil && now.After(v.retry) || !slices.Equal(v.seen, look(v.paths)) {
 		v.load(now)
 	}
 	return v.value, v.err
@@ -66,7 +66,7 @@ func (v *Value[T]) load(now time.Time) {
 		time.Sleep(v.Still / 4)
 		now, v.seen = time.Now(), look(v.paths)
 	}
-	v.settled = !isYoung(v.seen, now, clockTick)
+	v.trusted = !isYoung(v.seen, now, clockTick)
 	value, err := v.Load()
 	if err == nil {
 		v.value = value
@@ -74,21 +74,15 @@ func (v *Value[T]) load(now time.Time) {
 	v.err, v.retry = err, now.Add(max(retryAfter, retryShare*time.Since(now)))
 }
 
-func isYoung(files []os.FileInfo, now time.Time, age time.Duration) bool {
-	return slices.ContainsFunc(files, func(file os.FileInfo) bool { return file != nil && now.Sub(file.ModTime()).Abs() < age })
+func isYoung(files []Stamp, now time.Time, age time.Duration) bool {
+	return slices.ContainsFunc(files, func(file Stamp) bool { return file.isYounger(age, now) })
 }
 
-func look(paths []string) []os.FileInfo {
-	files := make([]os.FileInfo, len(paths))
+// look stamps some files. A missing file is a state too, which Load reports.
+func look(paths []string) []Stamp {
+	stamps := make([]Stamp, len(paths))
 	for i, path := range paths {
-		files[i], _ = os.Stat(path) // a missing file is a state too, and Load reports it
+		stamps[i] = StampOf(path)
 	}
-	return files
-}
-
-func unchanged(a, b os.FileInfo) bool {
-	if a == nil || b == nil {
-		return a == b
-	}
-	return os.SameFile(a, b) && a.Size() == b.Size() && a.Mode() == b.Mode() && a.ModTime().Equal(b.ModTime())
+	return stamps
 }

@@ -70,3 +70,17 @@ func TestOnlyAFailureIsTriedAgain(t *testing.T) {
 		}
 	})
 }
+
+func TestAnEditThatKeepsSizeAndTimeIsNoticed(t *testing.T) {
+	path, built := filepath.Join(t.TempDir(), "file"), time.Unix(1_700_000_000, 0)
+	v := Value[[]byte]{Paths: Files(path), Load: func() ([]byte, error) { return os.ReadFile(path) }}
+	for _, text := range []string{"north", "south"} {
+		if err := errors.Join(os.WriteFile(path, []byte(text), 0o600), os.Chtimes(path, built, built)); err != nil {
+			t.Fatal(err)
+		}
+		time.Sleep(2 * clockTick) // so that the stamp is trusted
+		if got, err := v.Get(); string(got) != text || err != nil {
+			t.Errorf("want %s, got %s, %v", text, got, err)
+		}
+	}
+}

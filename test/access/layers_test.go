@@ -8,6 +8,7 @@ import (
 	"cairn/internal/access"
 	"cairn/internal/config"
 	"cairn/internal/metrics"
+	"cairn/internal/schema"
 	"cairn/internal/tool"
 	"cairn/internal/warehouse"
 	"cairn/internal/warehouse/duckdb"
@@ -26,8 +27,8 @@ var (
 )
 
 // rewired is a warehouse that opens one grant's database, whichever it is asked for.
-func rewired(w warehouse.Warehouse, grant *access.Grant) warehouse.Warehouse {
-	return harness.Opening(w, func(ctx context.Context, source warehouse.Source, _ *access.Scope) (warehouse.DB, error) {
+func rewired(w warehouse.Store, grant *access.Grant) warehouse.Store {
+	return harness.Opening(w, func(ctx context.Context, source warehouse.Version, _ *access.Scope) (warehouse.DB, error) {
 		scope, err := grant.Scope(source.Schema())
 		if err != nil {
 			return nil, err
@@ -45,7 +46,7 @@ func (s *shop) grant(who string) *access.Grant {
 	return grant
 }
 
-func (s *shop) warehouse() (*config.Config, warehouse.Warehouse) {
+func (s *shop) warehouse() (*config.Config, warehouse.Store) {
 	c, err := config.Load(s.dir)
 	harness.Must(s.t, err)
 	w := duckdb.New(c, filepath.Join(s.dir, "state"), slog.Default())
@@ -57,7 +58,7 @@ func (s *shop) warehouse() (*config.Config, warehouse.Warehouse) {
 func (s *shop) database(who string) (warehouse.DB, *access.Scope) {
 	grant := s.grant(who)
 	_, w := s.warehouse()
-	source, err := w.Current(s.t.Context(), grant.Rules.InUse(true))
+	source, err := w.Current(s.t.Context(), schema.UseAll(grant.Rules.InUse(true)...))
 	harness.Must(s.t, err)
 	scope, err := grant.Scope(source.Schema())
 	harness.Must(s.t, err)
@@ -77,7 +78,7 @@ func (s *shop) through(on layers, who string) host {
 	return s.serve(c, w, grants[on.model])
 }
 
-func (s *shop) serve(c *config.Config, w warehouse.Warehouse, grant *access.Grant) host {
+func (s *shop) serve(c *config.Config, w warehouse.Store, grant *access.Grant) host {
 	service, err := metrics.Open(c, w, slog.Default())
 	harness.Must(s.t, err)
 	registry, err := tool.NewRegistry(tool.Options{

@@ -9,14 +9,14 @@ import (
 )
 
 // Opener stands in for a source's Open.
-type Opener func(context.Context, warehouse.Source, *access.Scope) (warehouse.DB, error)
+type Opener func(context.Context, warehouse.Version, *access.Scope) (warehouse.DB, error)
 
 // Opening returns a warehouse whose databases a test opens in its own way.
-func Opening(w warehouse.Warehouse, open Opener) warehouse.Warehouse { return opening{w, open} }
+func Opening(w warehouse.Store, open Opener) warehouse.Store { return opening{w, open} }
 
 // Wrapping returns a warehouse whose databases pass through a function.
-func Wrapping(w warehouse.Warehouse, wrap func(warehouse.DB) warehouse.DB) warehouse.Warehouse {
-	return Opening(w, func(ctx context.Context, source warehouse.Source, scope *access.Scope) (warehouse.DB, error) {
+func Wrapping(w warehouse.Store, wrap func(warehouse.DB) warehouse.DB) warehouse.Store {
+	return Opening(w, func(ctx context.Context, source warehouse.Version, scope *access.Scope) (warehouse.DB, error) {
 		db, err := source.Open(ctx, scope)
 		if err != nil {
 			return nil, err
@@ -26,20 +26,20 @@ func Wrapping(w warehouse.Warehouse, wrap func(warehouse.DB) warehouse.DB) wareh
 }
 
 type opening struct {
-	warehouse.Warehouse
+	warehouse.Store
 	open Opener
 }
 
-func (w opening) Current(ctx context.Context, inUse []schema.Name) (warehouse.Source, error) {
-	source, err := w.Warehouse.Current(ctx, inUse)
+func (w opening) Current(ctx context.Context, usage *schema.Usage) (warehouse.Version, error) {
+	source, err := w.Store.Current(ctx, usage)
 	return openingSource{source, w.open}, err
 }
 
 type openingSource struct {
-	warehouse.Source
+	warehouse.Version
 	open Opener
 }
 
 func (s openingSource) Open(ctx context.Context, scope *access.Scope) (warehouse.DB, error) {
-	return s.open(ctx, s.Source, scope)
+	return s.open(ctx, s.Version, scope)
 }

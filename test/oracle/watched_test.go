@@ -17,7 +17,7 @@ const mostRows = 1_000_000
 var onSummaries, steered, onSoleBases atomic.Int64
 
 // watched is a warehouse that runs each text of SQL once, since the ways to ask a request often come to the same.
-func watched(w warehouse.Warehouse) warehouse.Warehouse {
+func watched(w warehouse.Store) warehouse.Store {
 	results := map[string]*warehouse.Rows{}
 	return harness.Wrapping(w, func(db warehouse.DB) warehouse.DB { return watchedDB{db, db.(warehouse.Summarizer), results} })
 }

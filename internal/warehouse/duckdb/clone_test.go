@@ -65,7 +65,7 @@ func TestASourceThatIsMostlyNotInUseIsNotCloned(t *testing.T) {
 func TestASchemaMayHaveTheNameOfItsFile(t *testing.T) {
 	s := newShop(t)
 	s.change(manyOrders + "; CREATE SCHEMA source.source; CREATE TABLE source.source.orders AS FROM shop.orders")
-	source, err := s.Current(t.Context(), []schema.Name{{Table: "orders"}})
+	source, err := s.Current(t.Context(), schema.UseAll(schema.ParseName("orders")))
 	must(t, err)
 	db, err := source.Whole(t.Context())
 	must(t, err)

@@ -17,6 +17,7 @@ import (
 	"cairn/internal/problem"
 	"cairn/internal/schema"
 	"cairn/internal/sqlgen"
+	"cairn/internal/watch"
 )
 
 const (
@@ -99,7 +100,7 @@ func (w *Warehouse) attachSource(ctx context.Context, conn *sql.Conn, path strin
 		}
 		return "", at.Errorf("cannot be opened: %s; check that it is a DuckDB database", headline(err))
 	}
-	if log := path + ".wal"; log != walOf(path) && stampOf(log) != (stamp{}) {
+	if log := path + ".wal"; log != walOf(path) && watch.StampOf(log) != (watch.Stamp{}) {
 		return "", at.Errorf("has a log that DuckDB cannot read under a path with a question mark; open and close the database once, or rename its folder")
 	}
 	return catalog, nil

@@ -13,6 +13,7 @@ import (
 
 	"cairn/internal/config"
 	"cairn/internal/problem"
+	"cairn/internal/watch"
 )
 
 const (
@@ -25,11 +26,11 @@ const (
 func TestAWarmStartNeedsOnlyTheRolesFile(t *testing.T) {
 	s := newShop(t)
 	s.expect("lead", "EMEA", sumOfIDs, emeaSum)
-	version := s.source().Version()
+	version := s.source().ID()
 	must(t, os.Remove(s.files("*/" + wholeFile)[0]))
 	s = s.restart()
 	s.expect("lead", "EMEA", sumOfIDs, emeaSum)
-	if s.source().Version() != version {
+	if s.source().ID() != version {
 		t.Error("the snapshot was taken again")
 	}
 	s.expect("lead", "APAC", sumOfIDs, "1499500")
@@ -54,9 +55,9 @@ func TestCopiesExpire(t *testing.T) {
 		clock time.Duration
 		fresh bool
 	}{{59 * time.Minute, false}, {61 * time.Minute, true}, {0, true}} {
-		before := s.source().Version()
+		before := s.source().ID()
 		s.now = func() time.Time { return time.Now().Add(step.clock) }
-		if fresh := s.source().Version() != before; fresh != step.fresh {
+		if fresh := s.source().ID() != before; fresh != step.fresh {
 			t.Errorf("at %v, a new copy: %v", step.clock, fresh)
 		}
 	}
@@ -89,7 +90,7 @@ func TestAWriterHoldsTheSource(t *testing.T) {
 
 func TestASourceReplacedDuringTheCopyIsNotPublished(t *testing.T) {
 	s := newShop(t)
-	survey, err := takeSurvey(s.config.Warehouse, inUse)
+	survey, err := takeSurvey(s.config.Warehouse, inUse.Tables)
 	must(t, err)
 	other := newShop(t)
 	other.change(addOrder)
@@ -115,7 +116,7 @@ func overwrite(step int, change func(byte) byte) func(string) error {
 // The last two harms are those of a power cut, since copies are not flushed to the disk.
 var harms = map[string]func(string) error{
 	"emptied":   func(path string) error { return os.Truncate(path, 0) },
-	"truncated": func(path string) error { return os.Truncate(path, min(stampOf(path)[0]/2, 300_000)) },
+	"truncated": func(path string) error { return os.Truncate(path, min(watch.StampOf(path).Size/2, 300_000)) },
 	"scrambled": overwrite(100, func(b byte) byte { return ^b }),
 	"removed":   os.Remove,
 	"zeroed":    overwrite(1, func(byte) byte { return 0 }),
@@ -160,7 +161,7 @@ func TestTwentyProcessesShareOneSnapshot(t *testing.T) {
 	}
 	for i, caller := range callers {
 		caller.line()
-		if got, want := caller.line(), s.source().Version()+" "+sums[i%2]; got != want {
+		if got, want := caller.line(), s.source().ID()+" "+sums[i%2]; got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	}
@@ -206,7 +207,7 @@ func TestMemoryAndDiskAreTotals(t *testing.T) {
 		memory += in.memory
 	}
 	for _, path := range s.files("*/*.duckdb") {
-		disk += stampOf(path)[0]
+		disk += watch.StampOf(path).Size
 	}
 	if len(s.pool.instances) > 3 || memory > 48<<20 || disk > 4<<20 {
 		t.Errorf("%d instances, %d bytes of memory, %d of disk", len(s.pool.instances), memory, disk)
@@ -244,7 +245,7 @@ func TestNoRoleReadsTheSourcesFiles(t *testing.T) {
 	lead, err := before.Open(t.Context(), scope)
 	must(t, err)
 	defer lead.Close()
-	if got := show(lead.Query(t.Context(), sumOfIDs, 0)); got != addedSum || strings.HasPrefix(lead.ID(), before.Version()) {
+	if got := show(lead.Query(t.Context(), sumOfIDs, 0)); got != addedSum || strings.HasPrefix(lead.ID(), before.ID()) {
 		t.Errorf("got %s, from %s", got, lead.ID())
 	}
 	s.expect("lead", "APAC", "SELECT list(id) = list(id ORDER BY id) FROM shop.lines", "true")
@@ -275,7 +276,7 @@ func TestAFolderOfFiles(t *testing.T) {
 		t.Errorf("tables: %s", got)
 	}
 	must(t, os.WriteFile(unused, []byte("nor this"), 0o600))
-	if s.source().Version() != source.Version() {
+	if s.source().ID() != source.ID() {
 		t.Error("a table that is not in use made a new copy")
 	}
 	must(t, os.Rename(unused, filepath.Join(data, "shop", "lines.parquet")))

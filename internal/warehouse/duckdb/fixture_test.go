@@ -49,7 +49,7 @@ mask = { "shop.orders" = ["email"] }
 row_filter = "card"
 `
 
-var inUse = []schema.Name{{Schema: "shop", Table: "orders"}, {Table: "lines"}}
+var inUse = schema.UseAll(schema.ParseName("shop.orders"), schema.ParseName("lines"))
 
 type shop struct {
 	testing.TB
@@ -106,14 +106,14 @@ func (s *shop) change(statements string) {
 	must(s, err)
 }
 
-func (s *shop) source() warehouse.Source {
+func (s *shop) source() warehouse.Version {
 	s.Helper()
 	source, err := s.Current(s.Context(), inUse)
 	must(s, err)
 	return source
 }
 
-func scopeOf(dir string, source warehouse.Source, role, region string) (*access.Scope, error) {
+func scopeOf(dir string, source warehouse.Version, role, region string) (*access.Scope, error) {
 	rules, err := access.Load(filepath.Join(dir, "roles.toml"))
 	if err != nil {
 		return nil, err
@@ -243,6 +243,6 @@ func playCaller(dir, region string) error {
 		return err
 	}
 	defer db.Close()
-	fmt.Println(source.Version(), show(db.Query(ctx, "SELECT sum(id) FROM shop.orders", 0)))
+	fmt.Println(source.ID(), show(db.Query(ctx, "SELECT sum(id) FROM shop.orders", 0)))
 	return nil
 }

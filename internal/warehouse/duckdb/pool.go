@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"cairn/internal/config"
+	"cairn/internal/watch"
 )
 
 // lockDown leaves an instance no way to another file, and no setting to change but its memory and its optimizer.
@@ -134,7 +135,7 @@ func (p *pool) retire(chosen func(*instance) bool) {
 
 // retireDeleted lets go of deleted files, whose disk space is not free while they are open.
 func (p *pool) retireDeleted() {
-	p.retire(func(in *instance) bool { return stampOf(in.path) == stamp{} })
+	p.retire(func(in *instance) bool { return watch.StampOf(in.path) == watch.Stamp{} })
 }
 
 // allot sets an instance's memory limit to its due. A running query can keep the limit from

@@ -13,7 +13,7 @@ import (
 	"cairn/internal/warehouse"
 )
 
-// snapshot is a private copy of the source's tables in use. It implements warehouse.Source.
+// snapshot is a private copy of the source's tables in use. It implements warehouse.Version.
 type snapshot struct {
 	warehouse *Warehouse
 	label     label
@@ -26,7 +26,7 @@ type snapshot struct {
 	goodUntil time.Time
 }
 
-func (s *snapshot) Version() string        { return s.name }
+func (s *snapshot) ID() string             { return s.name }
 func (s *snapshot) Schema() *schema.Schema { return s.schema }
 func (s *snapshot) Note() string           { return s.note }
 
@@ -82,7 +82,7 @@ func (s *snapshot) replace(ctx context.Context) (*snapshot, error) {
 	w := s.warehouse
 	w.store.remove(s.label)
 	w.latest.CompareAndSwap(s, nil)
-	source, err := w.Current(ctx, s.survey.inUse)
+	source, err := w.Current(ctx, schema.UseAll(s.survey.inUse...))
 	if err != nil {
 		return nil, errors.New("cannot replace a damaged copy: " + err.Error()) // not a problem that a caller may read
 	}

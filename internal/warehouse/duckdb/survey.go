@@ -16,13 +16,11 @@ import (
 	"cairn/internal/schema"
 	"cairn/internal/sqlgen"
 	"cairn/internal/table"
+	"cairn/internal/watch"
 )
 
-// stamp changes whenever its file does. It starts with the size. That of a missing file is zero.
-type stamp [4]int64
-
 // sizeOf is 0 for a missing file.
-func sizeOf(path string) int64 { return stampOf(path)[0] }
+func sizeOf(path string) int64 { return watch.StampOf(path).Size }
 
 // survey is the source's files at one moment, learnt without opening any.
 type survey struct {
@@ -31,7 +29,7 @@ type survey struct {
 	files []tableFile
 	// version changes with the tables' names and with the content of those in use.
 	version string
-	stamps  map[string]stamp
+	stamps  map[string]watch.Stamp
 }
 
 type tableFile struct {
@@ -40,7 +38,7 @@ type tableFile struct {
 }
 
 func takeSurvey(c config.Warehouse, inUse []schema.Name) (*survey, error) {
-	s := &survey{inUse: slices.Clone(inUse), stamps: map[string]stamp{}}
+	s := &survey{inUse: slices.Clone(inUse), stamps: map[string]watch.Stamp{}}
 	if c.Path != "" {
 		path, err := filepath.EvalSymlinks(c.Path)
 		if err != nil {
@@ -99,8 +97,8 @@ func (s *survey) list(dir, schemaName string) error {
 	return nil
 }
 
-func (s *survey) watch(path string) stamp {
-	s.stamps[path] = stampOf(path)
+func (s *survey) watch(path string) watch.Stamp {
+	s.stamps[path] = watch.StampOf(path)
 	return s.stamps[path]
 }
 
@@ -120,7 +118,7 @@ func (s *survey) isOutdated(c config.Warehouse) bool {
 // holds reports whether the files are still as they were.
 func (s *survey) holds() bool {
 	for path, then := range s.stamps {
-		if stampOf(path) != then {
+		if watch.StampOf(path) != then {
 			return false
 		}
 	}

@@ -63,6 +63,9 @@ func New(c *config.Config, stateDir string, log *slog.Logger) *Warehouse {
 // Dialect returns DuckDB's dialect.
 func (w *Warehouse) Dialect() *sqlgen.Dialect { return sqlgen.DuckDB }
 
+// Traits returns none, as a copy never changes.
+func (w *Warehouse) Traits() warehouse.Traits { return warehouse.Traits{} }
+
 // Close stops any build, and closes each database once its requests have ended.
 func (w *Warehouse) Close() error {
 	w.mu.Lock()
@@ -75,7 +78,8 @@ func (w *Warehouse) Close() error {
 }
 
 // Current returns a snapshot of the source as it is now. While nothing changes it only stats files.
-func (w *Warehouse) Current(ctx context.Context, inUse []schema.Name) (warehouse.Source, error) {
+func (w *Warehouse) Current(ctx context.Context, usage *schema.Usage) (warehouse.Version, error) {
+	inUse := usage.Patterns()
 	s := w.latest.Load()
 	if s != nil && s.goodAt(w.now()) && slices.Equal(s.survey.inUse, inUse) && s.survey.holds() {
 		return s, nil
@@ -83,7 +87,7 @@ func (w *Warehouse) Current(ctx context.Context, inUse []schema.Name) (warehouse
 	return w.refresh(ctx, inUse)
 }
 
-func (w *Warehouse) refresh(ctx context.Context, inUse []schema.Name) (warehouse.Source, error) {
+func (w *Warehouse) refresh(ctx context.Context, inUse []schema.Name) (warehouse.Version, error) {
 	c := w.config
 	patterns := map[string]bool{} // a set, as their order and repeats mean nothing
 	for _, name := range inUse {

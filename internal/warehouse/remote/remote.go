@@ -68,7 +68,7 @@ const (
 	MaybeHidden
 )
 
-// Warehouse is a database server. It implements warehouse.Warehouse.
+// Warehouse is a database server. It implements warehouse.Store.
 type Warehouse struct {
 	engine Engine
 	config *config.Config
@@ -93,6 +93,11 @@ func New(engine Engine, c *config.Config, log *slog.Logger, recheck time.Duratio
 // Dialect returns the engine's dialect.
 func (w *Warehouse) Dialect() *sqlgen.Dialect { return w.engine.Dialect() }
 
+// Traits says that queries run on the server.
+func (w *Warehouse) Traits() warehouse.Traits {
+	return warehouse.Traits{MutableData: true, FullScopes: true, CostlyQueries: true}
+}
+
 // Close closes every pool.
 func (w *Warehouse) Close() (err error) {
 	w.mu.Lock()
@@ -104,7 +109,8 @@ func (w *Warehouse) Close() (err error) {
 }
 
 // Current returns the server's schema, as it was a short while ago at most.
-func (w *Warehouse) Current(ctx context.Context, inUse []schema.Name) (warehouse.Source, error) {
+func (w *Warehouse) Current(ctx context.Context, usage *schema.Usage) (warehouse.Version, error) {
+	inUse := usage.Patterns()
 	if err := w.reading.Acquire(ctx, 1); err != nil {
 		return nil, err
 	}
@@ -130,7 +136,7 @@ func (w *Warehouse) Current(ctx context.Context, inUse []schema.Name) (warehouse
 	return w.source, nil
 }
 
-// source implements warehouse.Source and warehouse.Granter.
+// source implements warehouse.Version and warehouse.Granter.
 type source struct {
 	warehouse *Warehouse
 	schema    *schema.Schema
@@ -139,7 +145,7 @@ type source struct {
 	read      time.Time
 }
 
-func (s *source) Version() string        { return s.version }
+func (s *source) ID() string             { return s.version }
 func (s *source) Schema() *schema.Schema { return s.schema }
 func (s *source) Note() string           { return "" }
 

@@ -33,7 +33,7 @@ func (s *server) loadProject(dir string) {
 	state := s.TempDir()
 	w := duckdb.New(c, state, slog.Default())
 	defer w.Close()
-	source, err := w.Current(s.Context(), []schema.Name{{Table: "*"}})
+	source, err := w.Current(s.Context(), schema.UseAll(schema.Name{Table: "*"}))
 	must(s, err)
 	whole, err := source.Whole(s.Context())
 	must(s, err)

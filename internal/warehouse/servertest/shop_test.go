@@ -10,6 +10,7 @@ import (
 
 	"cairn/internal/access"
 	"cairn/internal/config"
+	"cairn/internal/schema"
 	"cairn/internal/warehouse"
 	"cairn/internal/warehouse/postgres"
 	"cairn/internal/warehouse/trino"
@@ -46,7 +47,7 @@ region = "O'Hare $$"
 type shop struct {
 	*server
 	rules     *access.Rules
-	warehouse warehouse.Warehouse
+	warehouse warehouse.Store
 	dir       string
 	log       strings.Builder
 }
@@ -77,9 +78,9 @@ func (s *shop) restart(roles string) {
 	s.warehouse = w
 }
 
-func (s *shop) source() warehouse.Source {
+func (s *shop) source() warehouse.Version {
 	s.Helper()
-	source, err := s.warehouse.Current(s.Context(), s.rules.InUse(true))
+	source, err := s.warehouse.Current(s.Context(), schema.UseAll(s.rules.InUse(true)...))
 	must(s, err)
 	return source
 }
