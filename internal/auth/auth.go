@@ -1,4 +1,8 @@
-// Package auth establishes who sent an HTTP request: by a token, by an API key, or as nobody.
+// Package auth establishes who sent an HTTP request.
+//
+// A credential is an access token (a JWT that the issuer signed) or an API key. A request with neither is
+// anonymous. An identity is what a verified credential says. A principal is that identity with its one role,
+// after [people] in roles.toml has filled in what the credential lacks.
 package auth
 
 import (
@@ -61,7 +65,8 @@ func New(c *config.Config, rules func() (*access.Rules, error), log *slog.Logger
 		return nil, err
 	}
 	if keys, _ := a.keys.Get(); a.issuer == nil && len(keys) == 0 && c.HTTP.AnonymousRole == "" {
-		return nil, c.File.At("http").Errorf("there is no way to tell who is calling over HTTP; set issuer or anonymous_role under [http], or make an API key with cairn key add")
+		return nil, c.File.At("http").Errorf("there is no way to tell who is calling over HTTP; " +
+			"set issuer or anonymous_role under [http], or make an API key with cairn key add")
 	}
 	return a, nil
 }
@@ -102,7 +107,7 @@ func (a *Authenticator) Identify(ctx context.Context, authorization []string) (a
 	if err != nil {
 		return who.Principal, unavailable("the access rules cannot be loaded; calls are refused until " + access.FileName + " is mended")
 	}
-	return who.settle(rules, &a.settings)
+	return who.resolve(rules, &a.settings)
 }
 
 // verify checks the credential, if there is one. A bad one is never taken for none.

@@ -2,9 +2,11 @@ package auth
 
 import (
 	"encoding/base64"
-	"encoding/json"
+	"encoding/json/v2"
 	"fmt"
 	"log/slog"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -31,6 +33,8 @@ row_filter = "region"
 [people."ana@example.com"]
 role = "lead"
 region = "EMEA"
+[people.kim-7]
+role = "support"
 `
 
 type object = map[string]any
@@ -74,6 +78,7 @@ func TestClaims(t *testing.T) {
 	t.Parallel()
 	issuer := authtest.Start(t)
 	const ana = "ana@example.com"
+	const declared, entra, client = "emails_verified = true\n", "scopes = ['api://app/read']", "audience = 'c1'"
 	const mapped = "role_claim = 'https://example.com/groups'\nrole_map = { g1 = 'finance', g2 = 'support' }\nrole_precedence = ['support', 'finance']"
 	for _, c := range []struct {
 		name, settings string
@@ -96,8 +101,37 @@ func TestClaims(t *testing.T) {
 		{"an unknown role is not replaced", "", object{"email": ana, "email_verified": true, "role": "suspended"}, "403"},
 		{"an unverified email", "", object{"email": ana, "email_verified": false}, "403"},
 		{"it gets no attribute either", "", object{"email": ana, "email_verified": "false", "role": "lead"}, "403"},
-		{"an email with no such mark is the issuer's word", "", object{"email": ana}, ana + " lead EMEA"},
-		{"a listed subject", "", object{"sub": ana, "email": ana}, ana + " lead EMEA"},
+		{"an email with no mark", "", object{"email": ana}, "403"},
+		{"nor does it name the caller", "", object{"email": ana, "role": "finance"}, "u1 finance"},
+		{"an email marked 0", declared, object{"email": ana, "email_verified": 0}, "403"},
+		{"an email marked False", declared, object{"email": ana, "email_verified": "False"}, "403"},
+		{"an email marked no", declared, object{"email": ana, "email_verified": "no"}, "403"},
+		{"marks that disagree", "", object{"email": ana, "email_verified": true, "xms_edov": false}, "403"},
+		{"Entra ID's mark", "", object{"email": ana, "xms_edov": true}, ana + " lead EMEA"},
+		{"a provider that verifies all", declared, object{"email": ana}, ana + " lead EMEA"},
+		{"email as the user claim", "user_claim = 'email'", object{"email": ana, "email_verified": false}, "403"},
+		{"an address in another claim", "user_claim = 'upn'", object{"upn": ana}, "403"},
+		{"another address's mark", "user_claim = 'upn'", object{"upn": ana, "email": "bo@example.com", "email_verified": true}, "403"},
+		{"the same address's mark", "user_claim = 'upn'", object{"upn": ana, "email": ana, "email_verified": true}, ana + " lead EMEA"},
+		{"the claim's own mark", "user_claim = 'x.mail'", object{"x": object{"mail": ana, "mail_verified": true}}, ana + " lead EMEA"},
+		{"a mark that denies with no email", declared + "user_claim = 'upn'", object{"upn": ana, "email_verified": false}, "403"},
+		{"a subject that is an address", "", object{"sub": ana, "email": ana}, "403"},
+		{"the same, when all are verified", declared, object{"sub": ana}, ana + " lead EMEA"},
+		{"a listed subject", "", object{"sub": "kim-7", "email": ana}, "kim-7 support"},
+		{"an email that spells a subject", "", object{"email": "kim-7"}, "403"},
+		{"a letter that only lowers to k", "", object{"sub": "\u212aim-7"}, "403"},
+		{"Entra ID's short scope", entra, object{"role": "finance", "scp": "x read"}, "u1 finance"},
+		{"another short scope", entra, object{"role": "finance", "scp": "mail.read"}, "403"},
+		{"a short scope outside scp", entra, object{"role": "finance", "scope": "read"}, "403"},
+		{"Cognito", client, object{"role": "finance", "aud": nil, "client_id": "c1", "token_use": "access"}, "u1 finance"},
+		{"Cognito, another client", client, object{"role": "finance", "aud": nil, "client_id": "c2", "token_use": "access"}, "401"},
+		{"our client, another server", client, object{"role": "finance", "client_id": "c1", "token_use": "access"}, "401"},
+		{"Cognito's ID token", "", object{"role": "finance", "token_use": "id"}, "401"},
+		{"Keycloak's ID token", "", object{"role": "finance", "typ": "ID"}, "401"},
+		{"an ID token with at_hash", "", object{"role": "finance", "at_hash": "x"}, "401"},
+		{"an ID token with a nonce", "", object{"role": "finance", "nonce": "n"}, "401"},
+		{"Keycloak's access token with a nonce", "", object{"role": "finance", "nonce": "n", "typ": "Bearer"}, "u1 finance"},
+		{"an access token with a nonce and scopes", "", object{"role": "finance", "nonce": "n", "scp": "a"}, "u1 finance"},
 		{"a chosen user claim", "user_claim = 'oid'", object{"oid": "o1", "email": ana}, "403"},
 		{"nobody", "", object{"sub": nil, "role": "finance"}, "401"},
 		{"scopes", "scopes = ['a', 'b']", object{"role": "finance", "scope": "b c a"}, "u1 finance"},
@@ -164,7 +198,7 @@ func TestKeysRotateAndTheIssuerGoesAway(t *testing.T) {
 	if !a.Ready(t.Context()) {
 		t.Error("not ready, with keys in hand")
 	}
-	a.issuer.keys.Load().fetched = time.Now().Add(-oldestKeys - 1)
+	a.issuer.keys.Load().fetched = time.Now().Add(-maxKeyAge - 1)
 	expect(t, a, "with keys too old", token("u3"), "503")
 }
 
@@ -182,7 +216,7 @@ func TestAWithdrawnKeyAndAnExpiredTokenAreForgotten(t *testing.T) {
 
 	issuer.Rotate()
 	stale := a.issuer.keys.Load()
-	stale.fetched = time.Now().Add(-freshKeys - 1)
+	stale.fetched = time.Now().Add(-keyRefreshAge - 1)
 	expect(t, a, "while keys are fetched", token, "u1 finance")
 	for a.issuer.keys.Load() == stale {
 		time.Sleep(time.Millisecond)
@@ -238,6 +272,40 @@ func TestSettingsThatCannotWork(t *testing.T) {
 	} {
 		if _, err := open(t, settings); err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "cairn.toml:") {
 			t.Errorf("%s: %v", settings, err)
+		}
+	}
+}
+
+func TestAnUnverifiedAddressIsNoAttribute(t *testing.T) {
+	settings := &config.HTTP{AttributeClaims: map[string]string{"owner": "email"}}
+	for verified, want := range map[bool]int{true: 1, false: 0} {
+		who, _ := claims{"sub": "u1", "email": "ana@example.com", "email_verified": verified}.identity(settings)
+		if len(who.Attributes["owner"]) != want {
+			t.Errorf("verified %v: %v", verified, who.Attributes)
+		}
+	}
+}
+
+func TestDiscovery(t *testing.T) {
+	const tenant = "https://login.example.com/tenant"
+	for _, c := range []struct {
+		issuer, path, describes string
+		found                   bool
+	}{
+		{tenant, "/tenant/.well-known/openid-configuration", tenant, true},
+		{tenant, "/.well-known/openid-configuration/tenant", tenant, true},
+		{tenant, "/.well-known/oauth-authorization-server/tenant", tenant, true},
+		{"https://login.example.com/", "/.well-known/oauth-authorization-server", "https://login.example.com/", true},
+		{tenant, "/.well-known/oauth-authorization-server/tenant", "https://login.example.com/other", false},
+		{tenant, "/.well-known/oauth-authorization-server", tenant, false},
+	} {
+		mux := http.NewServeMux()
+		mux.HandleFunc(c.path, func(w http.ResponseWriter, _ *http.Request) {
+			fmt.Fprintf(w, `{"issuer": %q, "jwks_uri": "https://login.example.com/keys"}`, c.describes)
+		})
+		i := &issuer{url: c.issuer, client: httptest.NewTestServer(t, mux).Client()} // an in-memory network
+		if _, err := i.discover(t.Context()); (err == nil) != c.found {
+			t.Errorf("%+v: %v", c, err)
 		}
 	}
 }

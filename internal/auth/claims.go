@@ -1,64 +1,132 @@
 package auth
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"net/http"
 	"slices"
 	"strings"
 
-	"cairn/internal/access"
 	"cairn/internal/config"
 )
 
-// identity is what a verified credential says, before roles.toml is consulted.
-type identity struct {
-	access.Principal
-	// subject is a second name by which [people] may know the user.
-	subject string
-	// claimed holds the values of the role claim, and claimedOne marks a lone string.
-	claimed    []string
-	claimedOne bool
-}
-
-// claims is the payload of a verified token.
+// claims is the payload of a token whose signature is good.
 type claims map[string]any
 
+// identity reads the person, the role claim and the attributes.
 func (c claims) identity(settings *config.HTTP) (identity, *Refusal) {
-	var who identity
-	if settings.UserClaim != "" {
-		who.User, _ = c.find(settings.UserClaim).(string)
-	} else {
-		who.subject, _ = c["sub"].(string)
-		email, _ := c["email"].(string)
-		if fmt.Sprint(c["email_verified"]) == "false" { // some providers send it as text
-			email = "" // anyone may have typed it
-		}
-		who.User = cmp.Or(email, who.subject)
-	}
+	who := c.person(settings)
 	if who.User == "" {
 		return who, badToken("the token names nobody")
 	}
-	if len(settings.Scopes) > 0 {
-		held := strings.Fields(strings.Join(append(texts(c["scope"]), texts(c["scp"])...), " "))
-		if slices.ContainsFunc(settings.Scopes, func(scope string) bool { return !slices.Contains(held, scope) }) {
-			return who, &Refusal{Status: http.StatusForbidden, Code: "insufficient_scope", Reason: "the token lacks a scope; ask for " + strings.Join(settings.Scopes, " ")}
-		}
+	if slices.ContainsFunc(settings.Scopes, func(scope string) bool { return !c.hasScope(scope) }) {
+		reason := "the token lacks a scope; ask for " + strings.Join(settings.Scopes, " ")
+		return who, &Refusal{Status: http.StatusForbidden, Code: "insufficient_scope", Reason: reason}
 	}
 	role := c.find(settings.RoleClaim)
 	_, who.claimedOne = role.(string)
 	who.claimed, who.Attributes = texts(role), map[string][]string{}
 	for attribute, claim := range settings.AttributeClaims {
-		if value := c.find(claim); value != nil {
+		// A row filter on the caller's own address needs a verified one, as [people] does.
+		namesPerson := claim == "email" || claim == settings.UserClaim
+		if value := c.find(claim); value != nil && (!namesPerson || c.vouchesFor(claim, settings)) {
 			who.Attributes[strings.ToLower(attribute)] = texts(value)
 		}
 	}
 	return who, nil
 }
 
-// find returns a claim by its full name, which may hold dots as an address does, or else by its path.
+// person names the token's holder. With an unverified address, the subject names them in the audit log.
+func (c claims) person(settings *config.HTTP) identity {
+	var who identity
+	userClaims := []string{"email", "sub"}
+	if settings.UserClaim != "" {
+		userClaims = []string{settings.UserClaim}
+	}
+	for _, claim := range userClaims {
+		switch name := c.text(claim); {
+		case name == "":
+		case c.vouchesFor(claim, settings):
+			who.names = append(who.names, name)
+		default:
+			who.unverified = true
+		}
+	}
+	if len(who.names) > 0 {
+		who.User = who.names[0]
+	} else if who.unverified {
+		who.User = c.text("sub")
+	}
+	return who
+}
+
+// vouchesFor reports whether a claim's value can be trusted to name the token's holder. An id can.
+// An address cannot, unless it is verified, since many providers let people type in their own.
+func (c claims) vouchesFor(claim string, settings *config.HTTP) bool {
+	name, email := c.text(claim), c.text("email")
+	if claim != "email" && !strings.Contains(name, "@") {
+		return true
+	}
+	marks := []any{c.find(claim + "_verified")}
+	if email == "" || strings.EqualFold(name, email) {
+		// These speak of the email claim. Without one, they can still deny.
+		general := []any{c["email_verified"], c["verified_email"], c["xms_edov"]}
+		if email == "" {
+			general = slices.DeleteFunc(general, isTrue)
+		}
+		marks = append(marks, general...)
+	}
+	marks = slices.DeleteFunc(marks, func(mark any) bool { return mark == nil })
+	if len(marks) == 0 {
+		return settings.EmailsVerified
+	}
+	return !slices.ContainsFunc(marks, func(mark any) bool { return !isTrue(mark) })
+}
+
+// isTrue accepts the ways in which providers write true.
+func isTrue(mark any) bool {
+	written := fmt.Sprint(mark)
+	return strings.EqualFold(written, "true") || written == "1"
+}
+
+// hasScope also understands Entra ID, whose clients ask for api://APP/read and whose tokens then hold read in scp.
+func (c claims) hasScope(scope string) bool {
+	scp := c.words("scp")
+	if slices.Contains(scp, scope) || slices.Contains(c.words("scope"), scope) {
+		return true
+	}
+	resource, short, _ := strings.CutLast(scope, "/")
+	return strings.Contains(resource, "://") && (slices.Contains(scp, short) || short == ".default" && len(scp) > 0)
+}
+
+// isAccessToken is false for a token that is marked as another kind. An ID token only records a login,
+// and is shown to more parties than an access token is.
+func (c claims) isAccessToken(headerType string) bool {
+	headerType = strings.TrimPrefix(strings.ToLower(headerType), "application/")
+	use, kind := strings.ToLower(c.text("token_use")), strings.ToLower(c.text("typ")) // Cognito's and Keycloak's
+	switch {
+	case use != "" && use != "access",
+		slices.Contains([]string{"id", "refresh", "offline", "logout"}, kind),
+		slices.Contains([]string{"id_token", "id_token+jwt", "id+jwt", "logout+jwt"}, headerType):
+		return false
+	case use == "access" || kind == "bearer" || headerType == "at+jwt":
+		return true
+	case c["at_hash"] != nil || c["c_hash"] != nil || c["s_hash"] != nil || c["events"] != nil:
+		return false
+	}
+	// Some providers copy the nonce into access tokens too, but those have scopes.
+	return c["nonce"] == nil || c["scope"] != nil || c["scp"] != nil
+}
+
+// audiences returns whom the token is for. Cognito's access tokens have no aud, and name their app client instead.
+func (c claims) audiences() []string {
+	if c["aud"] == nil && c.text("token_use") == "access" {
+		return texts(c["client_id"])
+	}
+	return texts(c["aud"])
+}
+
+// find returns a claim by its full name, which may hold dots as a URL does, or else by its path.
 func (c claims) find(name string) any {
 	if value, ok := c[name]; ok {
 		return value
@@ -69,6 +137,17 @@ func (c claims) find(name string) any {
 		}
 	}
 	return nil
+}
+
+// text returns a claim that is a string, and else "".
+func (c claims) text(name string) string {
+	value, _ := c.find(name).(string)
+	return value
+}
+
+// words reads a claim that is a list, or one string with spaces.
+func (c claims) words(name string) []string {
+	return strings.Fields(strings.Join(texts(c[name]), " "))
 }
 
 // texts reads a claim that is one value or a list of them.
@@ -84,69 +163,4 @@ func texts(value any) (all []string) {
 		}
 	}
 	return all
-}
-
-// withPerson takes from [people] the role and the attributes that the credential lacks.
-func (who identity) withPerson(rules *access.Rules) access.Principal {
-	p := who.Principal
-	if p.Anonymous {
-		return p
-	}
-	person, listed := rules.People[strings.ToLower(who.User)]
-	if !listed && who.subject != "" {
-		person = rules.People[strings.ToLower(who.subject)]
-	}
-	if !who.claimedOne { // a token that names one role, unknown here, is not given another
-		p.Role = cmp.Or(p.Role, person.Role)
-	}
-	if len(person.Attributes) > 0 {
-		p.Attributes = lowered(person.Attributes)
-		maps.Copy(p.Attributes, who.Attributes)
-	}
-	return p
-}
-
-// lowered spells attributes' names one way, so that one source replaces another and never adds to it.
-func lowered(attributes map[string][]string) map[string][]string {
-	lower := make(map[string][]string, len(attributes))
-	for name, values := range attributes {
-		lower[strings.ToLower(name)] = values
-	}
-	return lower
-}
-
-// settle gives the identity its one role, if the rules grant it.
-func (who identity) settle(rules *access.Rules, settings *config.HTTP) (access.Principal, *Refusal) {
-	p := who.withPerson(rules)
-	roles := who.roles(rules, settings)
-	first := slices.IndexFunc(settings.RolePrecedence, func(role string) bool { return slices.Contains(roles, role) })
-	switch {
-	case len(roles) == 1:
-		p.Role = roles[0]
-	case first >= 0:
-		p.Role = settings.RolePrecedence[first]
-	case len(roles) > 1:
-		return p, forbidden("the token has several roles (%s); ask the server's operator to set role_precedence", strings.Join(roles, ", "))
-	case p.Role == "":
-		return p, forbidden("you have no role on this server; ask its operator for one")
-	}
-	if _, err := rules.Grant(p); err != nil {
-		// The error itself would list the other roles.
-		return p, forbidden("the role %s does not exist, or needs an attribute that you were not given; ask the server's operator", p.Role)
-	}
-	return p, nil
-}
-
-// roles returns the distinct roles that the role claim names.
-func (who identity) roles(rules *access.Rules, settings *config.HTTP) (roles []string) {
-	known := rules.Roles()
-	for _, role := range who.claimed {
-		if len(settings.RoleMap) > 0 {
-			role = settings.RoleMap[role]
-		}
-		if slices.Contains(known, role) && !slices.Contains(roles, role) {
-			roles = append(roles, role)
-		}
-	}
-	return roles
 }

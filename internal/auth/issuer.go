@@ -1,17 +1,15 @@
 package auth
 
 import (
-	"bytes"
 	"context"
-	"crypto"
 	"crypto/sha256"
-	"encoding/json"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"net/http"
 	"slices"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -21,24 +19,25 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"cairn/internal/config"
+	"cairn/internal/jsonopt"
 )
 
 const (
 	// Keys are fetched again at this age, so that one which the issuer withdrew stops working.
-	freshKeys = 5 * time.Minute
+	keyRefreshAge = 5 * time.Minute
 	// While the issuer is away, its last keys serve until this age.
-	oldestKeys = 24 * time.Hour
+	maxKeyAge = 24 * time.Hour
 	// Anyone can send a token that no key fits, so fetches are at least this far apart.
-	fetchGap     = 500 * time.Millisecond
-	fetchTimeout = 5 * time.Second
-	mostVerified = 10_000
+	fetchGap          = 500 * time.Millisecond
+	fetchTimeout      = 5 * time.Second
+	maxVerifiedTokens = 10_000
 )
 
 var algorithms = []jose.SignatureAlgorithm{
 	jose.RS256, jose.RS384, jose.RS512, jose.PS256, jose.PS384, jose.PS512, jose.ES256, jose.ES384, jose.ES512, jose.EdDSA,
 }
 
-// issuer verifies the tokens of one OpenID Connect provider.
+// issuer verifies the tokens of one authorization server.
 type issuer struct {
 	url, audience string
 	client        *http.Client
@@ -79,7 +78,8 @@ func (i *issuer) verify(ctx context.Context, token string) (claims, *Refusal) {
 	if known := keys.recall(digest); time.Now().Before(known.expiry) {
 		return known.claims, nil
 	}
-	if _, err := jose.ParseSignedCompact(token, algorithms); err != nil {
+	signed, err := jose.ParseSignedCompact(token, algorithms)
+	if err != nil {
 		return nil, badToken("the token is not a JWT signed with a public key")
 	}
 	payload := keys.open(ctx, token)
@@ -93,7 +93,8 @@ func (i *issuer) verify(ctx context.Context, token string) (claims, *Refusal) {
 			return nil, badToken("the token's signature is not the issuer's")
 		}
 	}
-	known, refusal := i.read(ctx, token, payload)
+	headerType, _ := signed.Signatures[0].Protected.ExtraHeaders[jose.HeaderType].(string)
+	known, refusal := i.read(ctx, token, headerType, payload)
 	if refusal == nil {
 		keys.remember(digest, known)
 	}
@@ -101,7 +102,7 @@ func (i *issuer) verify(ctx context.Context, token string) (claims, *Refusal) {
 }
 
 // read checks the claims of a token whose signature is good.
-func (i *issuer) read(ctx context.Context, token string, payload []byte) (verified, *Refusal) {
+func (i *issuer) read(ctx context.Context, token, headerType string, payload []byte) (verified, *Refusal) {
 	settings := &oidc.Config{SkipClientIDCheck: true} // checked below, for a reason that the caller can use
 	for _, algorithm := range algorithms {
 		settings.SupportedSigningAlgs = append(settings.SupportedSigningAlgs, string(algorithm))
@@ -111,21 +112,20 @@ func (i *issuer) read(ctx context.Context, token string, payload []byte) (verifi
 		return verified{}, badToken("the token has expired")
 	}
 	var all claims
-	reader := json.NewDecoder(bytes.NewReader(payload))
-	reader.UseNumber()
 	switch {
-	case err != nil || reader.Decode(&all) != nil || !inEffect(all):
-		return verified{}, badToken("the token is from another issuer, or is not valid yet")
-	case !slices.Contains(checked.Audience, i.audience):
+	case err != nil || json.Unmarshal(payload, &all, jsonopt.ExactNumbers) != nil || !inEffect(all):
+		return verified{}, badToken("the token is malformed, is from another issuer, or is not valid yet")
+	case !slices.Contains(all.audiences(), i.audience):
 		return verified{}, badToken("the token is for another audience")
+	case !all.isAccessToken(headerType):
+		return verified{}, badToken("the token is not an access token; send the access token, not the ID token")
 	}
 	return verified{all, checked.Expiry}, nil
 }
 
 // inEffect allows a minute for clocks to differ, where the library allows five.
 func inEffect(c claims) bool {
-	written, _ := c["nbf"].(json.Number)
-	notBefore, _ := written.Float64()
+	notBefore, _ := strconv.ParseFloat(fmt.Sprint(c["nbf"]), 64) // 0 when there is none
 	return notBefore <= float64(time.Now().Add(time.Minute).Unix())
 }
 
@@ -137,10 +137,10 @@ func (payload opened) VerifySignature(context.Context, string) ([]byte, error) {
 // held returns the keys in hand, or nil, and has them fetched again when they are no longer fresh.
 func (i *issuer) held() *keySet {
 	keys := i.keys.Load()
-	if keys == nil || time.Since(keys.fetched) > oldestKeys {
+	if keys == nil || time.Since(keys.fetched) > maxKeyAge {
 		return nil
 	}
-	if time.Since(keys.fetched) > freshKeys {
+	if time.Since(keys.fetched) > keyRefreshAge {
 		i.refresh()
 	}
 	return keys
@@ -179,42 +179,6 @@ func (i *issuer) refresh() <-chan singleflight.Result {
 	})
 }
 
-func (i *issuer) fetch() ([]crypto.PublicKey, error) {
-	ctx, cancel := context.WithTimeout(oidc.ClientContext(context.Background(), i.client), fetchTimeout)
-	defer cancel()
-	provider, err := oidc.NewProvider(ctx, i.url)
-	if err != nil {
-		return nil, err
-	}
-	var metadata struct {
-		Keys string `json:"jwks_uri"`
-	}
-	if err := provider.Claims(&metadata); err != nil || !config.IsProtected(metadata.Keys) {
-		return nil, fmt.Errorf("jwks_uri %q is not an https address", metadata.Keys)
-	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, metadata.Keys, nil)
-	if err != nil {
-		return nil, err
-	}
-	response, err := i.client.Do(request)
-	if err != nil {
-		return nil, err
-	}
-	defer response.Body.Close()
-	var set struct{ Keys []json.RawMessage }
-	if err := json.NewDecoder(io.LimitReader(response.Body, 1<<20)).Decode(&set); err != nil || set.Keys == nil {
-		return nil, fmt.Errorf("%s answered %s, with no key set", metadata.Keys, response.Status)
-	}
-	var public []crypto.PublicKey
-	for _, written := range set.Keys {
-		// A key of a kind that we do not know must not spoil the others.
-		if key := new(jose.JSONWebKey); key.UnmarshalJSON(written) == nil && key.IsPublic() && key.Use != "enc" {
-			public = append(public, key.Key)
-		}
-	}
-	return public, nil
-}
-
 // open returns the payload of a token that one of the keys signed, or else nil.
 func (k *keySet) open(ctx context.Context, token string) []byte {
 	if k == nil {
@@ -236,7 +200,7 @@ func (k *keySet) recall(digest [sha256.Size]byte) verified {
 func (k *keySet) remember(digest [sha256.Size]byte, token verified) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if k.verified == nil || len(k.verified) >= mostVerified {
+	if k.verified == nil || len(k.verified) >= maxVerifiedTokens {
 		k.verified = map[[sha256.Size]byte]verified{}
 	}
 	k.verified[digest] = token

@@ -44,7 +44,7 @@ type Key struct {
 func (k Key) ID() string { return k.SHA256[:idLength] }
 
 func (k Key) identity() identity {
-	return identity{User: k.Person, Role: k.Role, Attributes: lowered(k.Attributes)}
+	return identity{names: []string{k.Person}, User: k.Person, Role: k.Role, Attributes: lowered(k.Attributes)}
 }
 
 func (k Key) check() error {

@@ -15,7 +15,7 @@ type HTTP struct {
 	// URL is this resource as its callers know it.
 	URL string `toml:"url"`
 
-	// Issuer is the OpenID Connect provider whose tokens are accepted, if they are for Audience and hold all Scopes.
+	// Issuer is the authorization server whose tokens are accepted, if they are for Audience and hold all Scopes.
 	Issuer   string   `toml:"issuer"`
 	Audience string   `toml:"audience"`
 	Scopes   []string `toml:"scopes"`
@@ -23,6 +23,8 @@ type HTTP struct {
 	UserClaim       string            `toml:"user_claim"`
 	RoleClaim       string            `toml:"role_claim"`
 	AttributeClaims map[string]string `toml:"attribute_claims"`
+	// EmailsVerified declares that the issuer verifies every address, so that tokens need not say so.
+	EmailsVerified bool `toml:"emails_verified"`
 	// RoleMap turns values of the role claim into roles. With it, no other value names one.
 	RoleMap map[string]string `toml:"role_map"`
 	// RolePrecedence picks among a token's roles: the first listed wins.
