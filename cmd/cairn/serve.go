@@ -78,6 +78,8 @@ func (c *serveCommand) serveStdio(ctx context.Context, p *project.Project) error
 	if _, err := p.Grant(principal); err != nil {
 		return err
 	}
+	ctx, stop := context.WithCancel(ctx)
+	defer stop() // the end of input ends the preparation too
 	go p.Prepare(ctx, principal)
 	return p.Server(c.OlderProtocol).ServeStdio(ctx, principal, os.Stdin, os.Stdout)
 }

@@ -67,6 +67,11 @@ func (e *Entry) KnownTool() string {
 	return e.Tool
 }
 
+// Forbidden reports whether the call was declined because the role may not see what it asked for.
+func (e *Entry) Forbidden() bool {
+	return e.Outcome == Declined && strings.HasPrefix(e.Reason, "forbidden")
+}
+
 // ClaimsRole reports whether an argument's name is an attempt to choose a role.
 func ClaimsRole(argument string) bool { return strings.EqualFold(argument, "role") }
 

@@ -52,7 +52,7 @@ func (w *watch) see(e *Entry) {
 	if slices.ContainsFunc(e.Ignored, ClaimsRole) {
 		w.raise(e, "role_argument", "sent a role argument to %s, which was ignored", e.Tool)
 	}
-	if e.Outcome == Declined && strings.HasPrefix(e.Reason, "forbidden") {
+	if e.Forbidden() {
 		w.forbidden = latest(w.forbidden, e.Time, forbiddenRun)
 		if crowded(w.forbidden, forbiddenRun, forbiddenWindow) {
 			w.raise(e, "forbidden_run", "%d forbidden requests in %.0f minutes, ending with %q", forbiddenRun, forbiddenWindow.Minutes(), e.Reason)

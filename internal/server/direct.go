@@ -62,7 +62,7 @@ func (s *Server) readDirect(message []byte) *directCall {
 func (s *Server) answer(ctx context.Context, from *caller, call *directCall) []byte {
 	params := &call.Params
 	// The only error is an unknown tool, which readDirect has ruled out.
-	result, _ := s.registry.Call(ctx, from.call(params.Name, params.Arguments, params.Meta.Client, params.Meta.TraceParent))
+	result, _ := s.call(ctx, from, from.call(params.Name, params.Arguments, params.Meta.Client, params.Meta.TraceParent))
 	reply := make([]byte, 0, len(result.Text)*9/4+256)
 	reply = append(append(reply, `{"jsonrpc":"2.0","id":`...), call.ID...)
 	reply = json.AppendEscape(append(reply, `,"result":{"content":[{"type":"text","text":`...), result.Text, 0)

@@ -2,7 +2,6 @@ package server
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -86,6 +86,10 @@ func (e *endpoint) serveMCP(w http.ResponseWriter, r *http.Request) {
 		e.refuse(w, refusal)
 		return
 	}
+	if principal.Anonymous && e.metadataURL != "" {
+		from.forbidden = new(atomic.Bool)
+		w = &loginOffer{ResponseWriter: w, forbidden: from.forbidden, challenge: e.challenge("")}
+	}
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, largestMessage))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		http.Error(w, tooLargeMessage, http.StatusRequestEntityTooLarge)
@@ -127,24 +131,6 @@ func (e *endpoint) headersFit(r *http.Request, call *directCall) bool {
 		return is(revisionHeader, modernRevision) && is("Mcp-Method", call.Method) && is("Mcp-Name", call.Params.Name)
 	}
 	return r.Header[revisionHeader] == nil || is(revisionHeader, revision) && revision < modernRevision && slices.Contains(e.revisions, revision)
-}
-
-// refuse answers with the challenge of RFC 6750, where another token could help.
-func (e *endpoint) refuse(w http.ResponseWriter, refusal *auth.Refusal) {
-	if refusal.Status == http.StatusUnauthorized || refusal.Code != "" {
-		challenge := []string{`Bearer realm="cairn"`}
-		for _, part := range [][2]string{{"error", refusal.Code}, {"scope", strings.Join(e.settings.Scopes, " ")}, {"resource_metadata", e.metadataURL}} {
-			if part[1] != "" {
-				challenge = append(challenge, fmt.Sprintf("%s=%q", part[0], part[1]))
-			}
-		}
-		w.Header().Set("WWW-Authenticate", strings.Join(challenge, ", "))
-	}
-	if refusal.Status == http.StatusServiceUnavailable {
-		w.Header().Set("Retry-After", "5")
-	}
-	code := cmp.Or(refusal.Code, strings.ToLower(strings.ReplaceAll(http.StatusText(refusal.Status), " ", "_")))
-	writeJSON(w, refusal.Status, map[string]any{"error": code, "error_description": refusal.Reason})
 }
 
 func writeJSON(w http.ResponseWriter, status int, value map[string]any) {

@@ -211,3 +211,13 @@ func TestTLSRenewalAndShutdown(t *testing.T) {
 	}
 	must(t, <-stopped)
 }
+
+func TestAnAnonymousCallerIsOfferedALoginForWhatIsForbidden(t *testing.T) {
+	s := newSite(t, Options{}, "anonymous_role = 'public'")
+	for _, wrap := range []string{"%s", "[%s]"} { // answered directly, and by the SDK
+		hello, secret := fmt.Sprintf(wrap, callLine(1, "hi")), fmt.Sprintf(wrap, callLine(1, "secret"))
+		contains(t, s.post(hello), "200 ")
+		contains(t, s.post(secret), "401 ", `Bearer realm="cairn", resource_metadata="https://`, `"said":"secret"`)
+		contains(t, s.post(secret, s.as(map[string]any{"role": "public"})), "200 ")
+	}
+}

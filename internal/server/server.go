@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -74,6 +75,8 @@ type caller struct {
 	client, address, traceParent string
 	// waiting ends when nobody waits for the reply. The SDK's own contexts outlive that.
 	waiting context.Context
+	// forbidden, if the transport gives it, is set once a call has been declined for its role.
+	forbidden *atomic.Bool
 }
 
 type callerKey struct{}
@@ -88,9 +91,15 @@ func (s *Server) identity() *mcp.Implementation {
 }
 
 func (s *Server) build(bound *caller) *mcp.Server {
+	// No list ever changes, so none declares listChanged. A subscriptions/listen then ends at once, and cannot
+	// hold the server open.
+	capabilities := &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}}
+	if s.serves(s.registry.Prefixed(chartTool)) {
+		capabilities.Resources = &mcp.ResourceCapabilities{}
+	}
 	sdk := mcp.NewServer(s.identity(), &mcp.ServerOptions{
 		Instructions:              s.registry.Prefixed(s.options.Instructions),
-		Capabilities:              &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}},
+		Capabilities:              capabilities,
 		SupportedProtocolVersions: s.revisions,
 		SetCacheable: func(_ context.Context, _ mcp.Request, c *mcp.Cacheable) {
 			// Every role gets the same lists, but a shared cache would show them to strangers.
@@ -140,7 +149,7 @@ func (s *Server) callFromSDK(ctx context.Context, from *caller, request *mcp.Cal
 		ctx = from.waiting
 	}
 	traceParent, _ := request.Params.Meta["traceparent"].(string)
-	result, err := s.registry.Call(ctx, from.call(request.Params.Name, request.Params.Arguments, request.ClientInfo(), traceParent))
+	result, err := s.call(ctx, from, from.call(request.Params.Name, request.Params.Arguments, request.ClientInfo(), traceParent))
 	if err != nil {
 		return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: err.Error()}
 	}
@@ -149,6 +158,15 @@ func (s *Server) callFromSDK(ctx context.Context, from *caller, request *mcp.Cal
 		reply.StructuredContent = json.RawMessage(result.Text)
 	}
 	return reply, nil
+}
+
+// call runs a tool, and tells the transport when the caller's role was the obstacle.
+func (s *Server) call(ctx context.Context, from *caller, call tool.Call) (tool.Result, error) {
+	result, err := s.registry.Call(ctx, call)
+	if result.Forbidden && from.forbidden != nil {
+		from.forbidden.Store(true)
+	}
+	return result, err
 }
 
 // call prefers what the request says of its client and trace to what the transport knows.

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -30,6 +31,10 @@ type saying struct {
 type echo struct {
 	Role string `json:"role"`
 	Said string `json:"said"`
+}
+
+func (e echo) Summary() tool.Summary {
+	return tool.Summary{Declined: e.Said == "secret" && e.Role == "public", Reason: "forbidden: not for the public"}
 }
 
 // fixture serves one tool, which repeats what it is told along with the caller's role, or waits to be cancelled.
@@ -209,4 +214,16 @@ func BenchmarkCall(b *testing.B) {
 			}
 		})
 	}
+}
+
+func TestStdioEndsWithItsInputThoughAHostListens(t *testing.T) {
+	registry, err := tool.NewRegistry(tool.Options{}, tool.New(tool.Spec{Name: chartTool},
+		func(context.Context, *access.Grant, saying) (echo, error) { return echo{}, nil }))
+	must(t, err)
+	synctest.Test(t, func(t *testing.T) { // which fails if the server waits for ever
+		f := &fixture{Server: New(Options{}, registry)}
+		contains(t, f.converse(t, `{"jsonrpc":"2.0","id":1,"method":"subscriptions/listen","params":{"notifications":`+
+			`{"toolsListChanged":true,"resourcesListChanged":true,"resourceSubscriptions":["`+chartURI+`"]},`+modernMeta+`}}`),
+			`"id":1,"result"`)
+	})
 }

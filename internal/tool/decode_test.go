@@ -14,11 +14,12 @@ import (
 )
 
 type request struct {
-	Metrics []string       `json:"metrics" doc:"Names." maxItems:"3" maxLength:"10"`
-	GroupBy []string       `json:"group_by,omitempty"`
-	Filters map[string]any `json:"filters,omitempty"`
-	Limit   *int           `json:"limit,omitempty" min:"1" max:"50"`
-	Items   []item         `json:"items,omitempty"`
+	Metrics []string          `json:"metrics" doc:"Names." maxItems:"3" maxLength:"10"`
+	GroupBy []string          `json:"group_by,omitempty"`
+	Filters map[string]any    `json:"filters,omitempty" maxItems:"2"`
+	Define  map[string]string `json:"define,omitempty" maxItems:"2" maxLength:"9"`
+	Limit   *int              `json:"limit,omitempty" min:"1" max:"50"`
+	Items   []item            `json:"items,omitempty"`
 }
 
 type item struct {
@@ -36,6 +37,7 @@ func decoded(arguments string) (string, []string, error) {
 func TestWhatModelsSendIsUnderstood(t *testing.T) {
 	for sent, want := range map[string]string{
 		`{"metrics":"a"}`: `{"metrics":["a"]}`,
+		`{"metrics":[],"define":"{\"a\":\"b / c\",\"n\":1.50}"}`:             `{"metrics":[],"define":{"a":"b / c","n":"1.50"}}`,
 		`{"metrics":[],"group_by":null,"filters":"","limit":"null"}`:         `{"metrics":[]}`,
 		`{"metrics":"[\"a\",\"b\"]","limit":"5","filters":[]}`:               `{"metrics":["a","b"],"limit":5}`,
 		`{"metrics":"2026","limit":5.0}`:                                     `{"metrics":["2026"],"limit":5}`,
@@ -55,7 +57,8 @@ func TestWhatModelsSendIsUnderstood(t *testing.T) {
 
 func TestSlipsGetTheirFix(t *testing.T) {
 	for sent, want := range map[string]string{
-		``:                                     "metrics is missing; send a list, each item a string",
+		``: "metrics is missing; send a list, each item a string",
+		`{"metrics":[],"define":{"a":"1234567890","b":{}}}`: "define.a is too long; send at most 9 characters\ndefine.b has the wrong type; send a string",
 		`{"metric":"a"}`:                       "metric is not an argument; send it as metrics",
 		`{"metrics":[],"filter":{"a":1}}`:      "filter is not an argument; send it as filters",
 		`{"metrics":[],"groupBy":["a"]}`:       "groupBy is not an argument; send it as group_by",
@@ -67,7 +70,7 @@ func TestSlipsGetTheirFix(t *testing.T) {
 		`{"metrics":[],"limit":1.5}`:           "limit is 1.5; send a whole number of at most 15 digits",
 		`{"metrics":[],"filters":"a = 1"}`:     `filters has the wrong type; send an object, as in {"name": "value"}`,
 		`{"metrics":[],"items":[{"sku":"a"}]}`: "items[0].sku is \"a\"; send a string that matches ^[0-9A-Z.]+$\nitems[0].quantity is missing; send a whole number",
-		`{} {}`:                                "the arguments are not JSON; send an object with the keys metrics, group_by, filters, limit, items",
+		`{} {}`:                                "the arguments are not JSON; send an object with the keys metrics, group_by, filters, define, limit, items",
 		`{"metrics":[],"filters":{"a":` + strings.Repeat("[", 17) + strings.Repeat("]", 17) + `}}`: "filters.a is nested more than 16 deep; flatten it",
 		strings.Repeat("[", 300_000): "the arguments are over the limit of 256 KB; ask for less in one call",
 	} {
@@ -108,6 +111,13 @@ func TestSchemasAreHostSafeAndTrue(t *testing.T) {
 	}
 	if !fits(tool.InputSchema(), `{"metrics":["a"],"role":"x"}`) || fits(tool.InputSchema(), `{"metrics":[],"limit":0}`) {
 		t.Error("the input schema is not that of the type")
+	}
+	const nested = `{"metrics":[],"filters":{"a":{"not":{"any":{"gt":1}}},"b":["x",null]},"define":{"c":"a / b"}}`
+	if !fits(tool.InputSchema(), nested) || fits(tool.InputSchema(), `{"metrics":[],"define":{"a":"","b":"","c":""}}`) {
+		t.Error("the input schema does not describe its maps")
+	}
+	if text, _ := encode(tool.InputSchema()); strings.Contains(string(text), `{"type":"object"}`) || strings.Count(string(text), "maxItems") != 1 {
+		t.Errorf("an object names no keys, or maxItems is on one: %s", text)
 	}
 }
 

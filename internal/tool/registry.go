@@ -52,6 +52,8 @@ type Result struct {
 	IsError bool
 	// Outcome is the word that the audit log has for it.
 	Outcome audit.Outcome
+	// Forbidden marks a decline that another role might not get.
+	Forbidden bool
 }
 
 // Registry holds a project's tools, the same for every role. It is safe for concurrent use.
@@ -136,7 +138,7 @@ func (r *Registry) Call(ctx context.Context, call Call) (Result, error) {
 	case err != nil:
 		return Result{Text: r.Prefixed(explain(err)), IsError: true, Outcome: entry.Outcome}, nil
 	}
-	return Result{Text: string(reply), Outcome: entry.Outcome}, nil
+	return Result{Text: string(reply), Outcome: entry.Outcome, Forbidden: entry.Forbidden()}, nil
 }
 
 // Run does work that is not a tool's, such as a command's, under the same grant, limits and audit.

@@ -85,7 +85,7 @@ func fieldsOf(t reflect.Type, within []reflect.Type) []field {
 		s := shapeOf(f.Type, within)
 		s.doc, s.maxItems = f.Tag.Get("doc"), bound(f.Tag, "maxItems")
 		scalar := s
-		if s.kind == array {
+		if s.item != nil {
 			scalar = s.item
 		}
 		scalar.min, scalar.max, scalar.maxLength = bound(f.Tag, "min"), bound(f.Tag, "max"), bound(f.Tag, "maxLength")
@@ -113,19 +113,35 @@ func bound(tag reflect.StructTag, key string) *float64 {
 	return &value
 }
 
+// maxValueDepth is how many objects may nest in an argument of any type, as in {"not": {"any": {"gt": 1}}}.
+const maxValueDepth = 3
+
+// anyValue describes an argument of any type. Some hosts read an object with no additionalProperties as one with no
+// keys, and others refuse references, so each level is written out.
+func anyValue(depth int) map[string]any {
+	scalars := []any{typed(text), typed(number), typed(boolean), typed("null")}
+	choices := append(slices.Clone(scalars), map[string]any{"type": array, "items": anyOf(scalars...)})
+	if depth > 0 {
+		choices = append(choices, map[string]any{"type": object, "additionalProperties": anyValue(depth - 1)})
+	}
+	return anyOf(choices...)
+}
+
 // schema keeps to the part of JSON Schema that every host accepts: one type to a schema, items on
 // every array, no references and no bare true. A reply's schema admits null wherever Go writes it.
 func (s *shape) schema(reply bool) map[string]any {
 	schema := typed(s.kind)
 	switch {
+	case s.kind == anything && !reply:
+		schema = anyValue(maxValueDepth)
 	case s.kind == anything:
-		list := map[string]any{"type": array, "items": anyOf(typed(text), typed(number), typed(boolean), typed("null"), typed(object))}
-		schema = anyOf(typed(text), typed(number), typed(boolean), typed("null"), typed(object), list)
+		items := []any{typed(text), typed(number), typed(boolean), typed("null"), typed(object)}
+		schema = anyOf(append(slices.Clone(items), map[string]any{"type": array, "items": anyOf(items...)})...)
 	case s.kind == array:
 		schema["items"] = s.item.schema(reply)
 	case s.item == nil && s.kind == object:
 		schema["properties"] = s.properties(reply)
-	case s.item != nil && s.item.kind != anything:
+	case s.item != nil && (s.item.kind != anything || !reply):
 		schema["additionalProperties"] = s.item.schema(reply)
 	}
 	var required []string
@@ -137,7 +153,11 @@ func (s *shape) schema(reply bool) map[string]any {
 	if required != nil {
 		schema["required"] = required
 	}
-	for key, value := range map[string]*float64{"minimum": s.min, "maximum": s.max, "maxLength": s.maxLength, "maxItems": s.maxItems} {
+	bounds := map[string]*float64{"minimum": s.min, "maximum": s.max, "maxLength": s.maxLength, "maxItems": s.maxItems}
+	if s.kind == object {
+		bounds["maxProperties"], bounds["maxItems"] = s.maxItems, nil
+	}
+	for key, value := range bounds {
 		if value != nil {
 			schema[key] = *value
 		}

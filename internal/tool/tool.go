@@ -39,7 +39,7 @@ type Summary struct {
 // New makes a tool whose schemas are derived from the structs In and Out.
 //
 // A field is named by its json tag, and is optional when that says omitempty or omitzero. The tag
-// doc describes it; min, max, maxLength, pattern and maxItems bound it, or the items of a list.
+// doc describes it; min, max, maxLength, pattern and maxItems bound it, or the values of a list or a map.
 // Numbers inside an any arrive as json.Number.
 //
 // A problem.List from run is shown to the caller, and any other error only to the log. Out may
