@@ -2,7 +2,8 @@ package audit
 
 import (
 	"bytes"
-	"encoding/json"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"fmt"
 	"io"
 	"os"
@@ -89,20 +90,21 @@ func TestLinesAreCapped(t *testing.T) {
 		var out bytes.Buffer
 		write(t, To(&out, long), Entry{
 			User: long, Role: long, Client: long, Address: long, Tool: long, Reason: long, SQL: long, Outcome: Invalid,
-			Attributes: map[string][]string{"a": {long}}, Ignored: slices.Repeat([]string{long[:200]}, 20), Arguments: json.RawMessage(arguments),
+			Attributes: map[string][]string{"a": {long}}, Ignored: slices.Repeat([]string{long[:200]}, 20), Arguments: jsontext.Value(arguments),
 		})
 		var e Entry
-		if err := json.Unmarshal(out.Bytes(), &e); err != nil || !e.Cut || out.Len() > longestLine || strings.Count(out.String(), "\n") != 1 {
+		if err := json.Unmarshal(out.Bytes(), &e); err != nil || !e.Cut || out.Len() > 16<<10 || strings.Count(out.String(), "\n") != 1 {
 			t.Errorf("%d bytes, cut %v, %v", out.Len(), e.Cut, err)
 		}
 	}
 }
 
-func TestAFloodOfAnonymousRefusalsIsCounted(t *testing.T) {
+func TestAFloodOfRefusalsIsCounted(t *testing.T) {
 	dir := t.TempDir()
 	log := Open(dir, "shop")
 	for range 1000 {
 		write(t, log, Entry{Address: "192.0.2.1", Outcome: Refused})
+		write(t, log, Entry{User: "eager", Outcome: Limited})
 	}
 	write(t, log, Entry{Address: "192.0.2.1", Outcome: Answered})
 	write(t, log, Entry{Address: "192.0.2.1", User: "known", Outcome: Refused})
@@ -112,7 +114,7 @@ func TestAFloodOfAnonymousRefusalsIsCounted(t *testing.T) {
 	for _, e := range entries {
 		reviewer.Add(&e)
 	}
-	if got := reviewer.Report().Outcomes; len(entries) != refusalsInFull+3 || !slices.Equal(got, []Tally{{"refused", 1001}, {"answered", 1}}) {
+	if got := reviewer.Report().Outcomes; len(entries) != 2*maxRefusalLines+4 || !slices.Equal(got, []Tally{{"refused", 1001}, {"limited", 1000}, {"answered", 1}}) {
 		t.Errorf("%d lines: %v", len(entries), got)
 	}
 }
@@ -120,7 +122,7 @@ func TestAFloodOfAnonymousRefusalsIsCounted(t *testing.T) {
 func TestFlags(t *testing.T) {
 	asks := func(filters ...string) (entries []Entry) {
 		for _, f := range filters {
-			entries = append(entries, Entry{Outcome: Answered, MinimumGroupSize: 10, Arguments: json.RawMessage(`{"metrics":["revenue"],"filters":` + f + `}`)})
+			entries = append(entries, Entry{Outcome: Answered, MinimumGroupSize: 10, Arguments: jsontext.Value(`{"metrics":["revenue"],"filters":` + f + `}`)})
 		}
 		return entries
 	}
@@ -178,7 +180,7 @@ func FuzzReview(f *testing.F) {
 	f.Add(`{"metrics":"[\"a\"]","filters":{"b":{"not":[1,null]}}}`, "00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01")
 	f.Fuzz(func(t *testing.T, arguments, text string) {
 		var out bytes.Buffer
-		write(t, To(&out, ""), Entry{User: text, Outcome: Answered, MinimumGroupSize: 5, Arguments: json.RawMessage(arguments), Trace: Continue(text)})
+		write(t, To(&out, ""), Entry{User: text, Outcome: Answered, MinimumGroupSize: 5, Arguments: jsontext.Value(arguments), Trace: Continue(text)})
 		var reviewer Reviewer
 		if skipped, err := Read(&out, reviewer.Add); skipped != 0 || err != nil || reviewer.Report().Calls != 1 {
 			t.Errorf("%d skipped, %v", skipped, err)
@@ -197,5 +199,19 @@ func BenchmarkWrite(b *testing.B) {
 			}
 		})
 		log.Close()
+	}
+}
+
+func TestPaddingHidesNothing(t *testing.T) {
+	padding := strings.Repeat("x", 200_000)
+	for outcome, room := range map[Outcome]int{Answered: len(padding) + maxRest, Declined: 5000, Limited: 5000} {
+		var out bytes.Buffer
+		arguments := `{"a":"` + padding + `","filters":{"region":"north"},"metrics":["revenue"]}`
+		write(t, To(&out, ""), Entry{Outcome: outcome, SQL: padding, Arguments: jsontext.Value(arguments)})
+		size, logged := out.Len(), ""
+		if _, err := Read(&out, func(e *Entry) { logged = string(e.Arguments) }); err != nil || size > room ||
+			!strings.HasSuffix(logged, `"filters":{"region":"north"},"metrics":["revenue"]}`) || outcome == Answered && logged != arguments {
+			t.Errorf("%s: %d bytes, %.100s, %v", outcome, size, logged, err)
+		}
 	}
 }

@@ -1,21 +1,17 @@
 // Package audit keeps one line for every call, and reads those lines back.
+//
+// An entry is the record of one call, and a line is its JSON. A refusal is a call that was turned away before any
+// work: for its credential, its role or its rate. A flag is a pattern in one principal's entries that deserves a look.
 package audit
 
 import (
-	"bytes"
-	"encoding/json"
+	"encoding/json/jsontext"
 	"strings"
 	"time"
-	"unicode/utf8"
-
-	"cairn/internal/plaintext"
 )
 
 // Version is that of the line's format.
 const Version = 1
-
-// longestLine bounds a line in bytes.
-const longestLine = 64 << 10
 
 // Outcome says how a call ended.
 type Outcome string
@@ -39,11 +35,11 @@ type Entry struct {
 	User             string              `json:"principal"`
 	Role             string              `json:"role"`
 	Attributes       map[string][]string `json:"attributes,omitempty"`
-	MinimumGroupSize int                 `json:"minimum_group_size,omitempty"`
+	MinimumGroupSize int                 `json:"minimum_group_size,omitzero"`
 	Client           string              `json:"client,omitempty"`
 	Address          string              `json:"address,omitempty"`
 	Tool             string              `json:"tool,omitempty"`
-	Arguments        json.RawMessage     `json:"arguments,omitempty"`
+	Arguments        jsontext.Value      `json:"arguments,omitzero"`
 	Ignored          []string            `json:"ignored_arguments,omitempty"`
 	Outcome          Outcome             `json:"outcome"`
 	Reason           string              `json:"reason,omitempty"`
@@ -52,11 +48,11 @@ type Entry struct {
 	Milliseconds     float64             `json:"duration_ms"`
 	Trace
 	// Count is set on a line that stands for that many refusals.
-	Count int `json:"count,omitempty"`
+	Count int `json:"count,omitzero"`
 	// Cut marks a line whose longer fields were shortened. Its arguments may then be a string.
-	Cut bool `json:"cut,omitempty"`
+	Cut bool `json:"cut,omitzero"`
 	// UnknownTool marks a Tool that the caller made up.
-	UnknownTool bool `json:"unknown_tool,omitempty"`
+	UnknownTool bool `json:"unknown_tool,omitzero"`
 }
 
 // KnownTool returns the tool's name, unless that is only the caller's own text.
@@ -74,33 +70,3 @@ func (e *Entry) Forbidden() bool {
 
 // ClaimsRole reports whether an argument's name is an attempt to choose a role.
 func ClaimsRole(argument string) bool { return strings.EqualFold(argument, "role") }
-
-// encode replaces the buffer with the entry as one line of JSON, shortened if need be.
-func (e Entry) encode(line *bytes.Buffer) error {
-	e.Version, e.Time = Version, e.Time.UTC()
-	encoder := json.NewEncoder(line)
-	encoder.SetEscapeHTML(false)
-	line.Reset()
-	if err := encoder.Encode(&e); err == nil && line.Len() <= longestLine && utf8.Valid(e.Arguments) {
-		return nil
-	}
-	line.Reset()
-	return encoder.Encode(e.shortened())
-}
-
-// shortened fits in a line even if every character takes six bytes.
-func (e Entry) shortened() Entry {
-	e.Cut = true
-	for _, text := range []*string{&e.Project, &e.User, &e.Role, &e.Client, &e.Address, &e.Tool} {
-		*text = plaintext.Cut(*text, 200)
-	}
-	e.Reason, e.SQL = plaintext.Cut(e.Reason, 500), plaintext.Cut(e.SQL, 3000)
-	e.Ignored = e.Ignored[:min(len(e.Ignored), 5)]
-	if len(e.Arguments) > 2000 || !json.Valid(e.Arguments) || !utf8.Valid(e.Arguments) {
-		e.Arguments, _ = json.Marshal(plaintext.Cut(string(e.Arguments), 2000)) // a string always encodes
-	}
-	if attributes, _ := json.Marshal(e.Attributes); len(attributes) > 4000 {
-		e.Attributes = nil
-	}
-	return e
-}

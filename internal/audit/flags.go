@@ -1,7 +1,8 @@
 package audit
 
 import (
-	"encoding/json"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"fmt"
 	"maps"
 	"slices"
@@ -133,7 +134,7 @@ func (l leaf) isBound() bool {
 	return !strings.HasPrefix(l.path, ".filters.") || strings.Count(l.path, ".") > 2
 }
 
-func readRequest(arguments json.RawMessage) request {
+func readRequest(arguments jsontext.Value) request {
 	r := request{map[leaf]bool{}, map[leaf]bool{}}
 	r.add("", string(arguments))
 	return r
@@ -141,7 +142,10 @@ func readRequest(arguments json.RawMessage) request {
 
 func (r request) add(path string, value any) {
 	if written, ok := value.(string); ok {
-		_ = json.Unmarshal([]byte(written), &value) // tools understand JSON sent as text; other text stays as it is
+		var parsed any
+		if json.Unmarshal([]byte(written), &parsed) == nil { // tools understand JSON sent as text
+			value = parsed
+		}
 	}
 	switch value := value.(type) {
 	case map[string]any:

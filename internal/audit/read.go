@@ -3,7 +3,8 @@ package audit
 import (
 	"bufio"
 	"bytes"
-	"encoding/json"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"errors"
 	"io"
 	"os"
@@ -27,12 +28,14 @@ func Files(stateDir string) ([]string, error) {
 // Read visits each entry, and counts the lines that are none: one that a kill cut short, or
 // another program's, where the log went to stderr.
 func Read(r io.Reader, visit func(*Entry)) (skipped int, err error) {
-	lines := bufio.NewReaderSize(r, 2*longestLine)
+	lines := bufio.NewReaderSize(r, 2*maxArguments)
 	for err == nil {
 		var line []byte
 		line, err = lines.ReadSlice('\n')
 		var e Entry
-		if json.Unmarshal(line, &e) == nil && e.Version == Version && e.Outcome != "" {
+		// Arguments are as the caller sent them, and may repeat a key.
+		if json.Unmarshal(line, &e, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)) == nil &&
+			e.Version == Version && e.Outcome != "" {
 			visit(&e)
 		} else if len(bytes.TrimSpace(line)) > 0 {
 			skipped++

@@ -121,12 +121,19 @@ func (r *Registry) Call(ctx context.Context, call Call) (Result, error) {
 		if i < 0 {
 			return nil, r.unknown(call.Tool)
 		}
-		work, ignored, err := r.tools[i].bind(call.Arguments)
-		r.noteIgnored(ctx, entry, ignored)
+		bound, err := r.tools[i].bind(call.Arguments)
+		r.noteIgnored(ctx, entry, bound.ignored)
 		if err != nil {
 			return nil, err
 		}
-		out, err := work(ctx, grant)
+		if len(call.Arguments) > audit.BriefArguments {
+			// Log only what the tool read, so that padding neither fills the log nor hides the request.
+			if entry.Arguments, err = encode(bound.arguments); err != nil {
+				return nil, err
+			}
+			entry.Cut = len(bound.ignored) > 0
+		}
+		out, err := bound.work(ctx, grant)
 		if err == nil {
 			reply, err = encode(out)
 		}

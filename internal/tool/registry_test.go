@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"log/slog"
 	"strings"
 	"sync"
@@ -185,4 +186,16 @@ func TestOneCallerCannotStarveTheRest(t *testing.T) {
 		}
 		calls.Wait()
 	})
+}
+
+func TestPaddingIsLeftOutOfTheAuditLog(t *testing.T) {
+	f := newFixture(t, func(*Options) {})
+	var padding strings.Builder
+	for i := range 10_000 {
+		fmt.Fprintf(&padding, `"a%d":   0,`, i)
+	}
+	result, _ := f.Call(t.Context(), Call{Tool: "obey", Arguments: []byte(`{` + padding.String() + `"do":"this"}`)})
+	if e := f.last.Load(); result.IsError || string(e.Arguments) != `{"do":"this"}` || !e.Cut || e.Ignored[0] != "a0" {
+		t.Errorf("%v, %.100s", result, e.Arguments)
+	}
 }

@@ -83,12 +83,12 @@ func fieldsOf(t reflect.Type, within []reflect.Type) []field {
 			continue
 		}
 		s := shapeOf(f.Type, within)
-		s.doc, s.maxItems = f.Tag.Get("doc"), bound(f.Tag, "maxItems")
+		s.doc, s.maxItems = f.Tag.Get("doc"), tagNumber(f.Tag, "maxItems")
 		scalar := s
 		if s.item != nil {
 			scalar = s.item
 		}
-		scalar.min, scalar.max, scalar.maxLength = bound(f.Tag, "min"), bound(f.Tag, "max"), bound(f.Tag, "maxLength")
+		scalar.min, scalar.max, scalar.maxLength = tagNumber(f.Tag, "min"), tagNumber(f.Tag, "max"), tagNumber(f.Tag, "maxLength")
 		if pattern := f.Tag.Get("pattern"); pattern != "" {
 			scalar.pattern = regexp.MustCompile(pattern)
 		}
@@ -101,7 +101,7 @@ func fieldsOf(t reflect.Type, within []reflect.Type) []field {
 	return fields
 }
 
-func bound(tag reflect.StructTag, key string) *float64 {
+func tagNumber(tag reflect.StructTag, key string) *float64 {
 	written, ok := tag.Lookup(key)
 	if !ok {
 		return nil

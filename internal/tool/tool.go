@@ -22,8 +22,16 @@ type Spec struct {
 type Tool struct {
 	Spec
 	in, out *shape
-	// bind decodes the arguments, and returns the work to do along with the names that it ignored.
-	bind func(arguments json.RawMessage) (work Work, ignored []string, err error)
+	// bind decodes the arguments.
+	bind func(arguments json.RawMessage) (bound, error)
+}
+
+// bound is a tool with its decoded arguments.
+type bound struct {
+	work Work
+	// arguments points to the tool's In. ignored names what was sent besides.
+	arguments any
+	ignored   []string
 }
 
 // Work is what a call does once it has been let in.
@@ -46,10 +54,11 @@ type Summary struct {
 // implement json.Marshaler, and interface{ Summary() Summary } for the audit log.
 func New[In, Out any](spec Spec, run func(ctx context.Context, grant *access.Grant, in In) (Out, error)) *Tool {
 	t := &Tool{Spec: spec, in: shapeOf(reflect.TypeFor[In](), nil), out: shapeOf(reflect.TypeFor[Out](), nil)}
-	t.bind = func(arguments json.RawMessage) (Work, []string, error) {
+	t.bind = func(arguments json.RawMessage) (bound, error) {
 		var in In
 		ignored, err := decode(arguments, t.in, reflect.ValueOf(&in).Elem())
-		return func(ctx context.Context, grant *access.Grant) (any, error) { return run(ctx, grant, in) }, ignored, err
+		work := func(ctx context.Context, grant *access.Grant) (any, error) { return run(ctx, grant, in) }
+		return bound{work, &in, ignored}, err
 	}
 	return t
 }
@@ -76,10 +85,10 @@ func encode(value any) ([]byte, error) {
 // for its name, so that a project can be loaded anew under a server that keeps running.
 func (t *Tool) Following(current func(name string) (*Tool, error)) *Tool {
 	follower := *t
-	follower.bind = func(arguments json.RawMessage) (Work, []string, error) {
+	follower.bind = func(arguments json.RawMessage) (bound, error) {
 		now, err := current(t.Name)
 		if err != nil {
-			return nil, nil, err
+			return bound{}, err
 		}
 		return now.bind(arguments)
 	}
