@@ -3,7 +3,9 @@ package main
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"os"
+	"sync"
 	"time"
 
 	"cairn/internal/access"
@@ -41,7 +43,11 @@ func (m ModelFlags) start(zone *time.Location, today string) (*agent.Recording, 
 		}
 	}
 	if m.Model != "" {
-		recording.Live = agent.Provider{Model: m.Model, BaseURL: os.Getenv("OPENAI_BASE_URL"), Key: os.Getenv("OPENAI_API_KEY"), Timeout: m.Timeout}
+		var once sync.Once
+		recording.Live = agent.Provider{
+			Model: m.Model, BaseURL: os.Getenv("OPENAI_BASE_URL"), Key: os.Getenv("OPENAI_API_KEY"), Timeout: m.Timeout,
+			Warn: func(message string) { once.Do(func() { fmt.Fprintln(os.Stderr, "warning:", message) }) },
+		}
 	}
 	recording.Today = cmp.Or(recording.Today, time.Now().In(zone).Format(time.DateOnly))
 	if err := os.Setenv("CAIRN_TODAY", recording.Today); err != nil {

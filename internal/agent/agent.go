@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"encoding/json/jsontext"
 	"fmt"
 	"slices"
 	"strings"
@@ -34,6 +35,7 @@ type Message struct {
 	Calls []Call `json:"calls,omitempty"`
 	// CallID names the call that a tool's message replies to.
 	CallID string `json:"call_id,omitempty"`
+	Extra  Extra  `json:"extra,omitempty"`
 }
 
 // Call is a model's use of a tool. Arguments is whatever it wrote, JSON or not.
@@ -41,7 +43,14 @@ type Call struct {
 	ID        string `json:"id"`
 	Tool      string `json:"tool"`
 	Arguments string `json:"arguments"`
+	Extra     Extra  `json:"extra,omitempty"`
+	// FunctionExtra is from the call's inner function object.
+	FunctionExtra Extra `json:"function_extra,omitempty"`
 }
+
+// Extra holds the fields that a provider added to the standard ones, such as a model's signed reasoning.
+// Some providers refuse the next request unless they come back unchanged.
+type Extra map[string]jsontext.Value
 
 // Prompt is all that a model sees: the system message, the question, and what followed.
 type Prompt struct {

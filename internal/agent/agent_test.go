@@ -2,6 +2,7 @@ package agent_test
 
 import (
 	"fmt"
+	"io"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
@@ -17,6 +18,7 @@ import (
 	"cairn/internal/agent"
 	"cairn/internal/agent/agenttest"
 	"cairn/internal/auth"
+	"cairn/internal/auth/authtest"
 	"cairn/internal/demo"
 	"cairn/internal/problem"
 	"cairn/internal/project"
@@ -218,5 +220,63 @@ func TestARecordingRepeatsOnlyWhatItSaw(t *testing.T) {
 		if _, err := agent.ReadRecording(file); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s gave %v", text, err)
 		}
+	}
+}
+
+// canned is a provider that always sends one reply. It returns its URL, and the body of the last request.
+func canned(t *testing.T, reply string) (string, *atomic.Value) {
+	var last atomic.Value
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		last.Store(string(must(io.ReadAll(r.Body))))
+		w.Header().Set("Content-Type", "application/json")
+		fmt.Fprint(w, reply)
+	}))
+	t.Cleanup(server.Close)
+	return server.URL, &last
+}
+
+func TestAProvidersOwnFieldsGoBack(t *testing.T) {
+	fields := []string{`"reasoning_details":[{"id":9007199254740993}]`, `"extra_content":{"google":{"thought_signature":"c2ln"}}`, `"a.b":"c"`}
+	url, last := canned(t, `{"choices":[{"message":{"role":"assistant",`+fields[0]+`,"tool_calls":[{"id":"1","type":"function",`+
+		fields[1]+`,"function":{"name":"t","arguments":"{}",`+fields[2]+`}}]}}]}`)
+	recording, file := agent.NewRecording("m", ""), filepath.Join(t.TempDir(), "r.json")
+	recording.Live = provider(url)
+	must(recording.Reply(t.Context(), agent.Prompt{}))
+	if err := recording.Save(file); err != nil {
+		t.Fatal(err)
+	}
+	said := must(must(agent.ReadRecording(file)).Reply(t.Context(), agent.Prompt{})) // a recording keeps them too
+	must(provider(url).Reply(t.Context(), agent.Prompt{Messages: []agent.Message{said}}))
+	for _, field := range fields {
+		if sent := last.Load().(string); !strings.Contains(sent, field) {
+			t.Errorf("no %s in %s", field, sent)
+		}
+	}
+}
+
+func TestAPromptThatMayNotFitIsNamed(t *testing.T) {
+	for _, c := range []struct {
+		words, counted int
+		warned         bool
+	}{{500, 500, false}, {6000, 0, true}, {6000, 4096, true}, {6000, 6000, false}, {30_000, 8192, true}} {
+		url, _ := canned(t, fmt.Sprintf(`{"choices":[{"message":{"content":"ok"}}],"usage":{"prompt_tokens":%d}}`, c.counted))
+		p, warned := provider(url), false
+		p.Warn = func(message string) { warned = strings.Contains(message, "OLLAMA_CONTEXT_LENGTH") }
+		must(p.Reply(t.Context(), agent.Prompt{Messages: []agent.Message{{Role: "user", Text: strings.Repeat("word ", c.words)}}}))
+		if warned != c.warned {
+			t.Errorf("%+v: warned %v", c, warned)
+		}
+	}
+}
+
+func TestARemoteDeclineNeedsNoLogin(t *testing.T) {
+	issuer := authtest.Start(t)
+	p := shop(t, fmt.Sprintf("http = { url = %q, issuer = %q, anonymous_role = 'public' }\n", authtest.Audience, issuer.URL))
+	remote := httptest.NewServer(must(p.Handler(false)))
+	defer remote.Close()
+	tools := must(agent.Remote(t.Context(), remote.URL+"/mcp", ""))
+	defer tools.Close()
+	if run := must(agent.Request(t.Context(), tools, "query_metric", `{"metrics":["orders"]}`)); !strings.Contains(run.Final.Result, "forbidden") {
+		t.Error(run.Final)
 	}
 }

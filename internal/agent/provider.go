@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/json/jsontext"
 	"errors"
 	"io"
 	"net/http"
@@ -13,14 +14,15 @@ import (
 
 	"github.com/openai/openai-go/v3"
 	"github.com/openai/openai-go/v3/option"
+	"github.com/openai/openai-go/v3/packages/respjson"
 
 	"cairn/internal/plaintext"
 	"cairn/internal/problem"
 )
 
 const (
-	retries      = 2
-	largestReply = 16 << 20
+	retries       = 2
+	maxReplyBytes = 16 << 20
 )
 
 // Provider is a model behind an OpenAI-compatible endpoint.
@@ -30,6 +32,8 @@ type Provider struct {
 	BaseURL, Key string
 	// Timeout bounds one reply, retries included.
 	Timeout time.Duration
+	// Warn, if it is set, is told when a prompt may not fit the model's context.
+	Warn func(message string)
 }
 
 // Reply asks the endpoint, and tries again after a 429, a server's error or a lost connection.
@@ -49,6 +53,7 @@ func (p Provider) Reply(ctx context.Context, prompt Prompt) (Message, error) {
 	defer cancel()
 	service := openai.NewChatCompletionService(options...)
 	completion, err := service.New(ctx, p.request(prompt))
+	p.checkContext(prompt, completion)
 	if err != nil {
 		return Message{}, p.explain(err, last)
 	}
@@ -56,11 +61,36 @@ func (p Provider) Reply(ctx context.Context, prompt Prompt) (Message, error) {
 		return Message{}, problem.Errorf("the provider's reply holds no message; check that OPENAI_BASE_URL is an OpenAI-compatible API")
 	}
 	said := completion.Choices[0].Message
-	message := Message{Role: "assistant", Text: cmp.Or(said.Content, said.Refusal)}
+	message := Message{Role: "assistant", Text: cmp.Or(said.Content, said.Refusal), Extra: extraOf(said.JSON.ExtraFields)}
 	for _, call := range said.ToolCalls {
-		message.Calls = append(message.Calls, Call{call.ID, call.Function.Name, call.Function.Arguments})
+		message.Calls = append(message.Calls, Call{
+			ID: call.ID, Tool: call.Function.Name, Arguments: call.Function.Arguments,
+			Extra:         extraOf(call.AsFunction().JSON.ExtraFields),
+			FunctionExtra: extraOf(call.AsFunction().Function.JSON.ExtraFields),
+		})
 	}
 	return message, nil
+}
+
+func extraOf(fields map[string]respjson.Field) (extra Extra) {
+	for name, field := range fields {
+		if value := jsontext.Value(field.Raw()); value.Compact() == nil && value.Kind() != 'n' {
+			if extra == nil {
+				extra = Extra{}
+			}
+			extra[name] = value
+		}
+	}
+	return extra
+}
+
+// fields returns the extra fields as the SDK takes them.
+func (e Extra) fields() map[string]any {
+	fields := map[string]any{}
+	for name, value := range e {
+		fields[name] = value
+	}
+	return fields
 }
 
 // exchange keeps the latest response, since the SDK loses an error that is not in OpenAI's own shape.
@@ -76,7 +106,7 @@ func (e *exchange) watch(r *http.Request, next option.MiddlewareNext) (*http.Res
 	}
 	defer response.Body.Close()
 	e.status = response.StatusCode
-	if e.body, err = io.ReadAll(http.MaxBytesReader(nil, response.Body, largestReply)); err != nil {
+	if e.body, err = io.ReadAll(http.MaxBytesReader(nil, response.Body, maxReplyBytes)); err != nil {
 		return nil, err
 	}
 	response.Body = io.NopCloser(bytes.NewReader(e.body))
@@ -106,12 +136,14 @@ func chatMessage(m Message) openai.ChatCompletionMessageParamUnion {
 		return openai.ToolMessage(m.Text, m.CallID)
 	}
 	message := openai.AssistantMessage(m.Text)
+	message.OfAssistant.SetExtraFields(m.Extra.fields())
 	for _, call := range m.Calls {
-		message.OfAssistant.ToolCalls = append(message.OfAssistant.ToolCalls, openai.ChatCompletionMessageToolCallUnionParam{
-			OfFunction: &openai.ChatCompletionMessageFunctionToolCallParam{
-				ID: call.ID, Function: openai.ChatCompletionMessageFunctionToolCallFunctionParam{Name: call.Tool, Arguments: call.Arguments},
-			},
-		})
+		sent := &openai.ChatCompletionMessageFunctionToolCallParam{ID: call.ID}
+		sent.Function.Name, sent.Function.Arguments = call.Tool, call.Arguments
+		sent.SetExtraFields(call.Extra.fields())
+		sent.Function.SetExtraFields(call.FunctionExtra.fields())
+		message.OfAssistant.ToolCalls = append(message.OfAssistant.ToolCalls,
+			openai.ChatCompletionMessageToolCallUnionParam{OfFunction: sent})
 	}
 	return message
 }

@@ -100,8 +100,14 @@ func (token bearer) RoundTrip(r *http.Request) (*http.Response, error) {
 	if token != "" {
 		r = r.Clone(r.Context())
 		r.Header.Set("Authorization", "Bearer "+string(token))
+		return http.DefaultTransport.RoundTrip(r)
 	}
-	return http.DefaultTransport.RoundTrip(r)
+	// A forbidden call with no token comes back as an offer to log in. We cannot, so the decline in its body stands.
+	response, err := http.DefaultTransport.RoundTrip(r)
+	if err == nil && response.StatusCode == http.StatusUnauthorized && r.Header.Get("Mcp-Method") == "tools/call" {
+		response.StatusCode = http.StatusOK
+	}
+	return response, err
 }
 
 func connect(ctx context.Context, transport mcp.Transport) (Tools, error) {
