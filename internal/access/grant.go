@@ -1,4 +1,8 @@
 // Package access turns roles.toml and a caller's identity into what that caller may see.
+//
+// Rules are the file. A Principal is a caller: a role, and attributes such as a region. A Grant is what
+// the rules give one principal. A Scope is a grant laid over a warehouse's tables: the columns that it
+// holds of each, and the condition on its rows.
 package access
 
 import (
@@ -14,8 +18,8 @@ import (
 // PublicRole is the role of a caller who names none.
 const PublicRole = "public"
 
-// mostCombinations bounds the ways to pick one value of each attribute, since each is a clause of SQL.
-const mostCombinations = 500
+// maxCombinations bounds the ways to pick one value of each attribute, since each is a clause of SQL.
+const maxCombinations = 500
 
 // Principal is who is calling, as the door established it. It never comes from a tool argument.
 type Principal struct {
@@ -61,7 +65,8 @@ func (r *Rules) grant(p Principal) (*Grant, error) {
 	role := r.roles[name]
 	switch {
 	case role == nil && p.Role == "":
-		return nil, problem.Errorf("no role was given, and %s has no role public; pass --role, or set CAIRN_ROLE, to one of: %s", FileName, problem.Few(r.Roles(), 20))
+		return nil, problem.Errorf("no role was given, and %s has no role public; "+
+			"pass --role, or set CAIRN_ROLE, to one of: %s", FileName, problem.Few(r.Roles(), 20))
 	case role == nil:
 		return nil, problem.Errorf("%s has no role %q; %s", FileName, plaintext.Value(name), problem.Suggest(name, r.Roles()))
 	}
@@ -89,14 +94,20 @@ func (g *Grant) takeAttributes(p Principal) error {
 			}
 		}
 		if len(values) == 0 || slices.ContainsFunc(values, func(v string) bool { return strings.TrimSpace(v) == "" }) {
-			return problem.Errorf("the %s role needs the attribute %s; give it a value, as with --attr %[2]s=VALUE or CAIRN_ATTR_%[3]s",
+			return problem.Errorf("the %s role needs the attribute %s; "+
+				"give it a value, as with --attr %[2]s=VALUE or CAIRN_ATTR_%[3]s",
 				g.Role, name, strings.ToUpper(name))
 		}
 		slices.Sort(values)
 		g.Attributes[name] = slices.Compact(values)
+		if len(g.Attributes[name]) > 1 && !g.role.filter.several[name] {
+			return problem.Errorf("the attribute %s has several values, and the %s role's row filter uses it in a way that "+
+				"could mean any of them or all; give one value, or have the filter use =, IN, <> or NOT IN", name, g.Role)
+		}
 		combinations *= len(g.Attributes[name])
-		if combinations > mostCombinations {
-			return problem.Errorf("the attributes have more than %d combinations of values; filter through a table of who may see what", mostCombinations)
+		if combinations > maxCombinations {
+			return problem.Errorf("the attributes have more than %d combinations of values; "+
+				"filter through a table of who may see what", maxCombinations)
 		}
 	}
 	return nil
@@ -115,6 +126,13 @@ func (g *Grant) Terms() string {
 			terms = append(terms, fmt.Sprintf("%d %q %q %s", i, r.table, slices.Sorted(slices.Values(r.columns)), r.condition))
 		}
 	}
+	// A server's rules that repeat such a condition whole for each value are wrong, and must not pass.
+	for name, values := range g.Attributes {
+		repeatsComparisons := func(r rule) bool { return !onlyAdds(r.condition, name) }
+		if len(values) > 1 && slices.ContainsFunc(g.role.filter.conditions, repeatsComparisons) {
+			terms = append(terms, "by comparison "+name)
+		}
+	}
 	slices.Sort(terms)
 	return digest(terms)
 }
@@ -126,7 +144,9 @@ func (g *Grant) RowFilter() string {
 	}
 	var values []string
 	for _, name := range g.role.filter.attributes {
-		values = append(values, g.Attributes[name]...)
+		if g.role.filter.selecting[name] { // the values of any other may be the very ones that are not shown
+			values = append(values, g.Attributes[name]...)
+		}
 	}
 	return plaintext.Value(cmp.Or(strings.Join(values, ", "), g.role.filter.name)) + " only"
 }

@@ -111,7 +111,7 @@ func TestDenyOutranksMaskAndOnlyTextHasAMaskValue(t *testing.T) {
 
 func TestCallersWhoAreRefused(t *testing.T) {
 	var many []string
-	for i := range mostCombinations + 1 {
+	for i := range maxCombinations + 1 {
 		many = append(many, strconv.Itoa(i))
 	}
 	for _, c := range []struct {

@@ -1,16 +1,8 @@
 package access
 
 import (
-	"encoding/json"
-	"maps"
-	"regexp"
 	"slices"
-	"strconv"
-	"strings"
-	"time"
 
-	"cairn/internal/plaintext"
-	"cairn/internal/problem"
 	"cairn/internal/schema"
 	"cairn/internal/sqlgen"
 	"cairn/internal/sqltext"
@@ -41,24 +33,11 @@ func (g *Grant) filterRows(table *Table, scope *Scope, schema *schema.Schema) er
 	if err != nil {
 		return err
 	}
-	var clauses []string
-	for _, values := range g.combinations(condition) {
-		clause := condition.Replace(func(i int) (string, bool) {
-			if condition[i].Kind != sqltext.Parameter {
-				return "", false
-			}
-			value, refusal := attributeValue(condition[i].Name(), values[condition[i].Name()], comparedKind(written, i))
-			if refusal != nil {
-				err = refusal
-			}
-			return sqlgen.Standard.Literal(value), true
-		})
-		clauses = append(clauses, clause.Conjunct())
-	}
+	text, err := g.bind(written)
 	if err != nil {
 		return err
 	}
-	bound, err := sqltext.Scan(strings.Join(clauses, " OR "))
+	bound, err := sqltext.Scan(text)
 	if err != nil {
 		return err
 	}
@@ -67,7 +46,7 @@ func (g *Grant) filterRows(table *Table, scope *Scope, schema *schema.Schema) er
 		return err
 	}
 	table.Condition, table.Pinned = reading.Relocate(sqlgen.Standard.Table).Conjunct(), g.pins(condition, source)
-	if scope.Shows(written) && !slices.ContainsFunc(written.Tables, g.loses) {
+	if scope.Shows(written) && !slices.ContainsFunc(written.Tables, g.mayMissRows) {
 		table.Recheck, table.Parent = reading, g.parent(written)
 	}
 	return nil
@@ -82,8 +61,9 @@ func (g *Grant) parent(written *sqltext.Reading) *Parent {
 	from := written.Tables[0]
 	column := written.Columns[0]
 	key := written.Columns[1]
-	if column.From != 0 || !e.Is(column.To, "in") || !e.Is(column.To+2, "select") || key.From != column.To+3 || key.Table != from.Table ||
-		from.From != key.To+1 || !e.Is(from.To, "where") || !slices.EqualFunc(e[from.To+1:len(e)-1], g.condition(from.Table.Name).condition, sameToken) {
+	looksUpKey := column.From == 0 && e.Is(column.To, "in") && e.Is(column.To+2, "select") &&
+		key.From == column.To+3 && key.Table == from.Table && from.From == key.To+1 && e.Is(from.To, "where")
+	if !looksUpKey || !slices.EqualFunc(e[from.To+1:len(e)-1], g.condition(from.Table.Name).condition, sameToken) {
 		return nil
 	}
 	return &Parent{from.Table.Name, column.Column.Name, key.Column.Name}
@@ -91,80 +71,6 @@ func (g *Grant) parent(written *sqltext.Reading) *Parent {
 
 func sameToken(a, b sqltext.Token) bool {
 	return a.Name() == b.Name() && max(a.Kind, sqltext.Quoted) == max(b.Kind, sqltext.Quoted)
-}
-
-// combinations lists the ways to pick one value for each attribute of a condition.
-func (g *Grant) combinations(condition sqltext.Expr) []map[string]string {
-	picks := []map[string]string{{}}
-	for _, token := range condition {
-		if _, picked := picks[0][token.Name()]; token.Kind != sqltext.Parameter || picked {
-			continue
-		}
-		var longer []map[string]string
-		for _, pick := range picks {
-			for _, value := range g.Attributes[token.Name()] {
-				pick = maps.Clone(pick)
-				pick[token.Name()] = value
-				longer = append(longer, pick)
-			}
-		}
-		picks = longer
-	}
-	return picks
-}
-
-// comparedKind is the kind of the column that the parameter at token i is compared with.
-func comparedKind(reading *sqltext.Reading, i int) schema.Kind {
-	e := reading.Expr
-	compares := func(j int) bool { return e.Is(j, "=", "!=", "<>", "<", "<=", ">", ">=") }
-	computes := func(j int) bool { return e.Is(j, "::", "+", "-", "*", "/", "%", "||") }
-	for _, use := range reading.Columns {
-		left := use.To == i-1 && compares(i-1) || use.To == i-2 && e.Is(i-2, "in")
-		right := use.From == i+2 && compares(i+1)
-		if left && !computes(use.From-1) && !computes(i+1) || right && !computes(use.To) && !computes(i-1) {
-			return use.Column.Kind()
-		}
-	}
-	return schema.Other
-}
-
-var (
-	wholeNumber  = regexp.MustCompile(`^(0|-?[1-9]\d{0,37})$`)
-	plainNumber  = regexp.MustCompile(`^-?\d{1,30}(\.\d{1,30})?$`)
-	castToNumber = regexp.MustCompile(`(?i)^\s*[-+]?([\d_.]+(e[-+]?\d*)?|0[xb][\da-f_]+)\s*$`)
-)
-
-// attributeValue types an attribute for its column. Engines round when they cast text, so that
-// "1.6" would match 2: a value that the column could not hold as it is written is refused.
-func attributeValue(name, text string, kind schema.Kind) (value any, err error) {
-	if text == anyValue {
-		return nil, nil
-	}
-	var ok bool
-	var want string
-	switch kind {
-	case schema.Integer:
-		value = json.Number(text)
-		ok = wholeNumber.MatchString(text)
-		want = "a whole number"
-	case schema.Decimal, schema.Float:
-		value = json.Number(text)
-		ok = plainNumber.MatchString(text)
-		want = "a plain number"
-	case schema.Boolean:
-		value, err = strconv.ParseBool(text)
-		ok, want = err == nil, "true or false"
-	case schema.Date:
-		value, err = time.Parse(time.DateOnly, text)
-		ok, want = err == nil, "a date such as 2026-01-31"
-	default:
-		value, want = text, "text or a whole number"
-		ok = kind == schema.Text || wholeNumber.MatchString(text) || !castToNumber.MatchString(text)
-	}
-	if !ok {
-		return nil, problem.Errorf("the attribute %s is %q, but the row filter needs %s; correct the attribute", name, plaintext.Value(text), want)
-	}
-	return value, nil
 }
 
 // pins finds the parts of a condition that say column = value.
@@ -200,9 +106,9 @@ func (g *Grant) pins(condition sqltext.Expr, table *schema.Table) map[string][]s
 	return pinned
 }
 
-// loses reports whether a subquery might find fewer rows in the scope's table than in the warehouse's.
+// mayMissRows reports whether a subquery might find fewer rows in the scope's table than in the warehouse's.
 // It cannot when its own WHERE already says all that the table's condition says.
-func (g *Grant) loses(use sqltext.TableUse) bool {
+func (g *Grant) mayMissRows(use sqltext.TableUse) bool {
 	condition := g.condition(use.Table.Name).condition
 	if condition == nil {
 		return false

@@ -3,7 +3,8 @@ package access
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"fmt"
 	"maps"
 	"regexp"
@@ -50,6 +51,8 @@ type rowFilter struct {
 	conditions []rule
 	unfiltered []rule
 	attributes []string
+	// several says which attributes may have several values, and selecting which name the rows that are kept.
+	several, selecting map[string]bool
 }
 
 // rule is something said about a table: that it is readable, some of its columns, or a condition on its rows.
@@ -182,12 +185,21 @@ func (l *loader) readFilter(name string, entries map[string]any) *rowFilter {
 			l.problems.Addf(r.at, "row filter %s names %s twice; give it one condition, or list it as unfiltered", name, table)
 		}
 		l.problems.Add(r.at, slip(r.condition))
-		for _, token := range r.condition {
-			if token.Kind == sqltext.Parameter && !slices.Contains(filter.attributes, token.Name()) {
-				filter.attributes = append(filter.attributes, token.Name())
+		for _, attribute := range attributesOf(r.condition) {
+			if !slices.Contains(filter.attributes, attribute) {
+				filter.attributes = append(filter.attributes, attribute)
 			}
 		}
 		filter.conditions = append(filter.conditions, r)
+	}
+	filter.several, filter.selecting = map[string]bool{}, map[string]bool{}
+	for _, attribute := range filter.attributes {
+		filter.several[attribute] = true
+		for _, r := range filter.conditions {
+			found, ok := comparisonsOf(r.condition, attribute)
+			filter.several[attribute] = filter.several[attribute] && ok
+			filter.selecting[attribute] = filter.selecting[attribute] || found != nil && onlyAdds(r.condition, attribute)
+		}
 	}
 	return filter
 }
@@ -303,9 +315,10 @@ func (r *Rules) InUse(granted bool) (tables []schema.Name) {
 	return append(tables, r.inConditions...)
 }
 
-// digest is a short, stable name for a value.
+// digest is a short, stable name for a value. Database servers hold digests of terms, so its bytes must not change.
 func digest(value any) string {
-	text, err := json.Marshal(value)
+	text, err := json.Marshal(value, json.Deterministic(true), json.FormatNilSliceAsNull(true),
+		jsontext.EscapeForHTML(true), jsontext.EscapeForJS(true), jsontext.AllowInvalidUTF8(true))
 	if err != nil {
 		text = fmt.Append(nil, value)
 	}

@@ -1,6 +1,7 @@
 package access
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -124,7 +125,7 @@ func (r *Rules) Check(schema *schema.Schema) error {
 			if table, err := find(c.table); err == nil {
 				reading, err := c.condition.Read(table, find)
 				if err == nil {
-					err = reading.Missing(table)
+					err = cmp.Or(reading.Missing(table), frozenClock(reading))
 				}
 				problems.Add(c.at, err)
 			}
