@@ -24,11 +24,11 @@ type Catalog struct {
 	log    *slog.Logger
 	// hasProtocols is as it was at the start, since hosts keep the list of tools.
 	hasProtocols bool
-	file         atomic.Pointer[watch.Value[*edition]]
+	file         atomic.Pointer[watch.Value[*loadedFile]]
 }
 
-// edition is one version of the file, with a view for each set of visibilities that has called.
-type edition struct {
+// loadedFile is one version of the file, with a view for each set of visibilities that has called.
+type loadedFile struct {
 	file *products.File
 	// views holds a func() *view under each set.
 	views sync.Map
@@ -63,15 +63,15 @@ func newTool[In, Out any](c *Catalog, spec tool.Spec, run func(*view, In) (Out, 
 	return tool.New(spec, func(_ context.Context, grant *access.Grant, in In) (out Out, err error) {
 		current, err := c.current()
 		if err != nil {
-			// An earlier edition might show what the change was meant to hide. The text goes to the log alone.
+			// An earlier version might show what the change was meant to hide. The text goes to the log alone.
 			return out, fmt.Errorf("the catalog is not served until its file is mended: %s", err.Error())
 		}
 		return run(current.view(grant.Catalog), in)
 	})
 }
 
-// current returns the edition of the file as it is now. Its error may quote hidden rows.
-func (c *Catalog) current() (*edition, error) {
+// current returns the file as it is now. Its error may quote hidden rows.
+func (c *Catalog) current() (*loadedFile, error) {
 	file := c.file.Load()
 	e, err := file.Get()
 	if err == nil && !e.file.Expires.IsZero() && time.Now().After(e.file.Expires) {
@@ -81,19 +81,19 @@ func (c *Catalog) current() (*edition, error) {
 	return e, err
 }
 
-func (c *Catalog) watchFile() *watch.Value[*edition] {
-	return &watch.Value[*edition]{
+func (c *Catalog) watchFile() *watch.Value[*loadedFile] {
+	return &watch.Value[*loadedFile]{
 		Paths: func() []string { return []string{c.config.Catalog.Products} },
-		Load: func() (*edition, error) {
+		Load: func() (*loadedFile, error) {
 			// One caller's deadline is not to end a reading that all callers wait for.
 			file, err := products.Read(context.Background(), c.config, time.Now())
 			c.log.Debug("read the product file", "file", c.config.Catalog.Products, "error", err)
-			return &edition{file: file}, err
+			return &loadedFile{file: file}, err
 		},
 	}
 }
 
-func (e *edition) view(visibilities []string) *view {
+func (e *loadedFile) view(visibilities []string) *view {
 	visibilities = normalised(visibilities)
 	key := strings.Join(visibilities, "\x00")
 	build, ok := e.views.Load(key)

@@ -11,8 +11,8 @@ import (
 	"cairn/internal/tool"
 )
 
-// mostBridges keeps the reply within its limit, even with the longest SKUs.
-const mostBridges = 300
+// maxBridges keeps the reply within its limit, even with the longest SKUs.
+const maxBridges = 300
 
 var compatibilitySpec = tool.Spec{
 	Name: "check_compatibility", Title: "Check a product's compatibility",
@@ -90,7 +90,7 @@ func checkCompatibility(v *view, r compatibilityRequest) (*compatibilityReply, e
 	p := cmp.Or(v.protocols()[wanted], &protocol{name: plaintext.Line(r.Protocol)})
 	reply := &compatibilityReply{SKU: o.sku, Protocol: shown(p.name), Supported: slices.Contains(own, wanted), Via: []string{}}
 	for _, b := range p.bridges {
-		if !reply.Supported && len(reply.Via) < mostBridges && slices.ContainsFunc(b.speaks, func(name string) bool { return slices.Contains(own, name) }) {
+		if !reply.Supported && len(reply.Via) < maxBridges && slices.ContainsFunc(b.speaks, func(name string) bool { return slices.Contains(own, name) }) {
 			reply.Via = append(reply.Via, b.sku)
 		}
 	}

@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	longestDescription = 4000
-	mostItems          = 50
+	maxDescriptionLength = 4000
+	maxItems             = 50
 )
 
 var detailSpec = tool.Spec{
@@ -25,7 +25,7 @@ var detailSpec = tool.Spec{
 	Description: "Gives one product in full, by its SKU or that of a variant: description, price, stock, protocols, specs and variants.",
 }
 
-// skuArgument is a SKU as every tool takes it. Its length is products.LongestSKU.
+// skuArgument is a SKU as every tool takes it. Its length is products.MaxSKULength.
 type skuArgument struct {
 	SKU string `json:"sku" maxLength:"128" pattern:"^[^\\x00-\\x1f\\x7f]+$" doc:"As search_products gives it."`
 }
@@ -39,6 +39,8 @@ type summary struct {
 	PriceMax json.Number  `json:"price_max,omitempty" doc:"The highest, where variants differ."`
 	Currency *string      `json:"currency"`
 	InStock  *bool        `json:"in_stock" doc:"With variants, whether any is. Null when the catalog does not say."`
+	URL      string       `json:"url,omitempty" doc:"The product's page."`
+	Image    string       `json:"image,omitempty"`
 }
 
 type detailReply struct {
@@ -83,7 +85,7 @@ func (c *Catalog) detail(v *view, r skuArgument) (*detailReply, error) {
 	}
 	reply := &detailReply{
 		summary:     v.summarise(o, nil),
-		Description: plaintext.Cut(o.cells.Get(products.Description), longestDescription),
+		Description: plaintext.Cut(o.cells.Get(products.Description), maxDescriptionLength),
 		IPRating:    orNull(shown(o.cells.Get(products.IPRating))),
 		Protocols:   shownItems(o.cells.Get(products.Protocols)),
 		Bridge:      o.cells.Get(products.Bridge) == "true",
@@ -123,6 +125,7 @@ func (v *view) summarise(o *offer, passing bitset) summary {
 	s := summary{
 		SKU: o.sku, Name: shown(cmp.Or(o.cells.Get(products.Name), o.sku)),
 		Category: orNull(shown(o.cells.Get(products.Category))), Currency: orNull(shown(o.cells.Get(products.Currency))),
+		URL: o.cells.Get(products.URL), Image: o.cells.Get(products.Image),
 	}
 	if p := &v.products[o.product]; p.hasVariants && p.sku == o.sku {
 		for variant := range v.passingVariants(p, passing) {
@@ -180,7 +183,7 @@ func shown(cell string) string { return plaintext.Cut(products.Show(cell), plain
 
 func shownItems(cell string) []string {
 	items := products.Items(cell)
-	items = items[:min(len(items), mostItems)]
+	items = items[:min(len(items), maxItems)]
 	for i := range items {
 		items[i] = shown(items[i])
 	}

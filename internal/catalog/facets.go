@@ -11,9 +11,9 @@ import (
 
 // Facets are a guide to filters, and are kept small beside the products.
 const (
-	mostFacets        = 20
-	mostFacetValues   = 8
-	longestFacetValue = 80
+	maxFacets           = 20
+	maxFacetValues      = 8
+	maxFacetValueLength = 80
 )
 
 type facet struct {
@@ -64,7 +64,7 @@ func (f *fields) facets(v *view, matches []match, passing bitset) (facets map[st
 	slices.SortStableFunc(columns, func(a, b counted) int { return cmp.Compare(b.total, a.total) })
 	facets = make(map[string]facet, len(columns))
 	for _, c := range columns {
-		if len(facets) < mostFacets || slices.Contains(products.Fields, c.field) {
+		if len(facets) < maxFacets || slices.Contains(products.Fields, c.field) {
 			facets[c.name] = c.facet(f, tally.counts)
 		} else {
 			omitted = append(omitted, c.name)
@@ -106,19 +106,19 @@ func (c counted) facet(f *fields, counts []count) (described facet) {
 	}
 	if numbers > 0 {
 		described.Min, described.Max, described.Unit = &f.values[c.ids[0]].number, &f.values[c.ids[numbers-1]].number, c.unit()
-		if c.field == products.Price || len(c.ids) > mostFacetValues {
+		if c.field == products.Price || len(c.ids) > maxFacetValues {
 			return described
 		}
 	}
-	commonest := make([]int32, 0, mostFacetValues+1)
+	commonest := make([]int32, 0, maxFacetValues+1)
 	for _, id := range c.ids {
-		commonest = keepBest(commonest, id, mostFacetValues, func(a, b int32) int {
+		commonest = keepBest(commonest, id, maxFacetValues, func(a, b int32) int {
 			return cmp.Or(cmp.Compare(counts[b].products, counts[a].products), cmp.Compare(a, b))
 		})
 	}
 	described.Values = make(map[string]int, len(commonest))
 	for _, id := range commonest {
-		if text := f.values[id].text; plaintext.Cut(text, longestFacetValue) == text { // a cut one would not work as a filter
+		if text := f.values[id].text; plaintext.Cut(text, maxFacetValueLength) == text { // a cut one would not work as a filter
 			described.Values[text] = int(counts[id].products)
 		}
 	}

@@ -118,7 +118,9 @@ func gatherColumns(v *view) []*column {
 		g.values[place].offers = append(g.values[place].offers, int32(offer))
 	}
 	for _, field := range products.Fields {
-		open(field)
+		if field != products.URL && field != products.Image {
+			open(field)
+		}
 	}
 	for i, o := range v.offers {
 		add(products.SKU, o.sku, i)
@@ -126,6 +128,9 @@ func gatherColumns(v *view) []*column {
 			add(products.SKU, p.sku, i)
 		}
 		for _, cell := range o.cells {
+			if cell.Field == products.URL || cell.Field == products.Image {
+				continue
+			}
 			for item := range strings.SplitSeq(cell.Text, products.Separator) {
 				add(cell.Field, item, i)
 				if cell.Field != products.Category {

@@ -142,7 +142,7 @@ func (c *column) unknownValue(text string) error {
 	}
 	known := make([]string, len(c.values))
 	for i, v := range c.values {
-		known[i] = plaintext.Cut(v.text, longestFacetValue)
+		known[i] = plaintext.Cut(v.text, maxFacetValueLength)
 	}
 	if len(known) > 20 {
 		if nearest := problem.Nearest(text, known, 5); nearest != nil {

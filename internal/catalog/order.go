@@ -13,11 +13,11 @@ import (
 	"cairn/internal/problem"
 )
 
-const mostSortKeys = 3
+const maxSortKeys = 3
 
 // match is a product that a search found, with what decides its place.
 type match struct {
-	keys    [mostSortKeys]int32
+	keys    [maxSortKeys]int32
 	score   float32
 	product int32
 }

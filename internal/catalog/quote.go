@@ -12,9 +12,9 @@ import (
 )
 
 const (
-	largestQuantity = 1_000_000
-	// longestLink is what common web servers take in a request line.
-	longestLink = 8000
+	maxQuantity = 1_000_000
+	// maxLinkLength is what common web servers take in a request line.
+	maxLinkLength = 8000
 )
 
 var quoteSpec = tool.Spec{
@@ -63,8 +63,8 @@ func (c *Catalog) quote(v *view, r quoteRequest) (*quoteReply, error) {
 			reply.Items = append(reply.Items, quoteLine{s.SKU, s.Name, 0, s.Price, s.Currency, s.InStock})
 		}
 		reply.Items[i].Quantity += item.Quantity
-		if reply.Items[i].Quantity > largestQuantity {
-			problems.Addf(problem.Place{}, "the quantities of %s add up to more than %d; ask for fewer", o.sku, largestQuantity)
+		if reply.Items[i].Quantity > maxQuantity {
+			problems.Addf(problem.Place{}, "the quantities of %s add up to more than %d; ask for fewer", o.sku, maxQuantity)
 		}
 	}
 	page, err := url.Parse(c.config.Catalog.QuoteURL)
@@ -77,8 +77,8 @@ func (c *Catalog) quote(v *view, r quoteRequest) (*quoteReply, error) {
 	}
 	page.RawQuery = strings.TrimPrefix(strings.Join(parameters, "&"), "&")
 	reply.URL = page.String()
-	if len(reply.URL) > longestLink {
-		problems.Addf(problem.Place{}, "the link would be over %d characters; split the items over several requests", longestLink)
+	if len(reply.URL) > maxLinkLength {
+		problems.Addf(problem.Place{}, "the link would be over %d characters; split the items over several requests", maxLinkLength)
 	}
 	return reply, problems.Err()
 }

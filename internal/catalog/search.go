@@ -15,9 +15,9 @@ import (
 
 const (
 	defaultLimit = 10
-	// longestExcerpt and mostListedVariants keep a page short. A product's spec has the rest.
-	longestExcerpt     = 160
-	mostListedVariants = 10
+	// maxExcerptLength and maxListedVariants keep a page short. A product's spec has the rest.
+	maxExcerptLength  = 160
+	maxListedVariants = 10
 )
 
 var searchSpec = tool.Spec{
@@ -160,7 +160,7 @@ func (v *view) matches(hits []search.Hit, passing bitset) []match {
 func (v *view) listing(p *product, passing bitset, named []*column) listing {
 	l := listing{
 		summary:     v.summarise(&p.offer, passing),
-		Description: plaintext.Cut(p.cells.Get(products.Description), longestExcerpt),
+		Description: plaintext.Cut(p.cells.Get(products.Description), maxExcerptLength),
 		IPRating:    shown(p.cells.Get(products.IPRating)),
 		Protocols:   shownItems(p.cells.Get(products.Protocols)),
 	}
@@ -170,7 +170,7 @@ func (v *view) listing(p *product, passing bitset, named []*column) listing {
 		if l.VariantCount == 1 {
 			cells = variant.cells
 		}
-		if l.VariantCount <= mostListedVariants {
+		if l.VariantCount <= maxListedVariants {
 			l.VariantSKUs = append(l.VariantSKUs, variant.sku)
 		}
 	}

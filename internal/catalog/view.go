@@ -95,7 +95,7 @@ func assignSKUs(rows []*products.Row) map[*products.Row]string {
 		if skus[row] != "" {
 			continue
 		}
-		handle := plaintext.Cut(row.Handle, products.LongestSKU-10)
+		handle := plaintext.Cut(row.Handle, products.MaxSKULength-10)
 		sku := handle
 		for uses[sku] > 0 {
 			uses[handle]++

@@ -2,6 +2,7 @@ package config
 
 import (
 	"net/url"
+	"strings"
 
 	"cairn/internal/problem"
 )
@@ -15,6 +16,13 @@ type Catalog struct {
 	Currency string `toml:"currency"`
 	// Columns maps a native column's name to the file's header for it. An empty header leaves it out.
 	Columns map[string]string `toml:"columns"`
+	// PublishedWhen lists, for a status column, the values of the products that may be shown.
+	PublishedWhen map[string][]string `toml:"published_when"`
+	// Attributes names further attributes of a Magento export to serve as specs.
+	Attributes []string `toml:"attributes"`
+	// URLPattern and ImagePattern give the links of products whose rows have none, as in "https://example.com/{sku}".
+	URLPattern   string `toml:"url_pattern"`
+	ImagePattern string `toml:"image_pattern"`
 	Reading
 }
 
@@ -24,10 +32,21 @@ func (c *Config) HasCatalog() bool { return c.Catalog.Products != "" }
 func (c *Config) validateCatalog(problems *problem.List) {
 	c.locate(&c.Catalog.Products, problems, "catalog", "products")
 	c.validateReading(&c.Catalog.Reading, problems, "catalog")
+	for _, key := range [][2]string{{"url_pattern", c.Catalog.URLPattern}, {"image_pattern", c.Catalog.ImagePattern}} {
+		start, _, _ := strings.Cut(key[1], "{") // the data may choose a path or a query, and never a host
+		if page, err := url.Parse(start); key[1] != "" && (err != nil || !isWebPage(page) || page.Path+page.RawQuery == "") {
+			problems.Addf(c.File.At("catalog", key[0]),
+				`%s must start with a web address, as in "https://shop.example.com/products/{sku}"`, key[0])
+		}
+	}
 	if c.Catalog.QuoteURL == "" {
 		return
 	}
-	if page, err := url.Parse(c.Catalog.QuoteURL); err != nil || page.Host == "" || page.User != nil || page.Scheme != "https" && page.Scheme != "http" {
+	if page, err := url.Parse(c.Catalog.QuoteURL); err != nil || !isWebPage(page) {
 		problems.Addf(c.File.At("catalog", "quote_url"), `quote_url is not a page that a buyer can open; give an address with no password in it, as in "https://shop.example.com/quote"`)
 	}
+}
+
+func isWebPage(page *url.URL) bool {
+	return page.Host != "" && page.User == nil && (page.Scheme == "https" || page.Scheme == "http")
 }

@@ -2,6 +2,8 @@ package scaffold
 
 import (
 	"context"
+	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -9,6 +11,7 @@ import (
 
 	"cairn/internal/catalog/products"
 	"cairn/internal/config"
+	"cairn/internal/plaintext"
 	"cairn/internal/problem"
 	"cairn/internal/table"
 )
@@ -16,7 +19,7 @@ import (
 // isCatalog reports whether a file holds products. A catalog is open to the public, so a
 // plain table of products that comes with other tables is taken for one of them.
 func (d *draft) isCatalog(ctx context.Context, path string) bool {
-	if slices.Contains([]string{".json", ".jsonl", ".ndjson"}, strings.ToLower(filepath.Ext(path))) {
+	if slices.Contains([]string{".json", ".jsonl", ".ndjson", ".xml"}, strings.ToLower(filepath.Ext(path))) {
 		return true
 	}
 	header, err := table.Header(ctx, path, table.Options{Reading: d.options.Reading})
@@ -31,30 +34,115 @@ func (d *draft) isCatalog(ctx context.Context, path string) bool {
 	named := func(want string) bool {
 		return slices.ContainsFunc(header, func(name string) bool { return strings.EqualFold(name, want) })
 	}
-	alone := len(d.options.Sources) == 1
-	return products.IsExport(header) || named(products.SKU) && named(products.Name) &&
-		(has("visibility", "protocols", "spec") || alone && !has("date", "order", "customer", "invoice", "sold"))
+	isNative := named(products.SKU) && named(products.Name)
+	isLedger := has("date", "datum", "order", "customer", "kunde", "invoice", "sold") ||
+		!isNative && (!has("price", "preis", "listenpreis", "verkaufspreis", "prix", "precio", "msrp") ||
+			has("day", "month", "year", "time", "amount", "total", "revenue", "quantity"))
+	return products.IsExport(header) || isNative && has("visibility", "protocols", "spec") ||
+		len(d.options.Sources) == 1 && products.NamesProducts(header) && !isLedger
 }
 
-// finishCatalog says what the public will see of the product file. It runs once cairn.toml is written.
+// finishCatalog adds a column mapping to cairn.toml where the product file needs one, and says what the public will see.
 func (d *draft) finishCatalog(ctx context.Context) error {
-	if d.options.Catalog != "" {
-		return nil // the file may need its columns mapped, so it needs a project to do that in
-	}
 	c, err := config.Load(d.dir)
 	if err != nil {
 		return err
 	}
-	file, err := products.Read(ctx, c, time.Now())
+	proposal, err := products.Propose(ctx, c)
 	if err != nil {
 		return err
 	}
-	d.findf("%s is read as %s, with %s. Anyone may search those that are public.", d.relative(d.products), file.Format, counted(int64(len(file.Rows)), "product"))
-	if !slices.ContainsFunc(file.Rows, func(row *products.Row) bool { return row.Visibility != products.Public }) {
+	if proposal != nil {
+		if err := d.proposeColumns(proposal); err != nil || !proposal.IsWhole {
+			return err // the check that follows says which column is still to be named
+		}
+		if c, err = config.Load(d.dir); err != nil {
+			return err
+		}
+	}
+	file, err := products.Read(ctx, c, time.Now())
+	switch {
+	case file != nil && file.Unclear != nil:
+		return d.askWhatIsPublished(file.Unclear)
+	case err != nil && d.options.Catalog != "":
+		return nil // the project is kept, to mend the file's settings in
+	case err != nil:
+		return err
+	}
+	d.describeCatalog(file)
+	return nil
+}
+
+func (d *draft) proposeColumns(p *products.Proposal) error {
+	if p.Columns == nil && p.Others == nil && p.IsWhole {
+		return nil
+	}
+	text := "\n# A first guess. Only native columns and these are served, to anyone who may see the product.\n[catalog.columns]\n"
+	var served []string
+	for _, m := range p.Columns {
+		text += fmt.Sprintf("%s = %s\n", tomlKey(m.Name), quote(m.Header))
+		served = append(served, fmt.Sprintf("%s as %s", m.Header, m.Name))
+	}
+	for _, header := range p.Others {
+		text += fmt.Sprintf("# %s = %s\n", quote(products.Spec+header), quote(header))
+	}
+	if served != nil {
+		d.findf("%s serves %s. Check that buyers may see them.", config.FileName, problem.Few(served, 12))
+	}
+	return d.appendToConfig(text)
+}
+
+// askWhatIsPublished leaves the question in cairn.toml. The file is refused until it is answered.
+func (d *draft) askWhatIsPublished(columns []products.Unclear) error {
+	text := "\n# Uncomment each line, and keep only the values of products that the public may see.\n" +
+		"# Write [\"*\"] for a column that says nothing of that.\n[catalog.published_when]\n"
+	for _, c := range columns {
+		values := make([]string, len(c.Values))
+		for i, value := range c.Values {
+			values[i] = quote(plaintext.Cut(value, 60))
+		}
+		text += fmt.Sprintf("# %s = [%s]\n", tomlKey(c.Header), strings.Join(values, ", "))
+	}
+	return d.appendToConfig(text)
+}
+
+func tomlKey(name string) string {
+	if name != "" && strings.Trim(name, "abcdefghijklmnopqrstuvwxyz_") == "" {
+		return name
+	}
+	return quote(name)
+}
+
+func (d *draft) appendToConfig(text string) error {
+	written, err := os.ReadFile(filepath.Join(d.dir, config.FileName))
+	if err != nil {
+		return err
+	}
+	return d.fill(config.FileName, string(written)+text)
+}
+
+func (d *draft) describeCatalog(file *products.File) {
+	var public, linked int
+	for _, row := range file.Rows {
+		if row.Visibility == products.Public {
+			public++
+		}
+		if row.Cells.Get(products.URL) != "" {
+			linked++
+		}
+	}
+	d.findf("%s is read as %s, with %s. Anyone may search the %d that are public.",
+		d.relative(d.products), file.Format, counted(int64(len(file.Rows)), "product"), public)
+	switch public {
+	case len(file.Rows):
 		d.findf("Every product is public. To hide some, such as drafts, give them internal in a column named visibility.")
+	case 0:
+		d.findf("No product is public. Check the file's status or visibility column.")
+	}
+	if linked == 0 {
+		d.findf(`No product has a link. Under [catalog], set url_pattern, as in "https://shop.example.com/products/{sku}".`)
 	}
 	if file.Unserved != nil {
 		d.findf("These columns are never served: %s.", problem.Few(file.Unserved, 10))
 	}
-	return nil
 }

@@ -13,8 +13,8 @@ import (
 
 // checkSKU reports a SKU that no tool would accept.
 func (r *reader) checkSKU(row int, sku string) {
-	if utf8.RuneCountInString(sku) > LongestSKU {
-		r.problems.Addf(r.at(row), "the SKU is longer than %d characters; shorten it", LongestSKU)
+	if utf8.RuneCountInString(sku) > MaxSKULength {
+		r.problems.Addf(r.at(row), "the SKU is longer than %d characters; shorten it", MaxSKULength)
 	}
 }
 

@@ -17,10 +17,10 @@ const (
 )
 
 const (
-	// longestSpecName bounds what every facet and specification repeats.
-	longestSpecName = 80
-	// mostFields bounds the cells of one product, which are searched in turn.
-	mostFields = 1000
+	// maxSpecNameLength bounds what every facet and specification repeats.
+	maxSpecNameLength = 80
+	// maxFields bounds the cells of one product, which are searched in turn.
+	maxFields = 1000
 )
 
 // mapping is the sheet's native columns: those with a native name, and those that cairn.toml gives one.
@@ -29,6 +29,10 @@ type mapping struct {
 	// Each of these three is nil when the sheet lacks it.
 	sku, visibility, variantOf column
 	cells                      []mapped
+	// served holds the columns that are cells of a product, and specs those of them that are specs. Either may be a status too.
+	served, specs map[int]bool
+	// isPublished reports whether the status columns let a row be shown.
+	isPublished func(row int) bool
 }
 
 type mapped struct {
@@ -59,11 +63,12 @@ func parseTarget(name string) (t target, isNative bool) {
 }
 
 func specField(name string) string {
-	return Spec + plaintext.Cut(strings.TrimSpace(name), longestSpecName)
+	return Spec + plaintext.Cut(strings.TrimSpace(name), maxSpecNameLength)
 }
 
 // mapping takes the native columns from among those that the importer has left.
-func (r *reader) mapping() *mapping {
+// hasStatus says that the importer has read the column in which its shop marks drafts.
+func (r *reader) mapping(hasStatus bool) *mapping {
 	sources := r.configured()
 	for i, header := range r.sheet.Header {
 		t, isNative := parseTarget(header)
@@ -76,7 +81,7 @@ func (r *reader) mapping() *mapping {
 			r.problems.Addf(r.atHeader(), "the columns %q and %q mean the same; remove or rename one", r.sheet.Header[earlier], header)
 		}
 	}
-	m := &mapping{reader: r}
+	m := &mapping{reader: r, served: map[int]bool{}, specs: map[int]bool{}}
 	// In the file's order, since the later of two overlays wins.
 	for _, t := range slices.SortedFunc(maps.Keys(sources), func(a, b target) int {
 		return cmp.Or(sources[a]-sources[b], strings.Compare(a.field, b.field), strings.Compare(a.visibility, b.visibility))
@@ -90,6 +95,7 @@ func (r *reader) mapping() *mapping {
 			r.problems.Addf(r.atHeader(), "the column %q would be ignored, and every product public; name it %s", r.sheet.Header[i], visibilityColumn)
 		}
 	}
+	m.isPublished = r.readStatus(m, hasStatus)
 	return m
 }
 
@@ -132,6 +138,8 @@ func (r *reader) isConfigured(t target) bool {
 func (m *mapping) add(t target, index int) {
 	r := m.reader
 	text := r.text(index)
+	m.served[index] = t.field != SKU && t.field != visibilityColumn && t.field != variantOfColumn && t.visibility == ""
+	m.specs[index] = strings.HasPrefix(t.field, Spec)
 	switch t.field {
 	case SKU:
 		m.sku = text
@@ -141,8 +149,12 @@ func (m *mapping) add(t target, index int) {
 		m.variantOf = text
 	case Price:
 		m.cells = append(m.cells, mapped{t, r.price(index)})
-	case InStock, Bridge:
-		m.cells = append(m.cells, mapped{t, r.flag(index)})
+	case InStock:
+		m.cells = append(m.cells, mapped{t, r.flag(index, parseStock)})
+	case Bridge:
+		m.cells = append(m.cells, mapped{t, r.flag(index, parseFlag)})
+	case URL, Image:
+		m.cells = append(m.cells, mapped{t, func(row int) string { return link(text(row)) }})
 	case Protocols:
 		r.file.HasProtocols = true
 		m.cells = append(m.cells, mapped{t, func(row int) string { return list(strings.Split(text(row), "|")) }})
@@ -161,8 +173,8 @@ func (m *mapping) fill(into *Row, row int) {
 		} else {
 			into.put(cell.field, cell.visibility, text)
 		}
-		if len(into.Cells)+len(into.Overlays) > mostFields {
-			m.reader.problems.Addf(m.reader.at(row), "has more than the limit of %d fields and specs; remove some", mostFields)
+		if len(into.Cells)+len(into.Overlays) > maxFields {
+			m.reader.problems.Addf(m.reader.at(row), "has more than the limit of %d fields and specs; remove some", maxFields)
 			break
 		}
 	}
@@ -176,11 +188,17 @@ func (m *mapping) fill(into *Row, row int) {
 	m.reader.checkSKU(row, into.SKU)
 }
 
-// keep adds a product to the file. One that its shop does not publish is internal.
+// keep adds a product to the file.
 func (m *mapping) keep(product *Row, row int, published bool) {
+	m.publish(product, row, published)
+	m.reader.file.Rows = append(m.reader.file.Rows, product)
+}
+
+// publish gives a product its visibility and currency. One that its shop does not publish is internal.
+func (m *mapping) publish(product *Row, row int, published bool) {
 	r := m.reader
 	switch {
-	case !published:
+	case !published || !m.isPublished(row):
 		product.Visibility = Internal
 	case m.visibility == nil:
 		product.Visibility = Public
@@ -189,8 +207,9 @@ func (m *mapping) keep(product *Row, row int, published bool) {
 	if product.Cells.Get(Currency) == "" {
 		product.put(Currency, "", r.config.Catalog.Currency)
 	}
-	r.file.Rows = append(r.file.Rows, product)
 }
+
+func (m *mapping) isVariant(row int) bool { return m.variantOf != nil && m.variantOf(row) != "" }
 
 func (m *mapping) requireVisibility(of *Row, row int) {
 	if m.visibility != nil && of.Visibility == "" {

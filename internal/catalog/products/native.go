@@ -10,10 +10,10 @@ import (
 // readNative reads a table with a row for each product or variant, and a SKU of its own on each.
 func (r *reader) readNative() {
 	r.file.Format = "native columns"
-	m := r.mapping()
+	m := r.mapping(false)
 	if m.sku == nil || !slices.ContainsFunc(m.cells, func(c mapped) bool { return c.target == target{field: Name} }) {
-		r.problems.Addf(r.atHeader(), `needs the columns sku and name; rename them, or map them under [catalog.columns], as in sku = "Part No" (the columns are: %s)`,
-			plaintext.Clean(problem.Few(r.sheet.Header, 20)))
+		r.problems.Addf(r.atHeader(), `needs the columns sku and name; rename them, or map them under [catalog.columns], `+
+			`as in sku = "Part No" (the columns are: %s)`, plaintext.Clean(problem.Few(r.sheet.Header, 20)))
 		return
 	}
 	rows := make([]Row, len(r.sheet.Rows))
@@ -31,7 +31,7 @@ func (r *reader) readNative() {
 		default:
 			firstRow[row.SKU] = i
 		}
-		if m.variantOf != nil && m.variantOf(i) != "" {
+		if m.isVariant(i) {
 			variants = append(variants, i)
 			continue
 		}
@@ -45,6 +45,9 @@ func (r *reader) readNative() {
 			r.problems.Addf(r.at(i), "variant_of is %q, which is no product's SKU; name a row that is not itself a variant", plaintext.Value(m.variantOf(i)))
 		} else {
 			m.requireVisibility(&rows[i], i)
+			if !m.isPublished(i) {
+				rows[i].Visibility = Internal
+			}
 			rows[parent].adopt(&rows[i])
 		}
 	}

@@ -1,4 +1,8 @@
 // Package products reads the files that sellers keep their products in, into one form.
+//
+// A row is a product or one of its variants, and holds cells: the text of a native field or of a spec.
+// A visibility, such as public or partner, names who may see a row. An overlay is a cell that only one
+// visibility sees. A format is a shop's layout of columns; any other table has native or mapped columns.
 package products
 
 import (
@@ -20,11 +24,13 @@ const (
 	IPRating    = "ip_rating"
 	Protocols   = "protocols"
 	Bridge      = "bridge"
+	URL         = "url"
+	Image       = "image"
 	Spec        = "spec:"
 )
 
 // Fields lists the native fields.
-var Fields = []string{SKU, Name, Description, Category, Price, Currency, InStock, IPRating, Protocols, Bridge}
+var Fields = []string{SKU, Name, Description, Category, Price, Currency, InStock, IPRating, Protocols, Bridge, URL, Image}
 
 // The visibilities that Cairn itself gives.
 const (
@@ -32,8 +38,8 @@ const (
 	Internal = "internal"
 )
 
-// LongestSKU is in characters.
-const LongestSKU = 128
+// MaxSKULength is in characters.
+const MaxSKULength = 128
 
 // Separator stands between the items of a list in a cell. Clean text cannot hold it.
 const Separator = "\x1f"
@@ -51,6 +57,14 @@ type File struct {
 	DecimalMark string
 	// Expires is when a scheduled sale next starts or ends, or else zero.
 	Expires time.Time
+	// Unclear lists the status columns that stopped the file from being read.
+	Unclear []Unclear
+}
+
+// Unclear is a column that may say which products are published, with some of its values.
+type Unclear struct {
+	Header string
+	Values []string
 }
 
 // Row is a product, or a variant of one.

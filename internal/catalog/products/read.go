@@ -2,6 +2,7 @@ package products
 
 import (
 	"context"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,46 +16,73 @@ import (
 	"cairn/internal/table"
 )
 
-// mostProblems bounds a report, since one wrong column is wrong on every line.
-const mostProblems = 50
+// maxProblems bounds a report, since one wrong column is wrong on every line.
+const maxProblems = 50
+
+// maxPrice is far above any real price, and within what floating point compares exactly.
+const maxPrice = 1e15
 
 // Read reads the project's product file, with the prices that hold at a time. Every bad row is a problem.
 func Read(ctx context.Context, c *config.Config, now time.Time) (*File, error) {
-	sheet, err := table.Read(ctx, c.Catalog.Products, table.Options{Reading: c.Catalog.Reading})
+	r, err := newReader(ctx, c)
 	if err != nil {
 		return nil, err
 	}
-	r := &reader{config: c, sheet: sheet, now: now, used: make([]bool, len(sheet.Header)), file: &File{DecimalMark: c.Catalog.DecimalMark}}
-	r.headers = lowered(sheet.Header)
-	switch {
-	case r.isShopify():
-		r.readShopify()
-	case r.isWooCommerce():
-		r.readWooCommerce()
-	default:
+	r.now = now
+	if read := r.format(); read != nil {
+		read()
+	} else {
 		r.readNative()
 	}
+	r.addLinks()
 	if r.problems == nil {
 		r.checkCurrencies()
 		r.checkDecimalMarks()
 	}
-	for i, header := range sheet.Header {
+	for i, header := range r.sheet.Header {
 		if !r.used[i] && header != "" {
 			r.file.Unserved = append(r.file.Unserved, plaintext.Value(header))
 		}
 	}
 	slices.SortStableFunc(r.problems, func(a, b problem.Problem) int { return a.Place.Line - b.Place.Line })
-	if more := len(r.problems) - mostProblems; more > 0 {
-		r.problems = r.problems[:mostProblems]
+	if more := len(r.problems) - maxProblems; more > 0 {
+		r.problems = r.problems[:maxProblems]
 		r.problems.Addf(problem.Place{File: c.Catalog.Products}, "has %d more problems; mend those above, and check again", more)
 	}
 	return r.file, r.problems.Err()
 }
 
-// IsExport reports whether a header is that of a Shopify or WooCommerce export.
-func IsExport(header []string) bool {
-	r := &reader{headers: lowered(header)}
-	return r.isShopify() || r.isWooCommerce()
+func newReader(ctx context.Context, c *config.Config) (r *reader, err error) {
+	r = &reader{config: c, file: &File{DecimalMark: c.Catalog.DecimalMark}}
+	if isFeed(c.Catalog.Products) {
+		r.sheet, err = readFeed(c.Catalog.Products)
+	} else {
+		r.sheet, err = table.Read(ctx, c.Catalog.Products, table.Options{Reading: c.Catalog.Reading})
+	}
+	if err != nil {
+		return nil, err
+	}
+	r.headers, r.used = lowered(r.sheet.Header), make([]bool, len(r.sheet.Header))
+	return r, nil
+}
+
+func isFeed(path string) bool { return strings.EqualFold(filepath.Ext(path), ".xml") }
+
+// format returns the reader of the shop's export that the header shows, or nil for any other table.
+func (r *reader) format() (read func()) {
+	switch {
+	case r.isShopify():
+		return r.readShopify
+	case r.isWooCommerce():
+		return r.readWooCommerce
+	case r.config != nil && r.config.Catalog.Columns[SKU] != "": // the seller has said how to read it
+		return nil
+	case r.isMagento():
+		return r.readMagento
+	case r.isMerchant():
+		return r.readMerchant
+	}
+	return nil
 }
 
 func (r *reader) isShopify() bool {
@@ -137,6 +165,12 @@ func (r *reader) price(index int) column {
 	if index < 0 {
 		return blank
 	}
+	if isFeed(r.config.Catalog.Products) {
+		return func(row int) string {
+			price, _ := r.feedPrice(row, r.text(index)(row))
+			return price
+		}
+	}
 	numbers, err := r.sheet.Numbers(index)
 	if err != nil {
 		r.problems.Add(r.atHeader(), err)
@@ -144,20 +178,37 @@ func (r *reader) price(index int) column {
 	}
 	r.prices = append(r.prices, index)
 	for row, number := range numbers {
-		if value, err := number.Float64(); number != "" && (err != nil || value < 0 || value > 1e15) {
-			r.problems.Addf(r.at(row), "%s in %s is no price; write one from 0 up, or leave the cell empty", plaintext.Cut(string(number), 30), r.sheet.Header[index])
+		if value, err := number.Float64(); number != "" && (err != nil || value < 0 || value > maxPrice) {
+			r.problems.Addf(r.at(row), "%s in %s is no price; write one from 0 up, or leave the cell empty",
+				plaintext.Cut(string(number), 30), r.sheet.Header[index])
 		}
 	}
 	return func(row int) string { return string(numbers[row]) }
 }
 
-func (r *reader) flag(index int) column {
-	flags, err := r.sheet.Booleans(index)
-	r.problems.Add(r.atHeader(), err)
+// coded reads a column of ids or of 1 and 0, which other programs save again as 1.0 or TRUE.
+func (r *reader) coded(header string) column {
+	text := r.exported(header)
 	return func(row int) string {
-		if flags[row] == nil {
-			return ""
+		if strings.EqualFold(text(row), "true") {
+			return "1"
 		}
-		return strconv.FormatBool(*flags[row])
+		return strings.TrimSuffix(text(row), ".0")
+	}
+}
+
+// flag reads a column as "true" and "false".
+func (r *reader) flag(index int, parse func(string) (value, ok bool)) column {
+	text := r.text(index)
+	return func(row int) string {
+		value, ok := parse(text(row))
+		if ok {
+			return strconv.FormatBool(value)
+		}
+		if !isMissing(text(row)) {
+			r.problems.Addf(r.at(row), "%q in %s is not true or false; write one of those, yes or no, or 1 or 0",
+				plaintext.Cut(text(row), 60), r.sheet.Header[index])
+		}
+		return ""
 	}
 }

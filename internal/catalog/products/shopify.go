@@ -16,6 +16,7 @@ type shopify struct {
 
 	handle, title, body, kind, taxonomy, vendor, tags, published, status column
 	sku, amount, stock, grams, barcode                                   column
+	tracker, policy, image, variantImage                                 column
 	optionNames, optionValues                                            [3]column
 }
 
@@ -26,13 +27,16 @@ func (r *reader) readShopify() {
 		kind: r.exported("type"), taxonomy: r.exported("product category"), vendor: r.exported("vendor"), tags: r.exported("tags"),
 		published: r.exported("published", "published on online store"), status: r.exported("status"),
 		sku: r.exported("variant sku", "sku"), amount: r.price(r.take("variant price", "price")),
-		stock: r.exported("variant inventory qty", "inventory quantity"),
+		stock:   r.exported("variant inventory qty", "inventory quantity"),
+		tracker: r.exported("variant inventory tracker", "inventory tracker"),
+		policy:  r.exported("variant inventory policy", "continue selling when out of stock", "inventory policy"),
+		image:   r.exported("image src", "product image url"), variantImage: r.exported("variant image", "variant image url"),
 		grams: r.exported("variant grams", "weight value (grams)"), barcode: r.exported("variant barcode", "barcode"),
 	}
 	for i := range s.optionNames {
 		s.optionNames[i], s.optionValues[i] = r.exported(fmt.Sprintf("option%d name", i+1)), r.exported(fmt.Sprintf("option%d value", i+1))
 	}
-	s.native = r.mapping()
+	s.native = r.mapping(r.has("published", "published on online store", "status"))
 	var handles []string
 	rowsOf := map[string][]int{}
 	for row := range r.sheet.Rows {
@@ -63,6 +67,9 @@ func (s *shopify) readProduct(handle string, rows []int) {
 	product.put(Category, "", cmp.Or(s.kind(first), s.taxonomy(first)))
 	product.put(Spec+"Vendor", "", s.vendor(first))
 	product.put(Spec+"Tags", "", list(strings.Split(s.tags(first), ",")))
+	if i := slices.IndexFunc(rows, func(row int) bool { return s.image(row) != "" }); i >= 0 {
+		product.put(Image, "", link(s.image(rows[i])))
+	}
 	isPublished := s.isPublished(first, rows)
 
 	rows = slices.DeleteFunc(rows, func(row int) bool { return s.amount(row)+s.sku(row)+s.optionValues[0](row) == "" }) // only an image
@@ -83,7 +90,7 @@ func (s *shopify) readProduct(handle string, rows []int) {
 		}
 		s.fillVariant(variant, row, first)
 		s.native.fill(variant, row)
-		if !isPublished {
+		if !isPublished || !s.native.isPublished(row) {
 			variant.Visibility = Internal
 		}
 		product.adopt(variant)
@@ -99,10 +106,20 @@ func (s *shopify) isPublished(first int, rows []int) bool {
 	return !isSilent && !slices.ContainsFunc(rows, denies)
 }
 
+// neverSellsOut reports whether the shop sells a variant whatever its quantity.
+func (s *shopify) neverSellsOut(row int) bool {
+	goesOn, _ := parseFlag(s.policy(row))
+	isTracked := s.tracker(row) != "" || !s.has("variant inventory tracker", "inventory tracker")
+	return !isTracked || goesOn || strings.EqualFold(s.policy(row), "continue")
+}
+
 func (s *shopify) fillVariant(variant *Row, row, first int) {
 	variant.SKU = s.sku(row)
 	variant.put(Price, "", s.amount(row))
-	if count, err := strconv.ParseFloat(s.stock(row), 64); err == nil {
+	variant.put(Image, "", link(s.variantImage(row)))
+	if s.neverSellsOut(row) {
+		variant.put(InStock, "", "true")
+	} else if count, err := strconv.ParseFloat(s.stock(row), 64); err == nil {
 		variant.put(InStock, "", strconv.FormatBool(count > 0))
 	} else if s.stock(row) != "" {
 		s.problems.Addf(s.at(row), "the inventory quantity is not a number; write one, or leave the cell empty")

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"golang.org/x/net/html"
 
@@ -20,7 +19,7 @@ type wooCommerce struct {
 
 	id, kind, sku, name, published, catalogVisibility, parent column
 	summary, description, categories, tags, brands, inStock   column
-	regularPrice, salePrice, saleStart, saleEnd               column
+	regularPrice, salePrice, saleStart, saleEnd, images, page column
 	attributes                                                []attribute
 	measures                                                  []mapped
 }
@@ -35,6 +34,7 @@ func (r *reader) readWooCommerce() {
 		summary: r.exported("short description"), description: r.exported("description"), inStock: r.coded("in stock?"),
 		categories: r.exported("categories"), tags: r.exported("tags"), brands: r.exported("brands"),
 		regularPrice: r.price(r.take("regular price")), salePrice: r.price(r.take("sale price")),
+		images: r.exported("images"), page: r.exported("external url"),
 		saleStart: r.exported("date sale price starts"), saleEnd: r.exported("date sale price ends"),
 	}
 	for n := 1; r.has(fmt.Sprintf("attribute %d name", n)); n++ {
@@ -46,19 +46,8 @@ func (r *reader) readWooCommerce() {
 			w.measures = append(w.measures, mapped{target{field: specField(plaintext.Line(r.sheet.Header[i]))}, r.exported(header)})
 		}
 	}
-	w.native = r.mapping()
+	w.native = r.mapping(r.has("published"))
 	w.readRows()
-}
-
-// coded reads a column of ids or of 1 and 0, which other programs save again as 1.0 or TRUE.
-func (r *reader) coded(header string) column {
-	text := r.exported(header)
-	return func(row int) string {
-		if strings.EqualFold(text(row), "true") {
-			return "1"
-		}
-		return strings.TrimSuffix(text(row), ".0")
-	}
 }
 
 func (w *wooCommerce) readRows() {
@@ -82,7 +71,7 @@ func (w *wooCommerce) readRows() {
 			continue
 		}
 		variant := w.readRow(row)
-		if !w.isPublished(row) {
+		if !w.isPublished(row) || !w.native.isPublished(row) {
 			variant.Visibility = Internal
 		}
 		found[0].adopt(variant)
@@ -106,6 +95,9 @@ func (w *wooCommerce) readRow(row int) *Row {
 	if stock := w.inStock(row); stock != "" { // the third value is backorder
 		product.put(InStock, "", strconv.FormatBool(stock == "1"))
 	}
+	image, _, _ := strings.Cut(w.images(row), ",")
+	product.put(Image, "", link(image))
+	product.put(URL, "", link(w.page(row)))
 	product.put(Spec+"Tags", "", commaList(w.tags(row)))
 	product.put(Spec+"Brand", "", commaList(w.brands(row)))
 	for _, measure := range w.measures {
@@ -135,28 +127,8 @@ func commaList(text string) string {
 
 // priceNow is the sale price between the sale's dates, and else the regular one.
 func (w *wooCommerce) priceNow(row int) string {
-	if w.salePrice(row) == "" {
-		return w.regularPrice(row)
-	}
-	hasStarted := w.saleStart(row) == "" || w.hasPassed(row, w.saleStart(row), "00:00:00")
-	hasEnded := w.saleEnd(row) != "" && w.hasPassed(row, w.saleEnd(row), "23:59:59")
-	if hasStarted && !hasEnded {
+	if w.salePrice(row) != "" && w.isOnSale(row, w.saleStart(row), w.saleEnd(row)) {
 		return w.salePrice(row)
 	}
 	return w.regularPrice(row)
-}
-
-// hasPassed reads a time in the server's zone, and has the file read again when one to come arrives.
-func (w *wooCommerce) hasPassed(row int, written, defaultClock string) bool {
-	if !strings.Contains(written, " ") {
-		written += " " + defaultClock
-	}
-	moment, err := time.ParseInLocation(time.DateTime, written, w.now.Location())
-	if err != nil {
-		w.problems.Addf(w.at(row), "a date of the sale cannot be read; write it as 2026-06-30 or 2026-06-30 23:59:59")
-	}
-	if moment.After(w.now) && (w.file.Expires.IsZero() || moment.Before(w.file.Expires)) {
-		w.file.Expires = moment
-	}
-	return !moment.After(w.now)
 }

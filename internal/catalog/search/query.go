@@ -29,14 +29,14 @@ func (x *Index) parse(query string) []need {
 	if slices.ContainsFunc(needs, func(n need) bool { return !isFiller(n.word) }) {
 		needs = slices.DeleteFunc(needs, func(n need) bool { return isFiller(n.word) })
 	}
-	return needs[:min(len(needs), mostNeeds)]
+	return needs[:min(len(needs), maxNeeds)]
 }
 
 // parseChunk reads what stands between two spaces.
 func (x *Index) parseChunk(chunk string) (needs []need) {
 	words := appendWords(nil, chunk)
 	model := need{strict: hasDigit(chunk)}
-	if (model.strict || len(words) > 1) && len(Squash(chunk)) >= shortestPart {
+	if (model.strict || len(words) > 1) && len(Squash(chunk)) >= minPartLength {
 		model.code = chunk
 	}
 	joined := strings.Join(words, "")

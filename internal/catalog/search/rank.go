@@ -7,10 +7,10 @@ import (
 )
 
 const (
-	// mostNeeds is the number of bits in mark.met. Words past it are not read.
-	mostNeeds = 32
-	// shortestPart is the length from which a text may match the inside of a part number.
-	shortestPart = 4
+	// maxNeeds is the number of bits in mark.met. Words past it are not read.
+	maxNeeds = 32
+	// minPartLength is the length from which a text may match the inside of a part number.
+	minPartLength = 4
 	// Each step in how well a part number matches outweighs any words, and so does a whole name.
 	codeStep  = 1 << 14
 	wholeName = codeStep / 2
@@ -140,7 +140,7 @@ func (x *Index) tallyCode(t *tally, query string) {
 	var worst uint8 = inside
 	if length := len(Squash(query)); length < 2 {
 		worst = butForZeros
-	} else if length < shortestPart || isProse {
+	} else if length < minPartLength || isProse {
 		worst = atStart
 	}
 	x.codes.find(query, worst, func(document int32, match uint8) {

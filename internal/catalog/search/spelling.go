@@ -9,8 +9,8 @@ import (
 	"cairn/internal/problem"
 )
 
-// mostGuesses bounds the completions, and the corrections, that stand in for one unknown word.
-const mostGuesses = 20
+// maxGuesses bounds the completions, and the corrections, that stand in for one unknown word.
+const maxGuesses = 20
 
 // reading is one way to understand a word of a query. Trust is 1 for the word as it was typed.
 type reading struct {
@@ -38,7 +38,7 @@ func (x *Index) readings(word string) []reading {
 	}
 	var guesses []reading
 	first, _ := slices.BinarySearch(x.spellings, word)
-	for _, spelling := range x.spellings[first:min(first+mostGuesses, len(x.spellings))] {
+	for _, spelling := range x.spellings[first:min(first+maxGuesses, len(x.spellings))] {
 		if strings.HasPrefix(spelling, word) {
 			guesses = append(guesses, reading{x.words[spelling], 0.8})
 		}
@@ -64,7 +64,7 @@ func (x *Index) corrections(word string, slips int) (found []reading) {
 		longer := utf8.RuneCountInString(spelling) - utf8.RuneCountInString(word)
 		if max(longer, -longer) <= slips && problem.Distance(word, spelling) <= slips {
 			found = append(found, reading{x.words[spelling], 0.7})
-			if len(found) == mostGuesses {
+			if len(found) == maxGuesses {
 				break
 			}
 		}
