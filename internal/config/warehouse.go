@@ -15,6 +15,10 @@ type Warehouse struct {
 	Copy bool `toml:"copy"`
 	// CacheSeconds is how long a database server's answers may be used again; 0, the default, is never.
 	CacheSeconds int `toml:"cache_seconds"`
+	// BypassRowSecurity lists the PostgreSQL tables whose own row-level security gives way to roles.toml.
+	BypassRowSecurity []string `toml:"bypass_row_security"`
+	// PlainPasswords has cairn grants print passwords, for a PostgreSQL service that refuses their verifiers.
+	PlainPasswords bool `toml:"plain_passwords"`
 	// LoadedAt is one column name or a list of them; read it with LoadedAtColumns.
 	LoadedAt any `toml:"loaded_at"`
 	Reading

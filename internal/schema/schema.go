@@ -47,6 +47,10 @@ const (
 	Zoned
 )
 
+// Enum is the type of a column on PostgreSQL whose labels have an order of their own. Its kind is Text, but
+// it takes no collation, and is cast before a function of text is applied to it.
+const Enum = "enum"
+
 var typePatterns = [...][]string{
 	Text:      {"varchar*", "text", "char*", "bpchar", "enum*", "name", "citext"},
 	Boolean:   {"bool*"},

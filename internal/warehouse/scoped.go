@@ -13,7 +13,7 @@ func Scoped(table *access.Table) *sqlgen.Select {
 	query := &sqlgen.Select{From: &sqlgen.Relation{Table: sqlgen.Standard.Table(table.Name)}}
 	for _, column := range table.Columns {
 		value := cmp.Or(column.Mask, sqlgen.Standard.Ident(column.Name))
-		if column.Kind() == schema.Text && (column.Mask != "" || column.Type == Enum) {
+		if column.Kind() == schema.Text && column.Mask != "" {
 			value = "CAST(" + value + " AS VARCHAR)"
 		}
 		query.Columns = append(query.Columns, sqlgen.Output{Expr: value, Name: column.Name})
@@ -23,6 +23,3 @@ func Scoped(table *access.Table) *sqlgen.Select {
 	}
 	return query
 }
-
-// Enum is the type of a server's enumerated column. A scope holds it as text, which lists no labels.
-const Enum = "enum"

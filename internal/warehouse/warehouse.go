@@ -59,7 +59,8 @@ type DB interface {
 	// DataVersion is equal for two calls only if they see the same rows. It is constant for a local
 	// copy, and never equal twice where a server cannot tell whether its data has changed.
 	DataVersion(ctx context.Context) (string, error)
-	// Relation is the SQL name under which this database holds a warehouse table.
+	// Relation is the FROM item under which this database holds a warehouse table: a name, or a subquery
+	// in brackets. Give it an alias unless it is the table's own name.
 	Relation(table schema.Name) string
 	// Query runs SQL that Cairn wrote, and reads at most limit rows (0 means all).
 	// Cancelling ctx stops the query in the engine.
@@ -79,6 +80,12 @@ type Rows struct {
 	Values [][]any
 	// More is true when the limit cut the result.
 	More bool
+}
+
+// Indexed is a DB that knows the indexes of its tables.
+type Indexed interface {
+	// HasUniqueIndex reports whether an index proves that no value of a column repeats, in this DataVersion.
+	HasUniqueIndex(ctx context.Context, table schema.Name, column string) (bool, error)
 }
 
 // Granter is a Version on a database server, whose administrator must apply the rules.

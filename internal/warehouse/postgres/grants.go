@@ -4,6 +4,7 @@ import (
 	"crypto/pbkdf2"
 	"crypto/sha256"
 	"encoding/base64"
+	"encoding/json/v2"
 	"fmt"
 	"strings"
 
@@ -14,8 +15,8 @@ import (
 	"cairn/internal/warehouse"
 )
 
-// shortestSecret keeps the passwords from being guessed through the verifiers that Grants prints.
-const shortestSecret = 32
+// minSecretLength keeps the passwords from being guessed through the verifiers that Grants prints.
+const minSecretLength = 32
 
 // opening takes the time zone, the project's mark and the logins that stay. No text of a user's
 // stands between dollar signs: logins are letters, digits and underscores, and marks are digests.
@@ -72,9 +73,27 @@ BEGIN
 END $$;
 `
 
-func (e *engine) Grants(_ *schema.Schema, scopes []*access.Scope) (string, error) {
-	if e.secret != "" && len(e.secret) < shortestSecret {
-		return "", problem.Errorf("%s is shorter than %d characters; set it to the output of: openssl rand -hex 32", SecretVariable, shortestSecret)
+// rowSecurityCheck takes the exempt tables as a JSON list, and the logins.
+const rowSecurityCheck = `
+-- Undo it all if a view gets round a table's own row-level security.
+SET LOCAL cairn.exempt = %s;
+DO $$
+DECLARE open_tables text := (SELECT string_agg(DISTINCT n.nspname || '.' || c.relname, ', ') FROM ` + viewsTables + `
+WHERE v.relnamespace = ANY (ARRAY[%s]::regnamespace[])
+AND NOT current_setting('cairn.exempt')::jsonb ? (n.nspname || '.' || c.relname) AND ` + bypassed + `);
+BEGIN
+  IF open_tables IS NOT NULL THEN
+    RAISE 'the views would bypass the row-level security of %%', open_tables USING HINT =
+      'Apply this as a login that the policies bind, as FORCE ROW LEVEL SECURITY binds an owner. '
+      'Or, ` + rowSecurityFix + `.';
+  END IF;
+END $$;
+`
+
+func (e *engine) Grants(known *schema.Schema, scopes []*access.Scope) (string, error) {
+	if e.secret != "" && len(e.secret) < minSecretLength {
+		return "", problem.Errorf("%s is shorter than %d characters; set it to the output of: openssl rand -hex 32",
+			SecretVariable, minSecretLength)
 	}
 	var logins []string
 	var body strings.Builder
@@ -87,29 +106,43 @@ func (e *engine) Grants(_ *schema.Schema, scopes []*access.Scope) (string, error
 		}
 		fmt.Fprintf(&body, "\nALTER ROLE %s SET default_transaction_read_only = on;\n", login)
 		if e.secret != "" {
-			verifier, err := verifier(e.password(login), login)
-			if err != nil {
-				return "", err
+			password := e.password(login)
+			if !e.config.Warehouse.PlainPasswords {
+				password = verifier(password, login)
 			}
-			fmt.Fprintf(&body, "ALTER ROLE %s PASSWORD '%s';\n", login, verifier)
+			fmt.Fprintf(&body, "ALTER ROLE %s PASSWORD '%s';\n", login, password)
 		}
 		fmt.Fprintf(&body, "CREATE SCHEMA %s;\n", login)
 		for _, table := range scope.Tables {
 			// The barrier keeps a query's own conditions, and their errors, away from the rows that are left out.
 			fmt.Fprintf(&body, "CREATE VIEW %s WITH (security_barrier = %t) AS\n%s;\n",
-				e.Relation(login, table.Name), table.Condition != "", warehouse.Scoped(table))
+				sqlgen.Postgres.Table(view(login, table.Name)), table.Condition != "", warehouse.Scoped(table))
 		}
 		fmt.Fprintf(&body, closing, login, scope.Grant.Terms(), seal)
 	}
+	var exempt []string
+	for _, table := range known.Tables {
+		if e.mayBypass(table.Name) {
+			exempt = append(exempt, table.Name.String())
+		}
+	}
+	list, err := json.Marshal(exempt)
+	if err != nil {
+		return "", err
+	}
+	wanted := strings.Join(logins, ", ")
+	fmt.Fprintf(&body, rowSecurityCheck, sqlgen.Postgres.Literal(string(list)), wanted)
 	mark := sqlgen.Postgres.Literal("Cairn project " + e.project())
-	return fmt.Sprintf(opening, sqlgen.Postgres.Literal(e.config.Metrics.TimeZone), mark, strings.Join(logins, ", ")) + body.String() + "\nCOMMIT;\n", nil
+	zone := sqlgen.Postgres.Literal(e.config.Metrics.TimeZone)
+	return fmt.Sprintf(opening, zone, mark, wanted) + body.String() + "\nCOMMIT;\n", nil
 }
 
 // verifier is what the server stores of a password (RFC 5803), so that the password itself is never printed.
-func verifier(password, salt string) (string, error) {
+func verifier(password, salt string) string {
 	const iterations = 4096
-	salted, err := pbkdf2.Key(sha256.New, password, []byte(salt), iterations, sha256.Size)
+	salted, _ := pbkdf2.Key(sha256.New, password, []byte(salt), iterations, sha256.Size) // these sizes are valid
 	stored := sha256.Sum256(sign(salted, "Client Key"))
 	encode := base64.StdEncoding.EncodeToString
-	return fmt.Sprintf("SCRAM-SHA-256$%d:%s$%s:%s", iterations, encode([]byte(salt)), encode(stored[:]), encode(sign(salted, "Server Key"))), err
+	return fmt.Sprintf("SCRAM-SHA-256$%d:%s$%s:%s",
+		iterations, encode([]byte(salt)), encode(stored[:]), encode(sign(salted, "Server Key")))
 }

@@ -2,7 +2,6 @@ package postgres
 
 import (
 	"context"
-	"database/sql"
 	"fmt"
 	"strings"
 
@@ -26,18 +25,22 @@ WHERE (lower(proname) = ANY ($1::text[]) OR lower(proname) = ANY ($2::text[]) AN
 	AND (proretset OR pronamespace <> 'pg_catalog'::regnamespace OR provolatile <> 'i' AND proname <> ALL ($3::text[]))
 ORDER BY 1`
 
-func (e *engine) Guard(ctx context.Context, db *sql.DB, login string, scope *access.Scope, query sqltext.Expr, limit int) (string, error) {
+func (s *session) Guard(
+	ctx context.Context, scope *access.Scope, relations remote.Relations, query sqltext.Expr, limit int,
+) (string, error) {
 	called, dotted := []string{}, []string{}
 	for i, token := range query {
 		switch {
 		case !remote.IsName(token):
+		case s.login != "" && token.Name() == s.login:
+			return "", problem.Errorf("the schema %s is not allowed; name each table by its own schema", s.login)
 		case query.Is(i+1, "("):
 			called = append(called, token.Name())
 		case query.Is(i-1, "."):
 			dotted = append(dotted, token.Name())
 		}
 	}
-	unsafe, err := remote.Texts(ctx, db, unsafeFunctions, called, dotted, strings.Fields(harmless))
+	unsafe, err := remote.Texts(ctx, s, unsafeFunctions, called, dotted, strings.Fields(harmless))
 	if err != nil {
 		return "", err
 	}
@@ -45,8 +48,8 @@ func (e *engine) Guard(ctx context.Context, db *sql.DB, login string, scope *acc
 		return "", problem.Errorf("the function %s is not allowed; write the query without it", unsafe[0][0])
 	}
 	text := query.String()
-	if login != "" {
-		text = remote.Relocate(query, scope, func(table *access.Table) string { return e.Relation(login, table.Name) })
+	if s.login != "" {
+		text = remote.Relocate(query, scope, relations)
 	}
 	// The server takes nothing but a query that reads as a subquery.
 	text = "SELECT * FROM (" + text + ") AS result"

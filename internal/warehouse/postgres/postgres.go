@@ -4,7 +4,6 @@ package postgres
 
 import (
 	"cmp"
-	"context"
 	"crypto/hmac"
 	"crypto/sha256"
 	"database/sql"
@@ -30,9 +29,7 @@ import (
 
 	"cairn/internal/access"
 	"cairn/internal/config"
-	"cairn/internal/schema"
 	"cairn/internal/sqlgen"
-	"cairn/internal/warehouse"
 	"cairn/internal/warehouse/remote"
 )
 
@@ -40,7 +37,7 @@ import (
 const SecretVariable = "CAIRN_WAREHOUSE_SECRET"
 
 // New returns the project's PostgreSQL database. It does no I/O.
-func New(c *config.Config, log *slog.Logger) *remote.Warehouse {
+func New(c *config.Config, log *slog.Logger) *remote.Store {
 	e := &engine{config: c, secret: os.Getenv(SecretVariable)}
 	e.project = sync.OnceValue(func() string {
 		database := ""
@@ -61,16 +58,6 @@ type engine struct {
 
 func (e *engine) Dialect() *sqlgen.Dialect         { return sqlgen.Postgres }
 func (e *engine) Login(grant *access.Grant) string { return remote.LoginName(grant, e.project()) }
-
-func (e *engine) Relation(login string, table schema.Name) string {
-	view := table.Schema + "__" + table.Table
-	const longestName = 63
-	// Names that the server would cut short, or that another table's could equal, get a digest.
-	if len(view) > longestName || strings.Index(view, "__") != strings.LastIndex(view, "__") {
-		view = strings.ToValidUTF8(view[:min(len(view), 40)], "") + "_" + remote.Digest(table)
-	}
-	return sqlgen.Postgres.Table(schema.Name{Schema: login, Table: view})
-}
 
 // password is empty without a secret. Then ~/.pgpass, a certificate or the like must do.
 func (e *engine) password(login string) string {
@@ -111,7 +98,8 @@ func (e *engine) settings(login string) (*pgx.ConnConfig, error) {
 		}
 		address += separator + key + "=" + strings.ReplaceAll(url.QueryEscape(value), "+", "%20")
 	}
-	local := remote.IsLocal(own.Host) && !slices.ContainsFunc(own.Fallbacks, func(f *pgconn.FallbackConfig) bool { return !remote.IsLocal(f.Host) })
+	local := remote.IsLocal(own.Host) &&
+		!slices.ContainsFunc(own.Fallbacks, func(f *pgconn.FallbackConfig) bool { return !remote.IsLocal(f.Host) })
 	if !local && !parsed.Query().Has("sslmode") && os.Getenv("PGSSLMODE") == "" {
 		set("sslmode", "verify-full") // the usual default believes any server, and falls back to plain text
 	}
@@ -126,12 +114,10 @@ func (e *engine) settings(login string) (*pgx.ConnConfig, error) {
 	}
 	if login != "" {
 		settings.Password = cmp.Or(e.password(login), settings.Password)
-		settings.RuntimeParams["statement_timeout"] = fmt.Sprint(e.config.Limits.Seconds, "s")
 	}
-	maps.Copy(settings.RuntimeParams, map[string]string{
-		"application_name": "cairn", "default_transaction_read_only": "on", "standard_conforming_strings": "on",
+	maps.Copy(settings.RuntimeParams, map[string]string{ // PgBouncer takes these five, and no others
+		"application_name": "cairn", "standard_conforming_strings": "on",
 		"client_encoding": "UTF8", "TimeZone": e.config.Metrics.TimeZone, "DateStyle": "ISO",
-		"jit": "off", // a barrier hides statistics, so joins are overestimated and compiled at a loss
 	})
 	settings.ConnectTimeout = cmp.Or(settings.ConnectTimeout, 10*time.Second)
 	// One round trip, and one statement: queries seldom repeat, so there is nothing to prepare.
@@ -142,36 +128,13 @@ func (e *engine) settings(login string) (*pgx.ConnConfig, error) {
 	return settings, nil
 }
 
-// Tables reads the catalog, which needs no right to the tables themselves.
-func (e *engine) Tables(ctx context.Context, own *sql.DB, inUse []schema.Name) ([]*schema.Table, error) {
-	rows, err := remote.Texts(ctx, own, `
-		SELECT n.nspname, c.relname, a.attname, CASE t.typtype WHEN 'e' THEN $1
-			WHEN 'd' THEN format_type(t.typbasetype, t.typtypmod) ELSE format_type(t.oid, a.atttypmod) END
-		FROM pg_class AS c
-		JOIN pg_namespace AS n ON n.oid = c.relnamespace
-		LEFT JOIN pg_attribute AS a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
-			AND `+remote.InUse("lower(n.nspname)", "lower(c.relname)", inUse)+`
-		LEFT JOIN pg_type AS t ON t.oid = a.atttypid
-		WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND NOT c.relispartition
-			AND n.nspname !~ '^(pg_|information_schema$|cairn_.*_[0-9a-f]{16}$)'
-		ORDER BY a.attnum`, warehouse.Enum)
-	return remote.Tables(rows), err
-}
-
-// DataVersion is the snapshot, which every commit changes. But a standby's lists no running transactions,
-// and a foreign table changes with none.
-func (e *engine) DataVersion(ctx context.Context, db *sql.DB) (version string, err error) {
-	err = db.QueryRowContext(ctx, `SELECT CASE WHEN pg_is_in_recovery() OR EXISTS (SELECT FROM pg_foreign_table)
-		THEN '' ELSE pg_current_snapshot()::text END`).Scan(&version)
-	return version, err
-}
-
 func (e *engine) Classify(err error) (remote.Failure, string) {
 	failure, ok := errors.AsType[*pgconn.PgError](err)
 	if !ok {
 		_, network := errors.AsType[net.Error](err)
 		_, connecting := errors.AsType[*pgconn.ConnectError](err)
-		if network || connecting || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, driver.ErrBadConn) || errors.Is(err, pgconn.ErrConnClosed) {
+		lost := []error{io.ErrUnexpectedEOF, driver.ErrBadConn, sql.ErrConnDone, pgconn.ErrConnClosed}
+		if network || connecting || slices.ContainsFunc(lost, func(target error) bool { return errors.Is(err, target) }) {
 			return remote.Unreachable, ""
 		}
 		return remote.Internal, ""

@@ -54,7 +54,7 @@ func TestEachLoginHasItsOwnPassword(t *testing.T) {
 func TestNoTwoTablesShareAView(t *testing.T) {
 	seen := map[string]bool{}
 	for _, table := range []string{"a__b.c", "a.b__c", "a_.b", "a._b", "a.b"} {
-		view := engineAt("").Relation("lead", schema.ParseName(table))
+		view := view("lead", schema.ParseName(table)).Table
 		if seen[view] {
 			t.Errorf("%s has the view %s too", table, view)
 		}

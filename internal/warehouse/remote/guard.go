@@ -53,8 +53,8 @@ func IsName(token sqltext.Token) bool {
 var afterTable = strings.Fields(`cross except fetch for full group having inner intersect join left limit natural offset on order
 	right tablesample union using where window`)
 
-// Relocate writes a caller's query with each "schema.table" of the scope replaced by what relation gives for it.
-func Relocate(query sqltext.Expr, scope *access.Scope, relation func(*access.Table) string) string {
+// Relocate writes a caller's query with each "schema.table" of the scope replaced by its relation.
+func Relocate(query sqltext.Expr, scope *access.Scope, relations Relations) string {
 	var out sqltext.Expr
 	for i := 0; i < len(query); i++ {
 		found := -1
@@ -70,7 +70,7 @@ func Relocate(query sqltext.Expr, scope *access.Scope, relation func(*access.Tab
 		i += 2
 		text := query[i].Text // before a column, the table's name is enough
 		if !query.Is(i+1, ".") {
-			text = relation(scope.Tables[found])
+			text = relations[scope.Tables[found].Name].Guarded
 			if i+1 == len(query) || !IsName(query[i+1]) || query.Is(i+1, afterTable...) {
 				text += " AS " + query[i].Text
 			}

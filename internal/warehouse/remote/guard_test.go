@@ -32,7 +32,7 @@ func relocated(sql string) (string, error) {
 		return err.Error(), err
 	}
 	scope := &access.Scope{Tables: []*access.Table{{Name: schema.Name{Schema: "shop", Table: "orders"}}}}
-	return Relocate(query, scope, func(*access.Table) string { return "view" }), nil
+	return Relocate(query, scope, Relations{scope.Tables[0].Name: {Guarded: "view"}}), nil
 }
 
 func TestACallersSQLIsCheckedAndRelocated(t *testing.T) {

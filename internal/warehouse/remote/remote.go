@@ -1,14 +1,17 @@
-// Package remote is what the database servers share: a login and a pool for each grant, verified
-// before it serves, over database/sql. An Engine supplies what differs.
+// Package remote is the store that runs each role's queries on a database server.
+//
+// Each grant has a login of its own, which the server confines. A login is verified before it serves: the
+// server must show that it gives the login no more than the grant's scope. One call's statements run in one
+// session, which sees one snapshot where the engine has them. An Engine supplies what differs between servers.
 package remote
 
 import (
 	"cmp"
 	"context"
 	"crypto/sha256"
-	"database/sql"
 	"encoding/hex"
-	"encoding/json"
+	jsonv1 "encoding/json"
+	"encoding/json/v2"
 	"errors"
 	"log/slog"
 	"maps"
@@ -25,51 +28,11 @@ import (
 	"cairn/internal/problem"
 	"cairn/internal/schema"
 	"cairn/internal/sqlgen"
-	"cairn/internal/sqltext"
 	"cairn/internal/warehouse"
 )
 
-// Engine is one kind of database server.
-type Engine interface {
-	Dialect() *sqlgen.Dialect
-	// Connect returns a pool for a login, without connecting yet. The empty login is that of the url.
-	Connect(login string) (*sql.DB, error)
-	// Tables lists every table, with the columns of at least those in use.
-	Tables(ctx context.Context, own *sql.DB, inUse []schema.Name) ([]*schema.Table, error)
-	// Login names a grant's identity on the server.
-	Login(grant *access.Grant) string
-	// Relation is the SQL name under which a login reads a table of its scope.
-	Relation(login string, table schema.Name) string
-	// Verify lists the ways in which the login's rights differ from the scope, each as what the login does or can do.
-	Verify(ctx context.Context, db *sql.DB, login string, scope *access.Scope) ([]string, error)
-	// DataVersion gives text that changes whenever the server's data does, or none when the server cannot tell.
-	DataVersion(ctx context.Context, db *sql.DB) (string, error)
-	// Guard finishes the check of a caller's SELECT, and returns SQL for it that needs at most limit rows read.
-	Guard(ctx context.Context, db *sql.DB, login string, scope *access.Scope, query sqltext.Expr, limit int) (string, error)
-	// Classify says what an error of the driver means. The message is for a Mistake.
-	Classify(err error) (failure Failure, message string)
-	// Grants writes what the server's administrator applies, for scopes with distinct logins.
-	Grants(schema *schema.Schema, scopes []*access.Scope) (string, error)
-}
-
-// Failure is what an error of a driver means.
-type Failure int
-
-// The failures. The message of a Mistake, which is in the SQL, quotes no row that the login may not see.
-const (
-	Internal Failure = iota
-	Unreachable
-	Unauthenticated
-	Denied
-	Missing
-	TooSlow
-	Mistake
-	// MaybeHidden is a Mistake met at a row that the login may not see, for all that is known. Guard's SQL never meets one.
-	MaybeHidden
-)
-
-// Warehouse is a database server. It implements warehouse.Store.
-type Warehouse struct {
+// Store is a database server. It implements warehouse.Store.
+type Store struct {
 	engine Engine
 	config *config.Config
 	log    *slog.Logger
@@ -77,7 +40,7 @@ type Warehouse struct {
 	recheck time.Duration
 
 	reading *semaphore.Weighted
-	source  *source // guarded by reading
+	version *version // guarded by reading
 
 	mu     sync.Mutex
 	logins map[string]*login
@@ -85,46 +48,53 @@ type Warehouse struct {
 	recent []*login
 }
 
-// New returns a server's warehouse. It does no I/O.
-func New(engine Engine, c *config.Config, log *slog.Logger, recheck time.Duration) *Warehouse {
-	return &Warehouse{engine: engine, config: c, log: log, recheck: recheck, reading: semaphore.NewWeighted(1), logins: map[string]*login{}}
+// New returns a server's store. It does no I/O.
+func New(engine Engine, c *config.Config, log *slog.Logger, recheck time.Duration) *Store {
+	return &Store{
+		engine: engine, config: c, log: log, recheck: recheck,
+		reading: semaphore.NewWeighted(1), logins: map[string]*login{},
+	}
 }
 
 // Dialect returns the engine's dialect.
-func (w *Warehouse) Dialect() *sqlgen.Dialect { return w.engine.Dialect() }
+func (s *Store) Dialect() *sqlgen.Dialect { return s.engine.Dialect() }
 
 // Traits says that queries run on the server.
-func (w *Warehouse) Traits() warehouse.Traits {
+func (s *Store) Traits() warehouse.Traits {
 	return warehouse.Traits{MutableData: true, FullScopes: true, CostlyQueries: true}
 }
 
 // Close closes every pool.
-func (w *Warehouse) Close() (err error) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	for _, l := range w.logins {
-		err = errors.Join(err, l.db.Close())
+func (s *Store) Close() (err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, l := range s.logins {
+		err = errors.Join(err, l.pool.Close())
 	}
 	return err
 }
 
 // Current returns the server's schema, as it was a short while ago at most.
-func (w *Warehouse) Current(ctx context.Context, usage *schema.Usage) (warehouse.Version, error) {
+func (s *Store) Current(ctx context.Context, usage *schema.Usage) (warehouse.Version, error) {
 	inUse := usage.Patterns()
-	if err := w.reading.Acquire(ctx, 1); err != nil {
+	if err := s.reading.Acquire(ctx, 1); err != nil {
 		return nil, err
 	}
-	defer w.reading.Release(1)
-	if s := w.source; s != nil && time.Since(s.read) < w.recheck && slices.Equal(s.inUse, inUse) {
-		return s, nil
+	defer s.reading.Release(1)
+	if v := s.version; v != nil && time.Since(v.read) < s.recheck && slices.Equal(v.inUse, inUse) {
+		return v, nil
 	}
-	own, err := w.login("")
+	own, err := s.login("")
 	if err != nil {
 		return nil, err
 	}
-	tables, err := w.engine.Tables(ctx, own.db, inUse)
+	var tables []*schema.Table
+	err = s.withSession(ctx, own, func(session Session) (err error) {
+		tables, err = session.Tables(ctx, inUse)
+		return err
+	})
 	if err != nil {
-		return nil, w.explainToOperator(ctx, own, err)
+		return nil, err
 	}
 	for _, table := range tables {
 		if !slices.ContainsFunc(inUse, table.Name.Matches) {
@@ -132,55 +102,75 @@ func (w *Warehouse) Current(ctx context.Context, usage *schema.Usage) (warehouse
 		}
 	}
 	known := schema.NewSchema(tables)
-	w.source = &source{w, known, Digest(known.Tables), slices.Clone(inUse), time.Now()}
-	return w.source, nil
+	s.version = &version{s, known, Digest(known.Tables), slices.Clone(inUse), time.Now()}
+	return s.version, nil
 }
 
-// source implements warehouse.Version and warehouse.Granter.
-type source struct {
-	warehouse *Warehouse
-	schema    *schema.Schema
-	version   string
-	inUse     []schema.Name
-	read      time.Time
+// withSession does some work in a session of its own. Its error is for the operator.
+func (s *Store) withSession(ctx context.Context, l *login, work func(Session) error) error {
+	session, err := s.engine.Begin(ctx, l.pool, l.name)
+	if err == nil {
+		defer session.Close()
+		err = work(session)
+	}
+	if err != nil {
+		return s.explainToOperator(ctx, l, err)
+	}
+	return nil
 }
 
-func (s *source) ID() string             { return s.version }
-func (s *source) Schema() *schema.Schema { return s.schema }
-func (s *source) Note() string           { return "" }
+// version is one reading of the server's schema. It implements warehouse.Version and warehouse.Granter.
+type version struct {
+	store  *Store
+	schema *schema.Schema
+	id     string
+	inUse  []schema.Name
+	read   time.Time
+}
 
-func (s *source) Whole(context.Context) (warehouse.DB, error) {
-	own, err := s.warehouse.login("")
+func (v *version) ID() string             { return v.id }
+func (v *version) Schema() *schema.Schema { return v.schema }
+func (v *version) Note() string           { return "" }
+
+func (v *version) Whole(ctx context.Context) (warehouse.DB, error) {
+	own, err := v.store.login("")
 	if err != nil {
 		return nil, err
 	}
-	return &database{s.warehouse, own, access.Everything(s.schema), "whole " + s.version}, nil
+	db := &database{store: v.store, login: own, scope: access.Everything(v.schema), id: "whole " + v.id}
+	err = v.store.withSession(ctx, own, func(session Session) (err error) {
+		db.relations, err = session.Relations(ctx, db.scope)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return db, nil
 }
 
-func (s *source) Open(ctx context.Context, scope *access.Scope) (warehouse.DB, error) {
-	w := s.warehouse
+func (v *version) Open(ctx context.Context, scope *access.Scope) (warehouse.DB, error) {
 	if len(scope.Tables) == 0 {
-		return &database{warehouse: w, scope: scope, id: "nothing"}, nil
+		return &database{store: v.store, scope: scope, id: "nothing"}, nil
 	}
-	l, err := w.verified(ctx, scope)
+	l, relations, err := v.store.verified(ctx, scope)
 	if err != nil {
 		return nil, err
 	}
-	return &database{w, l, scope, l.name + " " + scope.Key}, nil
+	return &database{store: v.store, login: l, scope: scope, relations: relations, id: l.name + " " + scope.Key}, nil
 }
 
-func (s *source) Grants(scopes []*access.Scope) (string, error) {
-	w, byLogin := s.warehouse, map[string]*access.Scope{}
+func (v *version) Grants(scopes []*access.Scope) (string, error) {
+	byLogin := map[string]*access.Scope{}
 	for _, scope := range scopes {
 		if len(scope.Tables) > 0 {
-			byLogin[w.engine.Login(scope.Grant)] = scope
+			byLogin[v.store.engine.Login(scope.Grant)] = scope
 		}
 	}
 	var distinct []*access.Scope
 	for _, name := range slices.Sorted(maps.Keys(byLogin)) {
 		distinct = append(distinct, byLogin[name])
 	}
-	return w.engine.Grants(s.schema, distinct)
+	return v.store.engine.Grants(v.schema, distinct)
 }
 
 // LoginName names a grant's identity: readable, within any server's limit on length, and distinct
@@ -199,9 +189,10 @@ func LoginName(grant *access.Grant, distinctBy ...string) string {
 	return readable[:min(len(readable), 44)] + "_" + Digest([]any{grant.Role, grant.Attributes, distinctBy})
 }
 
-// Digest is a short, stable name for a value that JSON can hold.
+// Digest is a short, stable name for a value that JSON can hold. The names of users' logins and
+// views hold digests, so these options must keep giving the same bytes.
 func Digest(value any) string {
-	text, _ := json.Marshal(value)
+	text, _ := json.Marshal(value, jsonv1.DefaultOptionsV1())
 	sum := sha256.Sum256(text)
 	return hex.EncodeToString(sum[:8])
 }
@@ -212,17 +203,18 @@ func IsLocal(host string) bool {
 }
 
 // explainToOperator words a failure to reach or read the server, for whoever runs Cairn.
-func (w *Warehouse) explainToOperator(ctx context.Context, l *login, err error) error {
+func (s *Store) explainToOperator(ctx context.Context, l *login, err error) error {
 	if ctx.Err() != nil || problem.Is(err) {
 		return cmp.Or(ctx.Err(), err)
 	}
 	fix := "check url, and that the server is running"
-	if failure, _ := w.engine.Classify(err); failure == Unauthenticated || failure == Denied {
+	if failure, _ := s.engine.Classify(err); failure == Unauthenticated || failure == Denied {
 		fix = "check the url's login and its password"
 		if l.name != "" {
-			fix = "apply the output of cairn grants, with a [people] entry in roles.toml for each set of attributes, and check the login's password"
+			fix = "apply the output of cairn grants, with a [people] entry in roles.toml for each set of attributes, " +
+				"and check the login's password"
 		}
 	}
-	return w.config.File.At("warehouse", "url").Errorf("cannot read the warehouse as %s: %s; %s",
+	return s.config.File.At("warehouse", "url").Errorf("cannot read the warehouse as %s: %s; %s",
 		cmp.Or(l.name, "the url's login"), strings.Join(strings.Fields(err.Error()), " "), fix)
 }

@@ -131,8 +131,16 @@ func TestPostgresTypesAndNewColumns(t *testing.T) {
 		t.Errorf("before the grants were applied again: %s", got)
 	}
 	s.apply(s.grants())
-	if got := show(db.Query(t.Context(), query, 0)); got != "character varying 1.5" {
+	if got := show(db.Query(t.Context(), query, 0)); got != "area 1.5" {
 		t.Errorf("got %s", got)
+	}
+	// In a caller's SQL, the label of another region looks like no label at all.
+	const labels = "SELECT count(*) FROM shop.orders WHERE home IN ('APAC', 'Atlantis')"
+	if got := show(s.open("lead", "EMEA").Guarded(t.Context(), labels, 0)); got != "0" {
+		t.Errorf("got %s", got)
+	}
+	if _, err := db.Guarded(t.Context(), "SELECT home FROM "+db.Relation(orders), 0); !problem.Is(err) {
+		t.Errorf("naming the view gave %v", err)
 	}
 	if column, _ := s.source().Schema().Find(orders)[0].Column("paid"); column.Kind() != schema.Decimal {
 		t.Errorf("a domain is %v", column)

@@ -92,6 +92,7 @@ func BenchmarkServer(b *testing.B) {
 				between := time.Now()
 				_, err := db.Query(b.Context(), fmt.Sprintf(sql, day%28+1), 0)
 				must(b, err)
+				db.Close()
 				through = append(through, between.Sub(began))
 				straight = append(straight, time.Since(between))
 			}

@@ -44,6 +44,12 @@ CREATE TABLE shop.batches AS SELECT batch, batch * 4 + i AS id, if(i < 2, 'EMEA'
 
 // serve serves a project's files, with a line added to [warehouse].
 func (s *server) serve(setting string, files map[string]string) *project.Project {
+	dir := s.write(setting, files)
+	s.apply(s.point(dir))
+	return openProject(s, dir)
+}
+
+func (s *server) write(setting string, files map[string]string) string {
 	s.Setenv("CAIRN_STATE_DIR", s.TempDir())
 	dir := s.TempDir()
 	settings := "name = 'sales'\n[metrics]\nmodels = '.'\n[warehouse]\nloaded_at = 'loaded'\n" + setting + "\n" + s.section()
@@ -51,8 +57,7 @@ func (s *server) serve(setting string, files map[string]string) *project.Project
 	for name, text := range files {
 		must(s, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
 	}
-	s.apply(s.point(dir))
-	return openProject(s, dir)
+	return dir
 }
 
 // loadBatches makes shop.sales hold the first batches, with a type for the time of loading.

@@ -68,11 +68,16 @@ func newServer(t testing.TB, only ...string) *server {
 
 func psql(t testing.TB, address, script string) {
 	t.Helper()
+	must(t, tryPsql(address, script))
+}
+
+func tryPsql(address, script string) error {
 	command := exec.Command("psql", "--quiet", "--no-psqlrc", "-v", "ON_ERROR_STOP=1", address)
 	command.Stdin = strings.NewReader(script)
 	if output, err := command.CombinedOutput(); err != nil {
-		t.Fatalf("psql: %v\n%s", err, output)
+		return fmt.Errorf("psql: %w\n%s", err, output)
 	}
+	return nil
 }
 
 func (s *server) exec(statement string) {

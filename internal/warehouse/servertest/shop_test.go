@@ -1,6 +1,7 @@
 package servertest
 
 import (
+	"context"
 	"fmt"
 	"log/slog"
 	"os"
@@ -49,7 +50,9 @@ type shop struct {
 	rules     *access.Rules
 	warehouse warehouse.Store
 	dir       string
-	log       strings.Builder
+	// settings are further lines of [warehouse].
+	settings string
+	log      strings.Builder
 }
 
 func newShop(t *testing.T, only ...string) *shop {
@@ -62,7 +65,7 @@ func newShop(t *testing.T, only ...string) *shop {
 
 // restart stands for a new process, with these rules.
 func (s *shop) restart(roles string) {
-	settings := "name = 'shop'\n[metrics]\nmodels = '.'\ntime_zone = 'Asia/Tokyo'\n[warehouse]\n" + s.section()
+	settings := "name = 'shop'\n[metrics]\nmodels = '.'\ntime_zone = 'Asia/Tokyo'\n[warehouse]\n" + s.section() + s.settings
 	must(s, os.WriteFile(filepath.Join(s.dir, config.FileName), []byte(settings), 0o600))
 	must(s, os.WriteFile(filepath.Join(s.dir, access.FileName), []byte(roles), 0o600))
 	c, err := config.Load(s.dir)
@@ -111,7 +114,25 @@ func (s *shop) open(role, region string) warehouse.DB {
 	s.Helper()
 	db, err := s.try(role, region)
 	must(s, err)
-	return db
+	return calls{db}
+}
+
+// calls makes each statement a call of its own, so that it sees what the test changed and holds no locks.
+type calls struct{ warehouse.DB }
+
+func (c calls) DataVersion(ctx context.Context) (string, error) {
+	defer c.Close()
+	return c.DB.DataVersion(ctx)
+}
+
+func (c calls) Query(ctx context.Context, sql string, limit int) (*warehouse.Rows, error) {
+	defer c.Close()
+	return c.DB.Query(ctx, sql, limit)
+}
+
+func (c calls) Guarded(ctx context.Context, sql string, limit int) (*warehouse.Rows, error) {
+	defer c.Close()
+	return c.DB.Guarded(ctx, sql, limit)
 }
 
 // login is the name of the identity behind a database.

@@ -5,7 +5,7 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/json"
+	"encoding/json/v2"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -115,7 +115,7 @@ func (c *cluster) fetch(ctx context.Context, login, method, address, body string
 	if response.StatusCode != http.StatusOK {
 		return nil, &client.ErrQueryFailed{StatusCode: response.StatusCode, Reason: fmt.Errorf("%s %s", method, request.URL.Path)}
 	}
-	return response.Header, json.NewDecoder(response.Body).Decode(reply)
+	return response.Header, json.UnmarshalRead(response.Body, reply, json.MatchCaseInsensitiveNames(true))
 }
 
 // run runs a statement for what the driver does not pass on: the query's id, and what it prepared.

@@ -1,7 +1,8 @@
 package trino
 
 import (
-	"encoding/json"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"regexp"
 	"strings"
 
@@ -45,12 +46,8 @@ func (e *engine) Grants(schema *schema.Schema, scopes []*access.Scope) (string, 
 		rule{"user": anyLogin, "privileges": []string{}})
 	file.Queries = []rule{{"user": anyLogin + "|" + own, "allow": []string{"execute"}}}
 	file.Impersonation = []rule{{"original_user": own, "new_user": users}}
-	var text strings.Builder
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	err = encoder.Encode(file)
-	return text.String(), err
+	text, err := json.Marshal(file, json.Deterministic(true), jsontext.WithIndent("  "))
+	return string(text) + "\n", err
 }
 
 func (c *cluster) tableRule(login string, table *access.Table, source *schema.Table) rule {

@@ -27,7 +27,7 @@ import (
 )
 
 // New returns the project's catalog on a Trino cluster. It does no I/O.
-func New(c *config.Config, log *slog.Logger) *remote.Warehouse {
+func New(c *config.Config, log *slog.Logger) *remote.Store {
 	e := &engine{config: c, cluster: sync.OnceValues(func() (*cluster, error) { return newCluster(c) })}
 	return remote.New(e, c, log, 5*time.Minute)
 }
@@ -37,8 +37,7 @@ type engine struct {
 	cluster func() (*cluster, error)
 }
 
-func (e *engine) Dialect() *sqlgen.Dialect                    { return sqlgen.Trino }
-func (e *engine) Relation(_ string, table schema.Name) string { return sqlgen.Trino.Table(table) }
+func (e *engine) Dialect() *sqlgen.Dialect { return sqlgen.Trino }
 
 // Login changes with the grant's terms, so rules that are older than roles.toml do not know it.
 func (e *engine) Login(grant *access.Grant) string {
@@ -64,31 +63,66 @@ func (e *engine) Connect(login string) (*sql.DB, error) {
 	return sql.OpenDB(connector), nil
 }
 
+// session is a login's pool, since Trino has no snapshot that spans statements. It implements remote.Session.
+type session struct {
+	*sql.DB
+	cluster *cluster
+	login   string
+}
+
+func (e *engine) Begin(_ context.Context, pool *sql.DB, login string) (remote.Session, error) {
+	c, err := e.cluster()
+	return &session{pool, c, login}, err
+}
+
+func (s *session) Close()                                 {}
+func (s *session) DataVersion() string                    { return "" }
+func (s *session) IsIntact(context.Context) (bool, error) { return true, nil }
+
+// VerifyTables finds nothing, as Trino's rules go by the names of tables.
+func (s *session) VerifyTables(context.Context, *access.Scope) ([]string, error) { return nil, nil }
+
 // Tables lists what the url's user may read.
-func (e *engine) Tables(ctx context.Context, own *sql.DB, inUse []schema.Name) ([]*schema.Table, error) {
-	rows, err := remote.Texts(ctx, own, `
-		SELECT table_schema, table_name, '', '', 0 FROM information_schema.tables WHERE table_schema <> 'information_schema'
+func (s *session) Tables(ctx context.Context, inUse []schema.Name) ([]*schema.Table, error) {
+	rows, err := remote.Texts(ctx, s, `
+		SELECT table_schema, table_name, '', '', 0 FROM information_schema.tables
+		WHERE table_schema <> 'information_schema'
 		UNION ALL SELECT table_schema, table_name, column_name, data_type, ordinal_position FROM information_schema.columns
 		WHERE table_schema <> 'information_schema' AND `+remote.InUse("table_schema", "table_name", inUse)+` ORDER BY 5`)
 	return remote.Tables(rows), err
 }
 
-func (e *engine) DataVersion(context.Context, *sql.DB) (string, error) { return "", nil }
+func (s *session) Relations(_ context.Context, scope *access.Scope) (remote.Relations, error) {
+	relations := remote.Relations{}
+	for _, table := range scope.Tables {
+		var own remote.Projection
+		for _, column := range table.Columns {
+			value := sqlgen.Trino.Ident(column.Name)
+			if column.Type == "real" { // its sum would be a real too; by way of text, 0.1 stays 0.1
+				value = "CAST(CAST(" + value + " AS VARCHAR) AS DOUBLE)"
+			}
+			own.Add(column.Name, value)
+		}
+		guarded := selectAll(table)
+		if table.Condition != "" {
+			// Trino may test the query's conditions before the row filter, where an error would tell of
+			// a hidden row. It moves none past a LIMIT.
+			guarded += " LIMIT 1000000000000000000"
+		}
+		relations[table.Name] = remote.Relation{Own: own.From(sqlgen.Trino.Table(table.Name)), Guarded: "(" + guarded + ")"}
+	}
+	return relations, nil
+}
 
-func (e *engine) Guard(_ context.Context, _ *sql.DB, _ string, scope *access.Scope, query sqltext.Expr, _ int) (string, error) {
+func (s *session) Guard(
+	_ context.Context, scope *access.Scope, relations remote.Relations, query sqltext.Expr, _ int,
+) (string, error) {
 	for i, token := range query {
 		if remote.IsName(token) && query.Is(i+1, "(") && (token.Name() == "version" || token.Name() == "current_groups") {
 			return "", problem.Errorf("the function %s is not allowed; write the query without it", token.Name())
 		}
 	}
-	return remote.Relocate(query, scope, func(table *access.Table) string {
-		if table.Condition == "" {
-			return "(" + selectAll(table) + ")"
-		}
-		// Trino may test the query's conditions before the row filter, where an error would tell of
-		// a hidden row. It moves none past a LIMIT.
-		return "(" + selectAll(table) + " LIMIT 1000000000000000000)"
-	}), nil
+	return remote.Relocate(query, scope, relations), nil
 }
 
 // selectAll stands for SELECT *, which Trino refuses when a column is denied.

@@ -3,7 +3,6 @@ package trino
 import (
 	"cmp"
 	"context"
-	"database/sql"
 	"net/http"
 	"net/url"
 	"slices"
@@ -15,13 +14,10 @@ import (
 )
 
 // Verify asks the cluster, as the login, what it can see, and which filters and masks it applies.
-func (e *engine) Verify(ctx context.Context, db *sql.DB, login string, scope *access.Scope) ([]string, error) {
-	c, err := e.cluster()
-	if err != nil {
-		return nil, err
-	}
+func (s *session) Verify(ctx context.Context, scope *access.Scope) ([]string, error) {
+	c := s.cluster
 	var faults []string
-	catalogs, err := remote.Texts(ctx, db, "SHOW CATALOGS")
+	catalogs, err := remote.Texts(ctx, s, "SHOW CATALOGS")
 	if err != nil {
 		return nil, err
 	}
@@ -33,7 +29,7 @@ func (e *engine) Verify(ctx context.Context, db *sql.DB, login string, scope *ac
 	if faults != nil {
 		return faults, nil
 	}
-	columns, err := remote.Texts(ctx, db, `SELECT table_schema, table_name, column_name, data_type
+	columns, err := remote.Texts(ctx, s, `SELECT table_schema, table_name, column_name, data_type
 		FROM information_schema.columns WHERE table_schema <> 'information_schema' ORDER BY 1, 2`)
 	if err != nil {
 		return nil, err
@@ -62,7 +58,7 @@ func (e *engine) Verify(ctx context.Context, db *sql.DB, login string, scope *ac
 	if faults != nil || restricted == nil {
 		return faults, nil
 	}
-	return c.verifyExpressions(ctx, login, restricted)
+	return c.verifyExpressions(ctx, s.login, restricted)
 }
 
 // expressions maps each masked column of a table to its mask, and the empty name to its row filter.
