@@ -93,6 +93,11 @@ func (s *session) checkKey(ctx context.Context, key plan.Key) error {
 		return err
 	}
 	repeats, err := s.keep(ctx, version+key.SQL, forever, func(ctx context.Context) (any, int, error) {
+		if indexed, ok := s.db.(warehouse.Indexed); ok && key.Column != "" {
+			if unique, err := indexed.HasUniqueIndex(ctx, key.Table, key.Column); unique || err != nil {
+				return false, 0, err
+			}
+		}
 		for _, sql := range []string{key.Doubt, key.SQL} {
 			if sql == "" {
 				continue

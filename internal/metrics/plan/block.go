@@ -105,7 +105,7 @@ func (b *block) value(column query.Column, depth int) string {
 
 // group reads a column as the answer shows it.
 func (b *block) group(column query.Column) string {
-	if !column.IsTime() && column.Value.Column.Kind() == schema.Text {
+	if !column.IsTime() && column.Value.Column.Kind() == schema.Text && column.Value.Column.Type != schema.Enum {
 		return fmt.Sprintf(b.planner.Dialect.Sort, b.value(column, 0))
 	}
 	return b.value(column, column.Depth)

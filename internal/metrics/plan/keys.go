@@ -16,6 +16,9 @@ type Key struct {
 	SQL, Problem string
 	// Doubt, if set, is a far cheaper test to run first: when it returns no row, neither would SQL.
 	Doubt string
+	// Column is set if the key is one plain column of Table, so that a unique index can prove it.
+	Table  schema.Name
+	Column string
 }
 
 func (s *statement) requireKey(hop model.Hop) {
@@ -100,6 +103,10 @@ func (s *statement) uniqueKey(hop model.Hop) Key {
 		}
 		check.GroupBy, check.Having = len(key), "COUNT(*) > 1"
 	}
+	column := ""
+	if right := hop.Matches[0].Right; len(key) == 1 && right.Element.Type != model.Time && right.Value.Column.Mask == "" {
+		column = right.Value.Column.Name
+	}
 	return Key{check.String(), fmt.Sprintf("the key %s %s in %s, so joining to it would count rows twice; the table needs one row for each key, "+
-		"and until then only requests that do not read %s can be answered", strings.Join(names, ", "), fault, hop.Table().Name, hop.Table().Source.Name), doubt}
+		"and until then only requests that do not read %s can be answered", strings.Join(names, ", "), fault, hop.Table().Name, hop.Table().Source.Name), doubt, hop.Table().Name, column}
 }

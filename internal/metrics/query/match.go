@@ -200,9 +200,18 @@ func (k knownValues) unknownValue(text string, rivals []any) error {
 	return problem.Errorf(`%s; its values are such as %s; match part of one with {"contains": "text"}`, opening, problem.Few(texts, 5))
 }
 
+func (k knownValues) isEnum() bool {
+	column := k.targets[0].column.Value.Column
+	return column.Type == schema.Enum && column.Mask == ""
+}
+
 func (k knownValues) bound(bound filter.Bound) (predicate, error) {
 	text := filter.Text(bound.Value)
 	switch kind := k.lists[0].kind; {
+	case k.isEnum(): // the bound must be a label that the role's rows have, since the server refuses any that is no label
+		label := []any{bound.Value}
+		_, err := k.equal(label)
+		return compared(bound.Op, label[0]), err
 	case kind.IsNumber():
 		return numbers{k.name}.bound(bound)
 	case kind == schema.Text:
@@ -217,10 +226,15 @@ func (k knownValues) bound(bound filter.Bound) (predicate, error) {
 }
 
 func (k knownValues) contains(text string) (predicate, error) {
-	if k.lists[0].kind != schema.Text {
+	if k.lists[0].kind != schema.Text && !k.isEnum() {
 		return numbers{k.name}.contains(text)
 	}
-	test := func(value string) string { return like("lower("+value+")", "%"+escapeLike(strings.ToLower(text))+"%") }
+	test := func(value string) string {
+		if k.isEnum() {
+			value = "CAST(" + value + " AS VARCHAR)"
+		}
+		return like("lower("+value+")", "%"+escapeLike(strings.ToLower(text))+"%")
+	}
 	var matches []any
 	var texts []string
 	complete := true
