@@ -8,7 +8,7 @@ import (
 	"cairn/internal/access"
 	"cairn/internal/problem"
 	"cairn/internal/sqltext"
-	"cairn/internal/warehouse/remote"
+	"cairn/internal/warehouse/live"
 )
 
 // The server marks the functions that depend on nothing but their arguments. These depend only on
@@ -26,12 +26,12 @@ WHERE (lower(proname) = ANY ($1::text[]) OR lower(proname) = ANY ($2::text[]) AN
 ORDER BY 1`
 
 func (s *session) Guard(
-	ctx context.Context, scope *access.Scope, relations remote.Relations, query sqltext.Expr, limit int,
+	ctx context.Context, scope *access.Scope, relations live.Relations, query sqltext.Expr, limit int,
 ) (string, error) {
 	called, dotted := []string{}, []string{}
 	for i, token := range query {
 		switch {
-		case !remote.IsName(token):
+		case !live.IsName(token):
 		case s.login != "" && token.Name() == s.login:
 			return "", problem.Errorf("the schema %s is not allowed; name each table by its own schema", s.login)
 		case query.Is(i+1, "("):
@@ -40,7 +40,7 @@ func (s *session) Guard(
 			dotted = append(dotted, token.Name())
 		}
 	}
-	unsafe, err := remote.Texts(ctx, s, unsafeFunctions, called, dotted, strings.Fields(harmless))
+	unsafe, err := live.Texts(ctx, s, unsafeFunctions, called, dotted, strings.Fields(harmless))
 	if err != nil {
 		return "", err
 	}
@@ -49,7 +49,7 @@ func (s *session) Guard(
 	}
 	text := query.String()
 	if s.login != "" {
-		text = remote.Relocate(query, scope, relations)
+		text = live.Relocate(query, scope, relations)
 	}
 	// The server takes nothing but a query that reads as a subquery.
 	text = "SELECT * FROM (" + text + ") AS result"

@@ -30,23 +30,23 @@ import (
 	"cairn/internal/access"
 	"cairn/internal/config"
 	"cairn/internal/sqlgen"
-	"cairn/internal/warehouse/remote"
+	"cairn/internal/warehouse/live"
 )
 
 // SecretVariable names the secret from which each login's password is derived.
 const SecretVariable = "CAIRN_WAREHOUSE_SECRET"
 
 // New returns the project's PostgreSQL database. It does no I/O.
-func New(c *config.Config, log *slog.Logger) *remote.Store {
+func New(c *config.Config, log *slog.Logger) *live.Store {
 	e := &engine{config: c, secret: os.Getenv(SecretVariable)}
 	e.project = sync.OnceValue(func() string {
 		database := ""
 		if settings, err := pgconn.ParseConfig(c.Warehouse.URL); err == nil { // Connect reports a bad url
 			database = cmp.Or(settings.Database, settings.User)
 		}
-		return remote.Digest([]string{c.Name, database})
+		return live.Digest([]string{c.Name, database})
 	})
-	return remote.New(e, c, log, 30*time.Second)
+	return live.New(e, c, log, 30*time.Second)
 }
 
 type engine struct {
@@ -57,7 +57,7 @@ type engine struct {
 }
 
 func (e *engine) Dialect() *sqlgen.Dialect         { return sqlgen.Postgres }
-func (e *engine) Login(grant *access.Grant) string { return remote.LoginName(grant, e.project()) }
+func (e *engine) Login(grant *access.Grant) string { return live.LoginName(grant, e.project()) }
 
 // password is empty without a secret. Then ~/.pgpass, a certificate or the like must do.
 func (e *engine) password(login string) string {
@@ -98,8 +98,8 @@ func (e *engine) settings(login string) (*pgx.ConnConfig, error) {
 		}
 		address += separator + key + "=" + strings.ReplaceAll(url.QueryEscape(value), "+", "%20")
 	}
-	local := remote.IsLocal(own.Host) &&
-		!slices.ContainsFunc(own.Fallbacks, func(f *pgconn.FallbackConfig) bool { return !remote.IsLocal(f.Host) })
+	local := live.IsLocal(own.Host) &&
+		!slices.ContainsFunc(own.Fallbacks, func(f *pgconn.FallbackConfig) bool { return !live.IsLocal(f.Host) })
 	if !local && !parsed.Query().Has("sslmode") && os.Getenv("PGSSLMODE") == "" {
 		set("sslmode", "verify-full") // the usual default believes any server, and falls back to plain text
 	}
@@ -128,33 +128,33 @@ func (e *engine) settings(login string) (*pgx.ConnConfig, error) {
 	return settings, nil
 }
 
-func (e *engine) Classify(err error) (remote.Failure, string) {
+func (e *engine) Classify(err error) (live.Failure, string) {
 	failure, ok := errors.AsType[*pgconn.PgError](err)
 	if !ok {
 		_, network := errors.AsType[net.Error](err)
 		_, connecting := errors.AsType[*pgconn.ConnectError](err)
 		lost := []error{io.ErrUnexpectedEOF, driver.ErrBadConn, sql.ErrConnDone, pgconn.ErrConnClosed}
 		if network || connecting || slices.ContainsFunc(lost, func(target error) bool { return errors.Is(err, target) }) {
-			return remote.Unreachable, ""
+			return live.Unreachable, ""
 		}
-		return remote.Internal, ""
+		return live.Internal, ""
 	}
 	switch code, class := failure.Code, failure.Code[:min(2, len(failure.Code))]; {
 	case code == "57014":
-		return remote.TooSlow, ""
+		return live.TooSlow, ""
 	case class == "08", class == "57", code == "53300":
-		return remote.Unreachable, ""
+		return live.Unreachable, ""
 	case class == "28":
-		return remote.Unauthenticated, ""
+		return live.Unauthenticated, ""
 	case code == "42501":
-		return remote.Denied, ""
+		return live.Denied, ""
 	case code == "42P01", code == "3F000", code == "42703":
-		return remote.Missing, ""
+		return live.Missing, ""
 	case class == "22":
 		// The value may be a hidden row's, if it is the view's own condition that failed.
-		return remote.Mistake, "a value does not fit its type or operation (SQLSTATE " + code + ")"
+		return live.Mistake, "a value does not fit its type or operation (SQLSTATE " + code + ")"
 	case class == "42", class == "0A", class == "21", class == "25", class == "54":
-		return remote.Mistake, failure.Message
+		return live.Mistake, failure.Message
 	}
-	return remote.Internal, ""
+	return live.Internal, ""
 }

@@ -8,7 +8,7 @@ import (
 	"cairn/internal/access"
 	"cairn/internal/schema"
 	"cairn/internal/sqlgen"
-	"cairn/internal/warehouse/remote"
+	"cairn/internal/warehouse/live"
 )
 
 // userTables is a condition on the relation c and its schema n. It leaves out the schemas of Cairn's logins.
@@ -26,14 +26,14 @@ const columnType = `(
 
 // Tables reads the catalog, which needs no right to the tables themselves.
 func (s *session) Tables(ctx context.Context, inUse []schema.Name) ([]*schema.Table, error) {
-	rows, err := remote.Texts(ctx, s, `
+	rows, err := live.Texts(ctx, s, `
 		SELECT n.nspname, c.relname, a.attname, regexp_replace(`+columnType+`, '^money$', 'numeric')
 		FROM pg_class AS c
 		JOIN pg_namespace AS n ON n.oid = c.relnamespace
 		LEFT JOIN pg_attribute AS a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
-			AND `+remote.InUse("lower(n.nspname)", "lower(c.relname)", inUse)+`
+			AND `+live.InUse("lower(n.nspname)", "lower(c.relname)", inUse)+`
 		WHERE `+userTables+` ORDER BY a.attnum`)
-	return remote.Tables(rows), err
+	return live.Tables(rows), err
 }
 
 // view names the view through which a login reads a table.
@@ -45,7 +45,7 @@ func view(login string, table schema.Name) schema.Name {
 	const maxNameLength = 63
 	// Names that the server would cut short, or that another table's could equal, get a digest.
 	if len(name) > maxNameLength || strings.Index(name, "__") != strings.LastIndex(name, "__") {
-		name = strings.ToValidUTF8(name[:min(len(name), 40)], "") + "_" + remote.Digest(table)
+		name = strings.ToValidUTF8(name[:min(len(name), 40)], "") + "_" + live.Digest(table)
 	}
 	return schema.Name{Schema: login, Table: name}
 }
@@ -69,7 +69,7 @@ JOIN pg_attribute AS a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdro
 ORDER BY place, a.attnum`
 
 // Relations goes by the columns that each view has, which may be fewer than its table has now.
-func (s *session) Relations(ctx context.Context, scope *access.Scope) (remote.Relations, error) {
+func (s *session) Relations(ctx context.Context, scope *access.Scope) (live.Relations, error) {
 	var names [4][]string
 	for _, table := range scope.Tables {
 		v := view(s.login, table.Name)
@@ -77,8 +77,8 @@ func (s *session) Relations(ctx context.Context, scope *access.Scope) (remote.Re
 			names[i] = append(names[i], part)
 		}
 	}
-	rows, err := remote.Texts(ctx, s, viewColumns, names[0], names[1], names[2], names[3])
-	own, guarded := make([]remote.Projection, len(scope.Tables)), make([]remote.Projection, len(scope.Tables))
+	rows, err := live.Texts(ctx, s, viewColumns, names[0], names[1], names[2], names[3])
+	own, guarded := make([]live.Projection, len(scope.Tables)), make([]live.Projection, len(scope.Tables))
 	for _, row := range rows {
 		i, _ := strconv.Atoi(row[0])
 		name, held, enumType := row[1], row[2], row[3]
@@ -101,10 +101,10 @@ func (s *session) Relations(ctx context.Context, scope *access.Scope) (remote.Re
 		own[i].Add(name, value)
 		guarded[i].Add(name, callers)
 	}
-	relations := remote.Relations{}
+	relations := live.Relations{}
 	for i, table := range scope.Tables {
 		from := sqlgen.Postgres.Table(view(s.login, table.Name))
-		relations[table.Name] = remote.Relation{Own: own[i].From(from), Guarded: guarded[i].From(from)}
+		relations[table.Name] = live.Relation{Own: own[i].From(from), Guarded: guarded[i].From(from)}
 	}
 	return relations, err
 }

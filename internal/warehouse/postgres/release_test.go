@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"cairn/internal/access"
-	"cairn/internal/warehouse/remote"
+	"cairn/internal/warehouse/live"
 )
 
 // The names are those that cairn grants of the first release printed for this file.
@@ -13,7 +13,7 @@ func TestLoginsKeepTheirNames(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	e := &engine{project: func() string { return remote.Digest([]string{"shop", "postgres"}) }}
+	e := &engine{project: func() string { return live.Digest([]string{"shop", "postgres"}) }}
 	for want, caller := range map[string]access.Principal{
 		"cairn_analyst_da58834807bd52f8":                {Role: "analyst"},
 		"cairn_lead_r_d__east__z_rich_87c1ee6d0aa4a1c7": rules.People["ana"],

@@ -11,7 +11,7 @@ import (
 	"github.com/jackc/pgx/v5/stdlib"
 
 	"cairn/internal/schema"
-	"cairn/internal/warehouse/remote"
+	"cairn/internal/warehouse/live"
 )
 
 // begin takes further settings. The settings are the transaction's, since a pooler refuses them at
@@ -38,7 +38,7 @@ JOIN pg_index AS i ON i.indrelid = c.oid AND i.indkey[0] = a.attnum AND i.indcol
 WHERE (nspname, relname, attname) = ($1, $2, $3) AND (relkind = 'p' OR NOT relhassubclass)
 	AND indisunique AND indisvalid AND indnkeyatts = 1 AND indpred IS NULL`
 
-// session is one read-only transaction. It implements remote.Session.
+// session is one read-only transaction. It implements live.Session.
 type session struct {
 	conn    *sql.Conn
 	engine  *engine
@@ -46,7 +46,7 @@ type session struct {
 	version string
 }
 
-func (e *engine) Begin(ctx context.Context, pool *sql.DB, login string) (remote.Session, error) {
+func (e *engine) Begin(ctx context.Context, pool *sql.DB, login string) (live.Session, error) {
 	return e.begin(ctx, pool, login)
 }
 
@@ -71,7 +71,7 @@ func (e *engine) begin(ctx context.Context, pool *sql.DB, login string) (*sessio
 		}
 		s.discard()
 		// A connection that the server closed while it was idle is no reason to fail.
-		if failure, _ := e.Classify(err); failure != remote.Unreachable || idle == 0 || ctx.Err() != nil {
+		if failure, _ := e.Classify(err); failure != live.Unreachable || idle == 0 || ctx.Err() != nil {
 			return nil, err
 		}
 	}
@@ -109,11 +109,11 @@ func (s *session) QueryContext(ctx context.Context, query string, args ...any) (
 func (s *session) DataVersion() string { return s.version }
 
 func (s *session) IsIntact(ctx context.Context) (bool, error) {
-	found, err := remote.Texts(ctx, s, replaced)
+	found, err := live.Texts(ctx, s, replaced)
 	return len(found) == 0, err
 }
 
 func (s *session) HasUniqueIndex(ctx context.Context, table schema.Name, column string) (bool, error) {
-	found, err := remote.Texts(ctx, s, uniqueIndex, table.Schema, table.Table, column)
+	found, err := live.Texts(ctx, s, uniqueIndex, table.Schema, table.Table, column)
 	return len(found) > 0, err
 }

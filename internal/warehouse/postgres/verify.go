@@ -8,7 +8,7 @@ import (
 	"cairn/internal/access"
 	"cairn/internal/schema"
 	"cairn/internal/sqltext"
-	"cairn/internal/warehouse/remote"
+	"cairn/internal/warehouse/live"
 )
 
 // seal is SQL for the comment on the view c. It binds the terms that the view was made under, which
@@ -48,7 +48,7 @@ ORDER BY 1, 2 LIMIT 6`
 // Verify asks the server, as the login, what the login can do. A view that is missing is no fault,
 // since it opens nothing: a load may be replacing its table.
 func (s *session) Verify(ctx context.Context, scope *access.Scope) ([]string, error) {
-	rows, err := remote.Texts(ctx, s, faults, s.login, scope.Grant.Terms())
+	rows, err := live.Texts(ctx, s, faults, s.login, scope.Grant.Terms())
 	var found []string
 	for _, row := range rows {
 		found = append(found, row[1])
@@ -76,7 +76,7 @@ const rowSecurityFix = "to let roles.toml alone decide, list the table in bypass
 // VerifyTables finds a view that has followed its table to another name, as when a load swaps a new table
 // in, and a view that gets round a table's row-level security.
 func (s *session) VerifyTables(ctx context.Context, scope *access.Scope) (faults []string, err error) {
-	rows, err := remote.Texts(ctx, s, `SELECT v.relname, n.nspname, c.relname, (`+bypassed+`)::text
+	rows, err := live.Texts(ctx, s, `SELECT v.relname, n.nspname, c.relname, (`+bypassed+`)::text
 		FROM `+viewsTables+` WHERE v.relnamespace = to_regnamespace($1) ORDER BY 1, 2, 3`, s.login)
 	byView := map[string]*access.Table{}
 	for _, table := range scope.Tables {

@@ -18,7 +18,7 @@ import (
 
 	"cairn/internal/config"
 	"cairn/internal/problem"
-	"cairn/internal/warehouse/remote"
+	"cairn/internal/warehouse/live"
 )
 
 // The variables that may hold the secret of the url's user.
@@ -56,7 +56,7 @@ func newCluster(c *config.Config) (*cluster, error) {
 		return nil, problem.Errorf(`url needs a user and a catalog; write it as "https://cairn@trino.example.com:8443?catalog=lake"`)
 	case plain && cl.password+cl.token != "":
 		return nil, problem.Errorf("a secret is never sent over plain http; use https, or unset %s and %s", passwordVariable, tokenVariable)
-	case plain && !remote.IsLocal(address.Hostname()) && options.Get("tls") != "off":
+	case plain && !live.IsLocal(address.Hostname()) && options.Get("tls") != "off":
 		return nil, problem.Errorf("over plain http Trino believes any user name, and rows cross the network unencrypted; use https, or accept that with &tls=off")
 	}
 	if path := options.Get("ca"); path != "" {

@@ -23,13 +23,13 @@ import (
 	"cairn/internal/schema"
 	"cairn/internal/sqlgen"
 	"cairn/internal/sqltext"
-	"cairn/internal/warehouse/remote"
+	"cairn/internal/warehouse/live"
 )
 
 // New returns the project's catalog on a Trino cluster. It does no I/O.
-func New(c *config.Config, log *slog.Logger) *remote.Store {
+func New(c *config.Config, log *slog.Logger) *live.Store {
 	e := &engine{config: c, cluster: sync.OnceValues(func() (*cluster, error) { return newCluster(c) })}
-	return remote.New(e, c, log, 5*time.Minute)
+	return live.New(e, c, log, 5*time.Minute)
 }
 
 type engine struct {
@@ -41,7 +41,7 @@ func (e *engine) Dialect() *sqlgen.Dialect { return sqlgen.Trino }
 
 // Login changes with the grant's terms, so rules that are older than roles.toml do not know it.
 func (e *engine) Login(grant *access.Grant) string {
-	return remote.LoginName(grant, e.config.Name, grant.Terms())
+	return live.LoginName(grant, e.config.Name, grant.Terms())
 }
 
 func (e *engine) Connect(login string) (*sql.DB, error) {
@@ -63,14 +63,14 @@ func (e *engine) Connect(login string) (*sql.DB, error) {
 	return sql.OpenDB(connector), nil
 }
 
-// session is a login's pool, since Trino has no snapshot that spans statements. It implements remote.Session.
+// session is a login's pool, since Trino has no snapshot that spans statements. It implements live.Session.
 type session struct {
 	*sql.DB
 	cluster *cluster
 	login   string
 }
 
-func (e *engine) Begin(_ context.Context, pool *sql.DB, login string) (remote.Session, error) {
+func (e *engine) Begin(_ context.Context, pool *sql.DB, login string) (live.Session, error) {
 	c, err := e.cluster()
 	return &session{pool, c, login}, err
 }
@@ -84,18 +84,18 @@ func (s *session) VerifyTables(context.Context, *access.Scope) ([]string, error)
 
 // Tables lists what the url's user may read.
 func (s *session) Tables(ctx context.Context, inUse []schema.Name) ([]*schema.Table, error) {
-	rows, err := remote.Texts(ctx, s, `
+	rows, err := live.Texts(ctx, s, `
 		SELECT table_schema, table_name, '', '', 0 FROM information_schema.tables
 		WHERE table_schema <> 'information_schema'
 		UNION ALL SELECT table_schema, table_name, column_name, data_type, ordinal_position FROM information_schema.columns
-		WHERE table_schema <> 'information_schema' AND `+remote.InUse("table_schema", "table_name", inUse)+` ORDER BY 5`)
-	return remote.Tables(rows), err
+		WHERE table_schema <> 'information_schema' AND `+live.InUse("table_schema", "table_name", inUse)+` ORDER BY 5`)
+	return live.Tables(rows), err
 }
 
-func (s *session) Relations(_ context.Context, scope *access.Scope) (remote.Relations, error) {
-	relations := remote.Relations{}
+func (s *session) Relations(_ context.Context, scope *access.Scope) (live.Relations, error) {
+	relations := live.Relations{}
 	for _, table := range scope.Tables {
-		var own remote.Projection
+		var own live.Projection
 		for _, column := range table.Columns {
 			value := sqlgen.Trino.Ident(column.Name)
 			if column.Type == "real" { // its sum would be a real too; by way of text, 0.1 stays 0.1
@@ -109,20 +109,20 @@ func (s *session) Relations(_ context.Context, scope *access.Scope) (remote.Rela
 			// a hidden row. It moves none past a LIMIT.
 			guarded += " LIMIT 1000000000000000000"
 		}
-		relations[table.Name] = remote.Relation{Own: own.From(sqlgen.Trino.Table(table.Name)), Guarded: "(" + guarded + ")"}
+		relations[table.Name] = live.Relation{Own: own.From(sqlgen.Trino.Table(table.Name)), Guarded: "(" + guarded + ")"}
 	}
 	return relations, nil
 }
 
 func (s *session) Guard(
-	_ context.Context, scope *access.Scope, relations remote.Relations, query sqltext.Expr, _ int,
+	_ context.Context, scope *access.Scope, relations live.Relations, query sqltext.Expr, _ int,
 ) (string, error) {
 	for i, token := range query {
-		if remote.IsName(token) && query.Is(i+1, "(") && (token.Name() == "version" || token.Name() == "current_groups") {
+		if live.IsName(token) && query.Is(i+1, "(") && (token.Name() == "version" || token.Name() == "current_groups") {
 			return "", problem.Errorf("the function %s is not allowed; write the query without it", token.Name())
 		}
 	}
-	return remote.Relocate(query, scope, relations), nil
+	return live.Relocate(query, scope, relations), nil
 }
 
 // selectAll stands for SELECT *, which Trino refuses when a column is denied.
@@ -134,35 +134,35 @@ func selectAll(table *access.Table) string {
 	return "SELECT " + strings.Join(names, ", ") + " FROM " + sqlgen.Trino.Table(table.Name)
 }
 
-func (e *engine) Classify(err error) (remote.Failure, string) {
+func (e *engine) Classify(err error) (live.Failure, string) {
 	failure, ok := errors.AsType[*client.ErrTrino](err)
 	if !ok {
 		refusal, _ := errors.AsType[*client.ErrQueryFailed](err)
 		_, network := errors.AsType[net.Error](err)
 		switch status := cmp.Or(refusal, &client.ErrQueryFailed{}).StatusCode; {
 		case status == http.StatusUnauthorized, status == http.StatusForbidden:
-			return remote.Unauthenticated, ""
+			return live.Unauthenticated, ""
 		case network, status > http.StatusInternalServerError, status == http.StatusNotFound, status == http.StatusGone:
-			return remote.Unreachable, ""
+			return live.Unreachable, ""
 		}
-		return remote.Internal, ""
+		return live.Internal, ""
 	}
 	switch failure.ErrorName {
 	case "PERMISSION_DENIED":
-		return remote.Denied, ""
+		return live.Denied, ""
 	case "CATALOG_NOT_FOUND", "SCHEMA_NOT_FOUND", "TABLE_NOT_FOUND", "COLUMN_NOT_FOUND", "MISSING_SCHEMA_NAME":
-		return remote.Missing, ""
+		return live.Missing, ""
 	case "EXCEEDED_TIME_LIMIT":
-		return remote.TooSlow, ""
+		return live.TooSlow, ""
 	case "SERVER_STARTING_UP", "SERVER_SHUTTING_DOWN", "NO_NODES_AVAILABLE", "REMOTE_HOST_GONE", "TOO_MANY_REQUESTS_FAILED":
-		return remote.Unreachable, ""
+		return live.Unreachable, ""
 	}
 	switch {
 	case failure.ErrorType != "USER_ERROR":
-		return remote.Internal, ""
+		return live.Internal, ""
 	case failure.ErrorLocation.LineNumber == 0:
-		return remote.MaybeHidden, "a value does not fit its type or operation (" + failure.ErrorName + ")"
+		return live.MaybeHidden, "a value does not fit its type or operation (" + failure.ErrorName + ")"
 	}
 	_, message, _ := strings.Cut(failure.Message, ": ") // the place is in the SQL as it was rewritten
-	return remote.Mistake, cmp.Or(message, failure.Message)
+	return live.Mistake, cmp.Or(message, failure.Message)
 }

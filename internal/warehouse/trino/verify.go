@@ -10,14 +10,14 @@ import (
 
 	"cairn/internal/access"
 	"cairn/internal/schema"
-	"cairn/internal/warehouse/remote"
+	"cairn/internal/warehouse/live"
 )
 
 // Verify asks the cluster, as the login, what it can see, and which filters and masks it applies.
 func (s *session) Verify(ctx context.Context, scope *access.Scope) ([]string, error) {
 	c := s.cluster
 	var faults []string
-	catalogs, err := remote.Texts(ctx, s, "SHOW CATALOGS")
+	catalogs, err := live.Texts(ctx, s, "SHOW CATALOGS")
 	if err != nil {
 		return nil, err
 	}
@@ -29,13 +29,13 @@ func (s *session) Verify(ctx context.Context, scope *access.Scope) ([]string, er
 	if faults != nil {
 		return faults, nil
 	}
-	columns, err := remote.Texts(ctx, s, `SELECT table_schema, table_name, column_name, data_type
+	columns, err := live.Texts(ctx, s, `SELECT table_schema, table_name, column_name, data_type
 		FROM information_schema.columns WHERE table_schema <> 'information_schema' ORDER BY 1, 2`)
 	if err != nil {
 		return nil, err
 	}
 	var restricted []*access.Table
-	for _, seen := range remote.Tables(columns) {
+	for _, seen := range live.Tables(columns) {
 		table := scope.Table(seen.Name)
 		if table == nil {
 			faults = append(faults, "can read "+seen.Name.String())

@@ -1,9 +1,9 @@
-// Package remote is the store that runs each role's queries on a database server.
+// Package live is the store that runs each role's queries on a database server.
 //
 // Each grant has a login of its own, which the server confines. A login is verified before it serves: the
 // server must show that it gives the login no more than the grant's scope. One call's statements run in one
 // session, which sees one snapshot where the engine has them. An Engine supplies what differs between servers.
-package remote
+package live
 
 import (
 	"cmp"
