@@ -77,33 +77,35 @@ func (d *draft) proposeColumns(p *products.Proposal) error {
 	if p.Columns == nil && p.Others == nil && p.IsWhole {
 		return nil
 	}
-	text := "\n# A first guess. Only native columns and these are served, to anyone who may see the product.\n[catalog.columns]\n"
+	lines := []string{"# A first guess. Only native columns and these are served.", "[catalog.columns]"}
 	var served []string
 	for _, m := range p.Columns {
-		text += fmt.Sprintf("%s = %s\n", tomlKey(m.Name), quote(m.Header))
-		served = append(served, fmt.Sprintf("%s as %s", m.Header, m.Name))
+		lines = append(lines, tomlKey(m.Name)+" = "+quote(m.Header))
+		served = append(served, m.Header+" as "+m.Name)
 	}
 	for _, header := range p.Others {
-		text += fmt.Sprintf("# %s = %s\n", quote(products.Spec+header), quote(header))
+		lines = append(lines, "# "+quote(products.Spec+header)+" = "+quote(header))
 	}
 	if served != nil {
 		d.findf("%s serves %s. Check that buyers may see them.", config.FileName, problem.Few(served, 12))
 	}
-	return d.appendToConfig(text)
+	return d.appendToConfig(lines)
 }
 
 // askWhatIsPublished leaves the question in cairn.toml. The file is refused until it is answered.
 func (d *draft) askWhatIsPublished(columns []products.Unclear) error {
-	text := "\n# Uncomment each line, and keep only the values of products that the public may see.\n" +
-		"# Write [\"*\"] for a column that says nothing of that.\n[catalog.published_when]\n"
+	lines := []string{
+		"# Uncomment each line, and keep only the values of products that the public may see.",
+		`# Write ["*"] for a column that says nothing of that.`, "[catalog.published_when]",
+	}
 	for _, c := range columns {
 		values := make([]string, len(c.Values))
 		for i, value := range c.Values {
 			values[i] = quote(plaintext.Cut(value, 60))
 		}
-		text += fmt.Sprintf("# %s = [%s]\n", tomlKey(c.Header), strings.Join(values, ", "))
+		lines = append(lines, fmt.Sprintf("# %s = [%s]", tomlKey(c.Header), strings.Join(values, ", ")))
 	}
-	return d.appendToConfig(text)
+	return d.appendToConfig(lines)
 }
 
 func tomlKey(name string) string {
@@ -113,12 +115,12 @@ func tomlKey(name string) string {
 	return quote(name)
 }
 
-func (d *draft) appendToConfig(text string) error {
+func (d *draft) appendToConfig(lines []string) error {
 	written, err := os.ReadFile(filepath.Join(d.dir, config.FileName))
 	if err != nil {
 		return err
 	}
-	return d.fill(config.FileName, string(written)+text)
+	return d.fill(config.FileName, string(written)+"\n"+strings.Join(lines, "\n")+"\n")
 }
 
 func (d *draft) describeCatalog(file *products.File) {

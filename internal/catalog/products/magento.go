@@ -212,7 +212,7 @@ func (m *magento) inferDateOrders() (orders [][]string) {
 	layouts := map[string][]string{
 		"mdy": {"1/2/06", "1/2/2006"}, "dmy": {"2/1/06", "2/1/2006", "2.1.06", "2.1.2006"}, "ymd": {"06/1/2", "2006/1/2"},
 	}
-	for _, order := range strings.Fields(cmp.Or(m.config.Catalog.DateOrder, "mdy dmy")) {
+	for order := range strings.FieldsSeq(cmp.Or(m.config.Catalog.DateOrder, "mdy dmy")) {
 		fits := true
 		for _, header := range []string{"special_price_from_date", "special_price_to_date", "created_at", "updated_at"} {
 			text := m.text(slices.Index(m.headers, header))

@@ -25,7 +25,7 @@ var globPart = pattern(`\*\*/|/\*\*$|\*+|\?|\[!?\]?[^\]]*\]|\\.|.`)
 
 func readIgnoreRules(dir string) (rules ignoreRules, err error) {
 	file := filepath.Join(dir, ignoreFile)
-	if _, err := os.Stat(file); err != nil {
+	if _, err := os.Stat(file); os.IsNotExist(err) {
 		return nil, nil
 	}
 	text, err := plaintext.ReadFile(file, maxFileBytes)

@@ -74,7 +74,7 @@ func TestRefResolvesAsInDbt(t *testing.T) {
 			"", "orders in [] but [raw]"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			for _, variable := range strings.Fields(c.env) {
+			for variable := range strings.FieldsSeq(c.env) {
 				key, value, _ := strings.Cut(variable, "=")
 				t.Setenv(key, value)
 			}

@@ -21,7 +21,7 @@ func TestANamesakeInAnotherSchemaIsNotTheTable(t *testing.T) {
 		{SchemaRule{Denied: []string{"raw"}}, "raw", "dbt does not build"},
 	} {
 		var tables []*schema.Table
-		for _, name := range strings.Fields(c.schemas) {
+		for name := range strings.FieldsSeq(c.schemas) {
 			tables = append(tables, &schema.Table{Name: schema.Name{Schema: name, Table: "orders"}})
 		}
 		table, err := (&Source{Table: schema.Name{Table: "orders"}, Schemas: c.rule}).tableIn(schema.NewSchema(tables))
