@@ -1,10 +1,9 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"os"
@@ -90,9 +89,10 @@ func (c *askCommand) ask(ctx context.Context, zone *time.Location, connect func(
 // printResult shows any tool's reply: an answer, the list of metrics, products, or else its JSON.
 func printResult(result, format string) error {
 	var reply struct {
-		metrics.Reply
-		Products []map[string]any
-		Total    int
+		Text     string           `json:"text"`
+		Answer   *metrics.Answer  `json:"answer"`
+		Products []map[string]any `json:"products"`
+		Total    int              `json:"total"`
 	}
 	if err := decodeReply(result, &reply); err != nil {
 		return fmt.Errorf("the tool's reply is not one of Cairn's: %w", err)
@@ -117,16 +117,9 @@ func printResult(result, format string) error {
 		printGrid(os.Stdout, grid, []bool{3: true})
 		fmt.Println(faint(fmt.Sprintf("%d of %d products", len(reply.Products), reply.Total)))
 	default:
-		var indented bytes.Buffer
-		_ = json.Indent(&indented, []byte(result), "", "  ") // it was decoded above
+		indented := jsontext.Value(result)
+		_ = indented.Indent(jsontext.WithIndent("  ")) // it was decoded above
 		fmt.Println(cmp.Or(reply.Text, indented.String()))
 	}
 	return nil
-}
-
-// decodeReply keeps every digit of a reply's numbers.
-func decodeReply(result string, into any) error {
-	decoder := json.NewDecoder(strings.NewReader(result))
-	decoder.UseNumber()
-	return decoder.Decode(into)
 }

@@ -3,7 +3,7 @@ package main
 import (
 	"bufio"
 	"cmp"
-	"encoding/json"
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"io"
@@ -17,8 +17,8 @@ import (
 	"cairn/internal/plaintext"
 )
 
-// mostTallies is how many rows of each kind the summary prints. JSON has them all.
-const mostTallies = 20
+// maxTallies is how many rows of each kind the summary prints. JSON has them all.
+const maxTallies = 20
 
 type auditCommand struct {
 	Files     []string `arg:"" optional:"" type:"existingfile" name:"file" help:"Logs to read, or - for standard input; with none, those of the state folder."`
@@ -28,16 +28,16 @@ type auditCommand struct {
 	Tool      string   `placeholder:"TOOL" help:"Only calls to this tool."`
 	Outcome   string   `enum:",answered,declined,error,limited,cancelled,refused,failed" default:"" placeholder:"OUTCOME" help:"Only answered, declined, error, limited, cancelled, refused or failed."`
 	Trace     string   `placeholder:"ID" help:"Only the calls of this trace."`
-	Since     moment   `placeholder:"WHEN" help:"From this time: a date in UTC, a full time, or an age such as 24h or 7d."`
-	Until     moment   `placeholder:"WHEN" help:"Before this time."`
+	Since     timeFlag `placeholder:"WHEN" help:"From this time: a date in UTC, a full time, or an age such as 24h or 7d."`
+	Until     timeFlag `placeholder:"WHEN" help:"Before this time."`
 	List      bool     `help:"Print the entries instead of a summary."`
 	Format    string   `enum:"table,json" default:"table" help:"One of table and json."`
 }
 
-// moment is a time as a flag gives it.
-type moment time.Time
+// timeFlag is a time as a flag gives it.
+type timeFlag time.Time
 
-func (m *moment) UnmarshalText(text []byte) error {
+func (m *timeFlag) UnmarshalText(text []byte) error {
 	at, notTime := time.Parse(time.RFC3339, string(text))
 	day, notDate := time.Parse(time.DateOnly, string(text))
 	age, notAge := time.ParseDuration(string(text))
@@ -53,7 +53,7 @@ func (m *moment) UnmarshalText(text []byte) error {
 	default:
 		return errors.New("write a date such as 2026-06-01, a time such as 2026-06-01T10:00:00Z, or an age such as 24h or 7d")
 	}
-	*m = moment(at)
+	*m = timeFlag(at)
 	return nil
 }
 
@@ -79,7 +79,6 @@ func (c *auditCommand) Run(g *Globals) error {
 		}
 	}
 	out := bufio.NewWriter(os.Stdout)
-	encoder := json.NewEncoder(out)
 	var reviewer audit.Reviewer
 	for _, path := range c.Files {
 		err := readLog(path, func(e *audit.Entry) {
@@ -88,7 +87,7 @@ func (c *auditCommand) Run(g *Globals) error {
 			case !c.List:
 				reviewer.Add(e)
 			case c.Format == "json":
-				_ = encoder.Encode(e) // the buffer keeps any error for its Flush
+				_ = printJSON(out, e, jsontext.AllowDuplicateNames(true)) // the buffer keeps any error for its Flush
 			default:
 				fmt.Fprintln(out, plaintext.Line(fmt.Sprintf("%s %s %s %s %s %s %s",
 					e.Time.Format(time.RFC3339), cmp.Or(e.User, e.Address, "-"), cmp.Or(e.Role, "-"), cmp.Or(e.Tool, "-"), e.Outcome, e.Arguments, e.Reason)))
@@ -99,7 +98,7 @@ func (c *auditCommand) Run(g *Globals) error {
 		}
 	}
 	if !c.List && c.Format == "json" {
-		_ = encoder.Encode(reviewer.Report()) // as above
+		_ = printJSON(out, reviewer.Report()) // as above
 	} else if !c.List {
 		printAuditReport(out, reviewer.Report(), cmp.Or(filter.Project, "all projects"))
 	}
@@ -149,10 +148,10 @@ func printTallies(w io.Writer, heading string, tallies []audit.Tally) {
 		return
 	}
 	grid := [][]string{{"calls", heading}}
-	for _, tally := range tallies[:min(len(tallies), mostTallies)] {
+	for _, tally := range tallies[:min(len(tallies), maxTallies)] {
 		grid = append(grid, []string{strconv.Itoa(tally.Count), tally.Name})
 	}
-	if more := len(tallies) - mostTallies; more > 0 {
+	if more := len(tallies) - maxTallies; more > 0 {
 		grid = append(grid, []string{"", fmt.Sprintf("and %d more, which --format json lists", more)})
 	}
 	fmt.Fprintln(w)

@@ -1,7 +1,7 @@
 package main
 
 import (
-	"encoding/json"
+	"encoding/json/jsontext"
 	"fmt"
 	"maps"
 	"os"
@@ -86,10 +86,7 @@ func (c *connectCommand) print(name string, server launch) error {
 		server.Type = "stdio"
 	}
 	fmt.Fprintf(os.Stderr, "Add this to %s:\n", where)
-	encoder := json.NewEncoder(os.Stdout)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(map[string]map[string]launch{key: {name: server}})
+	return printJSON(os.Stdout, map[string]map[string]launch{key: {name: server}}, jsontext.WithIndent("  "))
 }
 
 // program is the path by which a host finds this binary.

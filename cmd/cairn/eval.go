@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -59,9 +58,7 @@ func (c *evalCommand) Run(ctx context.Context, g *Globals) error {
 		report.Compare(earlier)
 	}
 	if c.Format == "json" {
-		encoder := json.NewEncoder(os.Stdout)
-		encoder.SetEscapeHTML(false)
-		err = encoder.Encode(report)
+		err = printJSON(os.Stdout, report)
 	} else {
 		err = report.Print(os.Stdout)
 	}

@@ -59,6 +59,10 @@ func (m ModelFlags) start(zone *time.Location, today string) (*agent.Recording, 
 
 // save keeps new replies, even those of a run that failed, since they were paid for.
 func (m ModelFlags) save(recording *agent.Recording) error {
+	if recording.Inexact > 0 {
+		fmt.Fprintf(os.Stderr, "warning: %s was made with an earlier release, so the model read other wording than "+
+			"today's; add --model %s to record it afresh\n", m.Replay, recording.Model)
+	}
 	path := cmp.Or(m.Record, m.Replay)
 	if path == "" || recording.Added == 0 && (m.Record == "" || m.Replay == "") {
 		return nil

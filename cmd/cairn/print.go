@@ -22,9 +22,7 @@ func printAnswer(w io.Writer, a *metrics.Answer, format string) error {
 	out := bufio.NewWriter(w)
 	switch {
 	case format == "json":
-		encoder := json.NewEncoder(out)
-		encoder.SetEscapeHTML(false)
-		if err := encoder.Encode(a); err != nil {
+		if err := printJSON(out, a); err != nil {
 			return err
 		}
 	case !a.Answered:

@@ -7,7 +7,6 @@ import (
 	"os"
 	"time"
 
-	"cairn/internal/audit"
 	"cairn/internal/config"
 	"cairn/internal/project"
 	"cairn/internal/server"
@@ -19,7 +18,7 @@ type serveCommand struct {
 	HTTP          string     `placeholder:"ADDR" help:"Serve Streamable HTTP at /mcp on this address, such as 127.0.0.1:8080. Each request's token gives its role."`
 	Audit         string     `enum:"file,stderr" default:"file" env:"CAIRN_AUDIT" help:"Where the audit log goes: the state folder's file, or stderr."`
 	Prometheus    string     `placeholder:"ADDR" help:"Serve Prometheus metrics at /metrics on this address."`
-	OTLP          string     `name:"otlp" placeholder:"URL" env:"CAIRN_OTLP" help:"Send traces to this OpenTelemetry collector, over HTTP."`
+	OTLP          string     `name:"otlp" placeholder:"URL" env:"CAIRN_OTLP" help:"Send traces to this OpenTelemetry collector, over HTTP. The standard OTEL_ variables work too."`
 	OlderProtocol bool       `help:"Serve only the revisions before 2026-07-28, for a host that mixes the two."`
 	LogLevel      slog.Level `default:"info" env:"CAIRN_LOG_LEVEL" placeholder:"LEVEL" help:"The least that is logged: debug, info, warn or error."`
 }
@@ -35,12 +34,12 @@ Examples:
 
 func (c *serveCommand) Run(ctx context.Context, g *Globals) error {
 	log := slog.New(slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: c.LogLevel}))
-	var observers []func(*audit.Entry)
-	options := project.Options{Log: log, Observe: func(entry *audit.Entry) {
-		for _, observe := range observers {
-			observe(entry)
-		}
-	}}
+	options := project.Options{Log: log}
+	var metrics *telemetry.Metrics
+	if c.Prometheus != "" {
+		metrics = telemetry.NewMetrics()
+		options.Observe = metrics.Observe
+	}
 	if c.Audit == "stderr" {
 		options.AuditTo = os.Stderr
 	}
@@ -49,20 +48,15 @@ func (c *serveCommand) Run(ctx context.Context, g *Globals) error {
 		return err
 	}
 	defer p.Close()
-	if c.OTLP != "" {
-		traces, err := telemetry.NewTraces(c.OTLP, os.Getenv("OTEL_EXPORTER_OTLP_HEADERS"), "cairn "+p.Config.Name, log)
-		if err != nil {
-			return err
-		}
-		defer traces.Close()
-		observers = append(observers, traces.Observe)
+	stopTraces, err := telemetry.StartTraces(ctx, c.OTLP, "cairn "+p.Config.Name, log)
+	if err != nil {
+		return err
 	}
-	if c.Prometheus != "" {
-		metrics, err := c.servePrometheus(ctx, log)
-		if err != nil {
+	defer stopTraces()
+	if metrics != nil {
+		if err := c.servePrometheus(ctx, metrics, log); err != nil {
 			return err
 		}
-		observers = append(observers, metrics.Observe)
 	}
 	if c.HTTP != "" {
 		return c.serveHTTP(ctx, p)
@@ -101,18 +95,18 @@ func (c *serveCommand) serveHTTP(ctx context.Context, p *project.Project) error 
 }
 
 // servePrometheus uses an address of its own, so that callers of MCP need not be able to reach it.
-func (c *serveCommand) servePrometheus(ctx context.Context, log *slog.Logger) (*telemetry.Metrics, error) {
+func (c *serveCommand) servePrometheus(ctx context.Context, metrics http.Handler, log *slog.Logger) error {
 	listener, err := server.Listen(c.Prometheus, config.HTTP{})
 	if err != nil {
-		return nil, err
+		return err
 	}
 	log.Info("serving Prometheus metrics", "address", listener.Addr().String())
-	metrics, mux := new(telemetry.Metrics), http.NewServeMux()
+	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", metrics)
 	go func() {
 		if err := server.ServeHTTP(ctx, listener, mux, func() time.Duration { return 0 }, log); err != nil {
 			log.Error("Prometheus metrics are no longer served", "error", err)
 		}
 	}()
-	return metrics, nil
+	return nil
 }

@@ -5,18 +5,19 @@ package agent
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"fmt"
 	"slices"
 	"strings"
 
+	"cairn/internal/jsonopt"
 	"cairn/internal/plaintext"
 	"cairn/internal/problem"
 )
 
-// mostCalls bounds the calls that are run for one reply of the model.
-const mostCalls = 8
+// maxCallsPerReply bounds the calls that are run for one reply of the model.
+const maxCallsPerReply = 8
 
 const instructions = `You answer a person's question by calling tools, one call at a time.
 The person sees a tool's reply and never your words, so do no arithmetic and retell nothing.
@@ -69,7 +70,7 @@ type Step struct {
 	Arguments string `json:"arguments,omitempty"`
 	Said      string `json:"said,omitempty"`
 	Result    string `json:"result"`
-	IsError   bool   `json:"is_error,omitempty"`
+	IsError   bool   `json:"is_error,omitzero"`
 }
 
 // String shows the step in a trace, as two lines.
@@ -87,24 +88,25 @@ type Run struct {
 
 // Answer is the part of a tool's answer that a host acts on. Numbers in Rows are json.Number.
 type Answer struct {
-	Answered   bool
-	Reason     string
-	Columns    []string
-	Rows       [][]any
-	Provenance struct{ Source, Metric string }
+	Answered   bool     `json:"answered"`
+	Reason     string   `json:"reason"`
+	Columns    []string `json:"columns"`
+	Rows       [][]any  `json:"rows"`
+	Provenance struct {
+		Source string `json:"source"`
+		Metric string `json:"metric"`
+	} `json:"provenance"`
 }
 
 // reply is what every metric tool returns.
 type reply struct {
-	Text   string
-	Answer *Answer
+	Text   string  `json:"text"`
+	Answer *Answer `json:"answer"`
 }
 
 func (s *Step) reply() reply {
 	var r reply
-	decoder := json.NewDecoder(strings.NewReader(s.Result))
-	decoder.UseNumber()
-	if s.IsError || decoder.Decode(&r) != nil {
+	if s.IsError || json.Unmarshal([]byte(s.Result), &r, jsonopt.ExactNumbers) != nil {
 		return reply{}
 	}
 	return r
@@ -147,7 +149,7 @@ func Ask(ctx context.Context, model Model, tools Tools, question string, steps i
 			messages = append(messages, said, Message{Role: "user", Text: step.Result})
 			continue
 		}
-		calls := said.Calls[:min(len(said.Calls), mostCalls)]
+		calls := said.Calls[:min(len(said.Calls), maxCallsPerReply)]
 		said.Calls = wellFormed(calls, len(run.Steps))
 		messages = append(messages, said)
 		for i, call := range calls {
@@ -195,7 +197,8 @@ func wellFormed(calls []Call, earlier int) []Call {
 }
 
 func isObject(text string) bool {
-	return strings.HasPrefix(strings.TrimSpace(text), "{") && json.Valid([]byte(text))
+	value := jsontext.Value(text)
+	return value.Kind() == '{' && value.IsValid(jsontext.AllowDuplicateNames(true)) // the tool names a repeated key
 }
 
 type host struct {
@@ -244,7 +247,7 @@ func (h *host) call(ctx context.Context, call Call) (Step, error) {
 		step.Result = fmt.Sprintf("the arguments are not one JSON object: %s; call %s again, with keys and text in double quotes",
 			plaintext.Value(call.Arguments), call.Tool)
 	default:
-		result, err := h.tools.Call(ctx, call.Tool, json.RawMessage(step.Arguments))
+		result, err := h.tools.Call(ctx, call.Tool, jsontext.Value(step.Arguments))
 		step.Result, step.IsError = result.Text, result.IsError
 		return step, cmp.Or(ctx.Err(), err)
 	}

@@ -213,7 +213,7 @@ func TestARecordingRepeatsOnlyWhatItSaw(t *testing.T) {
 		t.Errorf("added %d replies", replay.Added)
 	}
 
-	for text, want := range map[string]string{`{"version": 2}`: "upgrade Cairn", "[]": "is not a recording"} {
+	for text, want := range map[string]string{`{"version": 3}`: "upgrade Cairn", "[]": "is not a recording"} {
 		if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
 			t.Fatal(err)
 		}

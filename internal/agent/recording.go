@@ -5,7 +5,8 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"fmt"
 	"maps"
 	"os"
@@ -13,13 +14,14 @@ import (
 	"slices"
 	"strings"
 
+	"cairn/internal/jsonopt"
 	"cairn/internal/plaintext"
 	"cairn/internal/problem"
 )
 
 const (
-	recordingVersion = 1
-	largestRecording = 256 << 20
+	recordingVersion  = 2
+	maxRecordingBytes = 256 << 20
 )
 
 // Recording is a Model that repeats what a model once said to exactly the same prompt.
@@ -37,6 +39,8 @@ type Recording struct {
 	Live Model `json:"-"`
 	// Added counts those replies.
 	Added int `json:"-"`
+	// Inexact counts the replies of a version 1 recording that were given to a prompt in other words.
+	Inexact int `json:"-"`
 }
 
 // NewRecording returns an empty recording of a model on a date.
@@ -46,7 +50,7 @@ func NewRecording(model, today string) *Recording {
 
 // ReadRecording reads what Save wrote.
 func ReadRecording(path string) (*Recording, error) {
-	text, err := plaintext.ReadFile(path, largestRecording)
+	text, err := plaintext.ReadFile(path, maxRecordingBytes)
 	if err != nil {
 		return nil, err
 	}
@@ -55,7 +59,7 @@ func ReadRecording(path string) (*Recording, error) {
 	switch at := (problem.Place{File: path}); {
 	case r.Version > recordingVersion:
 		return nil, at.Errorf("is a recording of version %d, and this Cairn reads version %d; upgrade Cairn, or record again", r.Version, recordingVersion)
-	case err != nil || r.Version != recordingVersion || r.Replies == nil || r.Parts == nil:
+	case err != nil || r.Version < 1 || r.Replies == nil || r.Parts == nil:
 		return nil, at.Errorf("is not a recording; make one with --record FILE --model MODEL")
 	}
 	return &r, nil
@@ -66,10 +70,8 @@ func (r *Recording) Save(path string) error {
 	file, err := os.CreateTemp(filepath.Dir(path), ".recording-")
 	if err == nil {
 		defer os.Remove(file.Name())
-		encoder := json.NewEncoder(file)
-		encoder.SetEscapeHTML(false)
-		encoder.SetIndent("", " ")
-		if err = cmp.Or(encoder.Encode(r), file.Close()); err == nil {
+		encoder := jsontext.NewEncoder(file, jsonopt.Stable, jsontext.WithIndent(" "))
+		if err = cmp.Or(json.MarshalEncode(encoder, r), file.Close()); err == nil {
 			err = os.Rename(file.Name(), path)
 		}
 	}
@@ -92,6 +94,9 @@ func (r *Recording) Reply(ctx context.Context, prompt Prompt) (Message, error) {
 		return said, nil
 	}
 	if r.Live == nil {
+		if said, ok := r.replyFromVersion1(parts, hashes); ok {
+			return said, nil
+		}
 		return Message{}, problem.Errorf("this prompt was never recorded: %s; add --model %s to record it afresh", r.difference(parts, hashes), r.Model)
 	}
 	said, err := r.Live.Reply(ctx, prompt)
@@ -112,7 +117,7 @@ const questionPart = 2
 func partsOf(prompt Prompt) []string {
 	var tools strings.Builder
 	for _, t := range prompt.Tools {
-		parameters, _ := json.Marshal(t.Parameters) // it came from JSON, or goes out as JSON
+		parameters, _ := json.Marshal(t.Parameters, jsonopt.Stable) // it came from JSON, or goes out as JSON
 		fmt.Fprintf(&tools, "%s: %s\n%s\n", t.Name, t.Description, parameters)
 	}
 	parts := []string{tools.String()}

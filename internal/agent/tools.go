@@ -2,7 +2,7 @@ package agent
 
 import (
 	"context"
-	"encoding/json"
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"net/http"
@@ -35,7 +35,7 @@ type Result struct {
 // Tools are one caller's tools, however they are reached.
 type Tools interface {
 	List(ctx context.Context) ([]Tool, error)
-	Call(ctx context.Context, name string, arguments json.RawMessage) (Result, error)
+	Call(ctx context.Context, name string, arguments jsontext.Value) (Result, error)
 	Close() error
 }
 
@@ -55,7 +55,7 @@ func (d direct) List(context.Context) ([]Tool, error) {
 	return tools, nil
 }
 
-func (d direct) Call(ctx context.Context, name string, arguments json.RawMessage) (Result, error) {
+func (d direct) Call(ctx context.Context, name string, arguments jsontext.Value) (Result, error) {
 	result, err := d.registry.Call(ctx, tool.Call{Principal: d.principal, Tool: name, Arguments: arguments, Client: clientName})
 	return Result{result.Text, result.IsError}, err
 }
@@ -130,7 +130,7 @@ func (s session) List(ctx context.Context) ([]Tool, error) {
 	return tools, nil
 }
 
-func (s session) Call(ctx context.Context, name string, arguments json.RawMessage) (Result, error) {
+func (s session) Call(ctx context.Context, name string, arguments jsontext.Value) (Result, error) {
 	result, err := s.CallTool(ctx, &mcp.CallToolParams{Name: name, Arguments: arguments})
 	if err != nil {
 		return Result{}, fmt.Errorf("calling %s: %w", name, err)

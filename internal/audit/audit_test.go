@@ -161,26 +161,11 @@ func TestFlags(t *testing.T) {
 	}
 }
 
-func TestContinue(t *testing.T) {
-	const trace, span = "4bf92f3577b34da6a3ce929d0e0e4736", "00f067aa0ba902b7"
-	if got := Continue("00-" + trace + "-" + span + "-01"); got != (Trace{trace, span, false}) {
-		t.Error(got)
-	}
-	if got := Continue("00-" + trace + "-" + span + "-00"); !got.Unsampled {
-		t.Error(got)
-	}
-	for _, bad := range []string{"", "00-" + trace, "00-" + trace + "-0000000000000000-01", "ff-" + trace + "-" + span + "-01"} {
-		if got := Continue(bad); got.TraceID == trace || len(got.TraceID) != 32 || got.ParentSpan != "" {
-			t.Errorf("%q: %v", bad, got)
-		}
-	}
-}
-
 func FuzzReview(f *testing.F) {
 	f.Add(`{"metrics":"[\"a\"]","filters":{"b":{"not":[1,null]}}}`, "00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01")
 	f.Fuzz(func(t *testing.T, arguments, text string) {
 		var out bytes.Buffer
-		write(t, To(&out, ""), Entry{User: text, Outcome: Answered, MinimumGroupSize: 5, Arguments: jsontext.Value(arguments), Trace: Continue(text)})
+		write(t, To(&out, ""), Entry{User: text, Outcome: Answered, MinimumGroupSize: 5, Arguments: jsontext.Value(arguments), TraceID: text})
 		var reviewer Reviewer
 		if skipped, err := Read(&out, reviewer.Add); skipped != 0 || err != nil || reviewer.Report().Calls != 1 {
 			t.Errorf("%d skipped, %v", skipped, err)

@@ -46,7 +46,7 @@ type Entry struct {
 	SQL              string              `json:"sql,omitempty"`
 	Rows             int                 `json:"rows"`
 	Milliseconds     float64             `json:"duration_ms"`
-	Trace
+	TraceID          string              `json:"trace_id,omitempty"`
 	// Count is set on a line that stands for that many refusals.
 	Count int `json:"count,omitzero"`
 	// Cut marks a line whose longer fields were shortened. Its arguments may then be a string.

@@ -7,8 +7,8 @@ import (
 	"time"
 )
 
-// rotateAt is the size at which the log is set aside under a dated name.
-const rotateAt = 100 << 20
+// maxFileBytes is the size at which the log is set aside under a dated name.
+const maxFileBytes = 100 << 20
 
 // file appends whole lines to a path that other processes append to, rotate or remove.
 type file struct {
@@ -66,14 +66,14 @@ func (f *file) lock() (size int64, err error) {
 		if now.Size() < f.limit {
 			return now.Size(), nil
 		}
-		if err := f.setAside(); err != nil {
+		if err := f.rotate(); err != nil {
 			return now.Size(), nil //nolint:nilerr // a log that cannot be renamed goes on growing
 		}
 	}
 }
 
-// setAside renames the file for the time at which it ends.
-func (f *file) setAside() error {
+// rotate renames the file for the time at which it ends.
+func (f *file) rotate() error {
 	dated := "audit-" + time.Now().UTC().Format("20060102T150405.000000000") + ".jsonl"
 	return os.Rename(f.path, filepath.Join(filepath.Dir(f.path), dated))
 }

@@ -51,7 +51,7 @@ func (e Entry) encode(line *bytes.Buffer) error {
 // shortenRest cuts every field but the arguments.
 func (e *Entry) shortenRest(room int) {
 	e.Cut = true
-	for _, text := range []*string{&e.Project, &e.User, &e.Role, &e.Client, &e.Address, &e.Tool} {
+	for _, text := range []*string{&e.Project, &e.User, &e.Role, &e.Client, &e.Address, &e.Tool, &e.TraceID} {
 		*text = plaintext.Cut(plaintext.Clean(*text), 200)
 	}
 	e.Reason, e.SQL = plaintext.Cut(e.Reason, 500), plaintext.Cut(e.SQL, room/16)

@@ -22,7 +22,7 @@ type Log struct {
 
 // Open returns the log in a state folder. The file is opened by the first entry.
 func Open(stateDir, project string) *Log {
-	return To(&file{path: filepath.Join(stateDir, FileName), limit: rotateAt}, project)
+	return To(&file{path: filepath.Join(stateDir, FileName), limit: maxFileBytes}, project)
 }
 
 // To returns a log that writes each line to w in one call.

@@ -19,8 +19,8 @@ const (
 	floatingError = 1e-12
 )
 
-// mostTries bounds the search among columns that are alike, which is factorial at worst.
-const mostTries = 2000
+// maxTries bounds the search among columns that are alike, which is factorial at worst.
+const maxTries = 2000
 
 // table is a result, by column.
 type table struct {
@@ -78,7 +78,7 @@ func (m *matcher) extend(chosen []column, used []bool) bool {
 		for _, reading := range c.readings(m.got.names[j]) {
 			next := append(chosen, reading)
 			m.tries++
-			if used[j] || m.tries > mostTries || !m.agree(m.want.columns[:len(next)], next, m.OrderMatters) {
+			if used[j] || m.tries > maxTries || !m.agree(m.want.columns[:len(next)], next, m.OrderMatters) {
 				continue
 			}
 			used[j] = true

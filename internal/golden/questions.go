@@ -3,10 +3,11 @@ package golden
 
 import (
 	"cmp"
-	"encoding/json"
+	"encoding/json/v2"
 	"slices"
 	"strconv"
 
+	"cairn/internal/jsonopt"
 	"cairn/internal/problem"
 	"cairn/internal/tomlfile"
 )
@@ -74,7 +75,7 @@ func Read(path string) (*File, error) {
 		seen[q.ID] = true
 		q.check(&problems)
 		q.settleAttributes(&problems)
-		q.settleRequest(&problems)
+		q.resolveRequest(&problems)
 	}
 	if len(file.Questions) == 0 {
 		problems.Addf(lines.At(), "holds no question; start each with [[questions]]")
@@ -137,14 +138,14 @@ func (q *Question) settleAttributes(problems *problem.List) {
 	}
 }
 
-func (q *Question) settleRequest(problems *problem.List) {
+func (q *Question) resolveRequest(problems *problem.List) {
 	q.Tool = cmp.Or(q.Tool, "query_metric")
 	if q.Request == nil {
 		return
 	}
 	text, isText := q.Request.(string)
 	if !isText {
-		encoded, _ := json.Marshal(q.Request) // what fails here fails below
+		encoded, _ := json.Marshal(q.Request, jsonopt.Stable) // what fails here fails below
 		text = string(encoded)
 	}
 	if json.Unmarshal([]byte(text), new(map[string]any)) != nil {

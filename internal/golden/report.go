@@ -2,7 +2,7 @@ package golden
 
 import (
 	"cmp"
-	"encoding/json"
+	"encoding/json/v2"
 	"fmt"
 	"io"
 	"slices"
@@ -14,7 +14,7 @@ import (
 	"cairn/internal/problem"
 )
 
-const largestReport = 256 << 20
+const maxReportBytes = 256 << 20
 
 // Outcome is how a question went.
 type Outcome string
@@ -106,7 +106,7 @@ func (r *Report) add(result Result) {
 
 // ReadReport reads a report that was written as JSON.
 func ReadReport(path string) (*Report, error) {
-	text, err := plaintext.ReadFile(path, largestReport)
+	text, err := plaintext.ReadFile(path, maxReportBytes)
 	if err != nil {
 		return nil, err
 	}

@@ -14,8 +14,8 @@ import (
 	"cairn/internal/warehouse"
 )
 
-// mostRows bounds a golden result.
-const mostRows = 10_000
+// maxRows bounds a golden result.
+const maxRows = 10_000
 
 // Runner asks questions and grades the answers.
 type Runner struct {
@@ -88,12 +88,12 @@ func (r Runner) expectAll(ctx context.Context, questions []*Question) ([]table, 
 // expect returns a question's golden rows, once check_sql has agreed with them.
 func (q *Question) expect(ctx context.Context, db warehouse.DB, problems *problem.List) table {
 	query := func(key, sql string) (table, bool) {
-		rows, err := db.Query(ctx, sql, mostRows)
+		rows, err := db.Query(ctx, sql, maxRows)
 		switch {
 		case err != nil:
 			problems.Addf(q.at(key), "the %s of %s does not run: %v", key, q.ID, err)
 		case rows.More:
-			problems.Addf(q.at(key), "the %s of %s gives more than the limit of %d rows; ask for fewer", key, q.ID, mostRows)
+			problems.Addf(q.at(key), "the %s of %s gives more than the limit of %d rows; ask for fewer", key, q.ID, maxRows)
 		default:
 			return newTable((&schema.Table{Columns: rows.Columns}).ColumnNames(), rows.Values), true
 		}

@@ -3,26 +3,24 @@ package server
 import (
 	"bytes"
 	"context"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"strconv"
 	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
-	"github.com/segmentio/encoding/json"
 )
-
-// mostBrackets keeps deep nesting from the parser, which recurses. The SDK refuses it.
-const mostBrackets = 1000
 
 // directCall is a tools/call with nothing wrong or unusual about it, which is nearly every message.
 // The SDK would scan it and its reply several times over, at more cost than a cached answer has, so
 // the transports answer it directly. Every other message is the SDK's.
 type directCall struct {
-	JSONRPC string          `json:"jsonrpc"`
-	ID      json.RawMessage `json:"id"`
-	Method  string          `json:"method"`
+	JSONRPC string         `json:"jsonrpc"`
+	ID      jsontext.Value `json:"id"`
+	Method  string         `json:"method"`
 	Params  struct {
-		Name      string          `json:"name"`
-		Arguments json.RawMessage `json:"arguments"`
+		Name      string         `json:"name"`
+		Arguments jsontext.Value `json:"arguments"`
 		Meta      struct {
 			Revision     string              `json:"io.modelcontextprotocol/protocolVersion"`
 			Client       *mcp.Implementation `json:"io.modelcontextprotocol/clientInfo"`
@@ -36,15 +34,13 @@ type directCall struct {
 
 // readDirect returns nil when the message is for the SDK.
 func (s *Server) readDirect(message []byte) *directCall {
-	if bytes.Count(message, []byte("["))+bytes.Count(message, []byte("{")) > mostBrackets {
-		return nil
-	}
 	call := new(directCall)
-	rest, err := json.Parse(message, call, json.DontMatchCaseInsensitiveStructFields|json.DontCopyRawMessage)
-	if err != nil || len(rest) > 0 || call.JSONRPC != "2.0" || call.Method != "tools/call" || !s.serves(call.Params.Name) {
+	err := json.Unmarshal(message, call)
+	if err != nil || call.JSONRPC != "2.0" || call.Method != "tools/call" || !s.serves(call.Params.Name) {
 		return nil
 	}
-	if meta := &call.Params.Meta; meta.Revision != "" && (meta.Revision != modernRevision || s.options.OlderProtocol || meta.Capabilities == nil) {
+	meta := &call.Params.Meta
+	if meta.Revision != "" && (meta.Revision != modernRevision || s.options.OlderProtocol || meta.Capabilities == nil) {
 		return nil
 	}
 	var name string
@@ -65,7 +61,8 @@ func (s *Server) answer(ctx context.Context, from *caller, call *directCall) []b
 	result, _ := s.call(ctx, from, from.call(params.Name, params.Arguments, params.Meta.Client, params.Meta.TraceParent))
 	reply := make([]byte, 0, len(result.Text)*9/4+256)
 	reply = append(append(reply, `{"jsonrpc":"2.0","id":`...), call.ID...)
-	reply = json.AppendEscape(append(reply, `,"result":{"content":[{"type":"text","text":`...), result.Text, 0)
+	// The only error is for invalid UTF-8, which is replaced.
+	reply, _ = jsontext.AppendQuote(append(reply, `,"result":{"content":[{"type":"text","text":`...), result.Text)
 	if result.IsError {
 		reply = append(reply, `}],"isError":true`...)
 	} else {

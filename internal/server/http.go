@@ -2,7 +2,7 @@ package server
 
 import (
 	"bytes"
-	"encoding/json"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"io"
@@ -17,6 +17,7 @@ import (
 
 	"cairn/internal/auth"
 	"cairn/internal/config"
+	"cairn/internal/jsonopt"
 )
 
 const (
@@ -82,7 +83,7 @@ func (e *endpoint) serveMCP(w http.ResponseWriter, r *http.Request) {
 	principal, refusal := e.authenticator.Identify(r.Context(), r.Header["Authorization"])
 	from := caller{principal: principal, client: r.UserAgent(), address: e.gate.address(r), traceParent: r.Header.Get("Traceparent")}
 	if refusal != nil {
-		e.registry.Refuse(from.call("", nil, nil, ""), refusal.Reason)
+		e.registry.Refuse(r.Context(), from.call("", nil, nil, ""), refusal.Reason)
 		e.refuse(w, refusal)
 		return
 	}
@@ -90,7 +91,7 @@ func (e *endpoint) serveMCP(w http.ResponseWriter, r *http.Request) {
 		from.forbidden = new(atomic.Bool)
 		w = &loginOffer{ResponseWriter: w, forbidden: from.forbidden, challenge: e.challenge("")}
 	}
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, largestMessage))
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxMessageBytes))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		http.Error(w, tooLargeMessage, http.StatusRequestEntityTooLarge)
 		return
@@ -110,7 +111,7 @@ func (e *endpoint) serveMCP(w http.ResponseWriter, r *http.Request) {
 		_, _ = w.Write(reply) // a caller who has gone needs no reply
 		return
 	}
-	if len(splitBatch(body)) > largestBatch {
+	if len(splitBatch(body)) > maxBatchSize {
 		http.Error(w, wrongBatchSize, http.StatusBadRequest)
 		return
 	}
@@ -136,5 +137,5 @@ func (e *endpoint) headersFit(r *http.Request, call *directCall) bool {
 func writeJSON(w http.ResponseWriter, status int, value map[string]any) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(value) // a caller who has gone needs no reply
+	_ = json.MarshalWrite(w, value, jsonopt.Stable) // a caller who has gone needs no reply
 }

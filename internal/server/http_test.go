@@ -4,7 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/x509"
-	"encoding/json"
+	"encoding/json/v2"
 	"encoding/pem"
 	"fmt"
 	"io"
@@ -140,8 +140,8 @@ func TestWhatIsTurnedAway(t *testing.T) {
 		contains(t, header+" "+s.post(callLine(1, "hi"), header), want)
 	}
 	contains(t, s.post(callLine(1, "hi", modernMeta), modernHeaders("Mcp-Name: other")...), "400 ")
-	contains(t, s.post(strings.Repeat(" ", largestMessage+1)), "413 ")
-	contains(t, s.post("["+strings.Repeat(callLine(1, "hi")+",", largestBatch)+"1]"), wrongBatchSize)
+	contains(t, s.post(strings.Repeat(" ", maxMessageBytes+1)), "413 ")
+	contains(t, s.post("["+strings.Repeat(callLine(1, "hi")+",", maxBatchSize)+"1]"), wrongBatchSize)
 	contains(t, s.send(t.Context(), "GET", Path, ""), "405 ")
 	contains(t, s.send(t.Context(), "OPTIONS", Path, "", "Origin: https://app.example.com"), "204 ")
 

@@ -46,14 +46,14 @@ func Listen(address string, settings config.HTTP) (net.Listener, error) {
 	}), nil
 }
 
-// ServeHTTP serves until ctx ends, and then lets the calls under way finish. None may take longer than longestCall says.
-func ServeHTTP(ctx context.Context, listener net.Listener, handler http.Handler, longestCall func() time.Duration, log *slog.Logger) error {
+// ServeHTTP serves until ctx ends, and then lets the calls under way finish. None may take longer than maxCallTime says.
+func ServeHTTP(ctx context.Context, listener net.Listener, handler http.Handler, maxCallTime func() time.Duration, log *slog.Logger) error {
 	server := &http.Server{
 		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn), MaxHeaderBytes: 64 << 10,
 		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: transferTime, IdleTimeout: 2 * time.Minute,
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			// This fails only on a connection that is closed already.
-			_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(longestCall() + 2*transferTime))
+			_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(maxCallTime() + 2*transferTime))
 			handler.ServeHTTP(w, r)
 		}),
 	}
@@ -65,7 +65,7 @@ func ServeHTTP(ctx context.Context, listener net.Listener, handler http.Handler,
 		return err
 	case <-ctx.Done():
 	}
-	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), longestCall()+transferTime)
+	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), maxCallTime()+transferTime)
 	defer cancel()
 	return server.Shutdown(grace)
 }

@@ -1,11 +1,15 @@
 // Package server speaks MCP for a registry of tools, on stdio and on Streamable HTTP.
+//
+// A host is the program that connects, such as a chat application. A revision is a version of MCP, named by its date.
+// A direct call is a plain tools/call, which this package answers itself; the MCP SDK answers every other message.
 package server
 
 import (
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"errors"
 	"log/slog"
 	"slices"
@@ -18,6 +22,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"cairn/internal/access"
+	"cairn/internal/jsonopt"
 	"cairn/internal/plaintext"
 	"cairn/internal/tool"
 )
@@ -25,10 +30,10 @@ import (
 const (
 	// modernRevision is the first whose requests stand alone, with no handshake before them.
 	modernRevision = "2026-07-28"
-	// largestMessage bounds a line on stdio and a body on HTTP.
-	largestMessage  = 1 << 20
+	// maxMessageBytes bounds a line on stdio and a body on HTTP.
+	maxMessageBytes = 1 << 20
 	tooLargeMessage = "the message is over the limit of 1 MB"
-	largestBatch    = 50
+	maxBatchSize    = 50
 	wrongBatchSize  = "a batch holds from 1 to 50 messages"
 	// listLifetime is how long a host may keep a list. Lists change only with a restart.
 	listLifetime = 5 * time.Minute
@@ -59,7 +64,7 @@ func New(o Options, registry *tool.Registry) *Server {
 	s := &Server{options: o, registry: registry}
 	s.revisions = slices.DeleteFunc(mcp.SupportedProtocolVersions(), func(r string) bool { return o.OlderProtocol && r >= modernRevision })
 	s.shared = sync.OnceValue(func() *mcp.Server { return s.build(nil) })
-	info, _ := json.Marshal(mcp.Meta{mcp.MetaKeyServerInfo: s.identity()}) // strings always encode
+	info, _ := json.Marshal(mcp.Meta{mcp.MetaKeyServerInfo: s.identity()}, jsonopt.Stable) // strings always encode
 	s.modernFields = `,"resultType":"complete","_meta":` + string(info)
 	return s
 }
@@ -155,7 +160,7 @@ func (s *Server) callFromSDK(ctx context.Context, from *caller, request *mcp.Cal
 	}
 	reply := &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: result.Text}}, IsError: result.IsError}
 	if !result.IsError {
-		reply.StructuredContent = json.RawMessage(result.Text)
+		reply.StructuredContent = jsontext.Value(result.Text)
 	}
 	return reply, nil
 }
@@ -170,7 +175,7 @@ func (s *Server) call(ctx context.Context, from *caller, call tool.Call) (tool.R
 }
 
 // call prefers what the request says of its client and trace to what the transport knows.
-func (c *caller) call(name string, arguments json.RawMessage, client *mcp.Implementation, traceParent string) tool.Call {
+func (c *caller) call(name string, arguments jsontext.Value, client *mcp.Implementation, traceParent string) tool.Call {
 	return tool.Call{
 		Principal: c.principal, Tool: name, Arguments: arguments, Address: c.address,
 		Client: plaintext.Value(cmp.Or(clientName(client), c.client)), TraceParent: cmp.Or(traceParent, c.traceParent),
@@ -184,9 +189,12 @@ func clientName(client *mcp.Implementation) string {
 	return strings.TrimSuffix(client.Name+"/"+client.Version, "/")
 }
 
+// anyJSON accepts all that the SDK does, so that the SDK or the tool can say what is wrong with a message.
+var anyJSON = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+
 // splitBatch returns the messages of a batch, which revisions before 2025-06-18 allow, or else nil.
-func splitBatch(text []byte) (batch []json.RawMessage) {
-	if !bytes.HasPrefix(bytes.TrimSpace(text), []byte("[")) || json.Unmarshal(text, &batch) != nil {
+func splitBatch(text []byte) (batch []jsontext.Value) {
+	if !bytes.HasPrefix(bytes.TrimSpace(text), []byte("[")) || json.Unmarshal(text, &batch, anyJSON) != nil {
 		return nil
 	}
 	return batch

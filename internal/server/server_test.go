@@ -3,7 +3,7 @@ package server
 import (
 	"bufio"
 	"context"
-	"encoding/json"
+	"encoding/json/v2"
 	"fmt"
 	"io"
 	"log/slog"
@@ -141,7 +141,7 @@ func TestStdioSurvivesWhatHostsSend(t *testing.T) {
 		"\ufeff"+`{"jsonrpc":"2.0","id":1,"method":"server/discover","params":{`+modernMeta+`}}`+"\r",
 		`{"jsonrpc":"2.0","id":2,"method":"initialize","params":{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"a","version":"1"}}}`,
 		`{"jsonrpc":"2.0","method":"notifications/initialized"}`,
-		"", "not JSON", "{}", "[]", strings.Repeat("[", 500_000), strings.Repeat("x", 3*largestMessage),
+		"", "not JSON", "{}", "[]", strings.Repeat("[", 500_000), strings.Repeat("x", 3*maxMessageBytes),
 		`{"jsonrpc":"2.0","id":3,"method":"tools/call","params":{"name":"other"}}`,
 		"["+callLine(4, "a")+","+callLine(5, "b")+"]",
 		callLine("last", "bye"),

@@ -4,7 +4,8 @@ import (
 	"bufio"
 	"bytes"
 	"context"
-	"encoding/json"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"io"
@@ -16,8 +17,8 @@ import (
 	"cairn/internal/access"
 )
 
-// mostUnderWay is the number of unanswered lines at which reading pauses.
-const mostUnderWay = 128
+// maxUnanswered is the number of unanswered lines at which reading pauses.
+const maxUnanswered = 128
 
 // ServeStdio answers the lines of in as one principal, until ctx ends, or until in does and every
 // request has its reply. A line that makes no sense gets an error, and the next is read.
@@ -25,16 +26,16 @@ func (s *Server) ServeStdio(ctx context.Context, p access.Principal, in io.Reade
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	c := &stdio{
-		Server: s, stop: stop, from: caller{principal: p}, in: bufio.NewReaderSize(in, largestMessage), out: out,
-		underWay: make(chan struct{}, mostUnderWay), ended: make(chan struct{}), turn: make(chan struct{}), cancels: map[any]context.CancelFunc{},
+		Server: s, stop: stop, from: caller{principal: p}, in: bufio.NewReaderSize(in, maxMessageBytes), out: out,
+		unanswered: make(chan struct{}, maxUnanswered), ended: make(chan struct{}), turn: make(chan struct{}), cancels: map[any]context.CancelFunc{},
 	}
 	go c.takeTurns(ctx)
 	select {
 	case <-c.ended:
 	case <-ctx.Done():
 	}
-	for range mostUnderWay {
-		c.underWay <- struct{}{}
+	for range maxUnanswered {
+		c.unanswered <- struct{}{}
 	}
 	if err := context.Cause(ctx); !errors.Is(err, context.Canceled) {
 		return err
@@ -45,9 +46,9 @@ func (s *Server) ServeStdio(ctx context.Context, p access.Principal, in io.Reade
 // stdio is one host's connection.
 type stdio struct {
 	*Server
-	stop     context.CancelCauseFunc
-	underWay chan struct{}
-	ended    chan struct{}
+	stop       context.CancelCauseFunc
+	unanswered chan struct{}
+	ended      chan struct{}
 	// turn hands the reading to a goroutine that has answered its line.
 	turn chan struct{}
 
@@ -88,8 +89,8 @@ func (c *stdio) read(ctx context.Context) {
 		_, err = c.in.ReadSlice('\n')
 	}
 	select {
-	case c.underWay <- struct{}{}:
-		defer func() { <-c.underWay }()
+	case c.unanswered <- struct{}{}:
+		defer func() { <-c.unanswered }()
 	case <-ctx.Done():
 		return
 	}
@@ -133,7 +134,7 @@ func (c *stdio) acceptLine(ctx context.Context, line []byte) job {
 		return noReply
 	case batch == nil:
 		return c.accept(ctx, line)
-	case len(batch) == 0 || len(batch) > largestBatch:
+	case len(batch) == 0 || len(batch) > maxBatchSize:
 		return refuse(jsonrpc.CodeInvalidRequest, wrongBatchSize)
 	}
 	var jobs []job
@@ -160,7 +161,7 @@ func (c *stdio) accept(ctx context.Context, message []byte) job {
 	if call := c.readDirect(message); call != nil {
 		return c.cancellable(ctx, call.id, func(ctx context.Context) []byte { return c.answer(ctx, &from, call) })
 	}
-	if !json.Valid(message) {
+	if !jsontext.Value(message).IsValid(anyJSON) {
 		return refuse(jsonrpc.CodeParseError, "the line is not JSON; send one JSON-RPC message to a line")
 	}
 	decoded, err := jsonrpc.DecodeMessage(message)
@@ -184,7 +185,7 @@ func (c *stdio) notice(request *jsonrpc.Request) {
 		ClientInfo *mcp.Implementation `json:"clientInfo"`
 		RequestID  any                 `json:"requestId"`
 	}
-	if json.Unmarshal(request.Params, &params) != nil {
+	if json.Unmarshal(request.Params, &params, anyJSON) != nil {
 		return
 	}
 	switch request.Method {

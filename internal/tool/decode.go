@@ -3,7 +3,10 @@ package tool
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
+	jsonv1 "encoding/json"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
+	"errors"
 	"fmt"
 	"maps"
 	"math"
@@ -13,14 +16,15 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"cairn/internal/jsonopt"
 	"cairn/internal/plaintext"
 	"cairn/internal/problem"
 )
 
 // The limits on one call's arguments.
 const (
-	largestArguments = 256 << 10
-	deepestArguments = 16
+	maxArgumentBytes = 256 << 10
+	maxArgumentDepth = 16
 )
 
 // decoder fills a Go value from what a model or a host really sends, which is often not quite the schema.
@@ -29,12 +33,15 @@ type decoder struct {
 	ignored  []string
 }
 
-func decode(arguments json.RawMessage, s *shape, target reflect.Value) (ignored []string, err error) {
-	if len(arguments) > largestArguments {
-		return nil, problem.Errorf("the arguments are over the limit of %d KB; ask for less in one call", largestArguments>>10)
+func decode(arguments jsontext.Value, s *shape, target reflect.Value) (ignored []string, err error) {
+	if len(arguments) > maxArgumentBytes {
+		return nil, problem.Errorf("the arguments are over the limit of %d KB; ask for less in one call", maxArgumentBytes>>10)
 	}
-	value, ok := parse(arguments)
-	if !ok && len(bytes.TrimSpace(arguments)) > 0 {
+	value, err := parse(arguments)
+	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok && errors.Is(err, jsontext.ErrDuplicateName) {
+		key := plaintext.Value(syntax.JSONPointer.LastToken())
+		return nil, problem.Errorf("the key %q is repeated; send it once, with all its values or conditions", key)
+	} else if err != nil && len(bytes.TrimSpace(arguments)) > 0 {
 		return nil, problem.Errorf("the arguments are not JSON; send %s", s.wanted())
 	}
 	if absent(value, s) {
@@ -45,14 +52,11 @@ func decode(arguments json.RawMessage, s *shape, target reflect.Value) (ignored 
 	return d.ignored, d.problems.Err()
 }
 
-// parse reads one JSON value, keeping every digit of its numbers.
-func parse(source []byte) (value any, ok bool) {
-	reader := json.NewDecoder(bytes.NewReader(source))
-	reader.UseNumber()
-	if err := reader.Decode(&value); err != nil {
-		return nil, false
-	}
-	return value, len(bytes.TrimSpace(source[reader.InputOffset():])) == 0
+// parse reads one JSON value, keeping every digit of its numbers. A repeated key is an error, since one of its
+// values would be dropped.
+func parse(source []byte) (value any, err error) {
+	err = json.Unmarshal(source, &value, jsonopt.ExactNumbers, jsontext.AllowInvalidUTF8(true))
+	return value, err
 }
 
 // absent reports whether a value is one of the ways in which models leave an argument out.
@@ -70,8 +74,8 @@ func (d *decoder) fill(target reflect.Value, s *shape, value any, path string) {
 		target = target.Elem()
 	}
 	if s.kind == anything {
-		if tooDeep(value, deepestArguments) {
-			d.complain(path, "is nested more than %d deep; flatten it", deepestArguments)
+		if tooDeep(value, maxArgumentDepth) {
+			d.complain(path, "is nested more than %d deep; flatten it", maxArgumentDepth)
 		} else if value != nil {
 			target.Set(reflect.ValueOf(value))
 		}
@@ -80,7 +84,7 @@ func (d *decoder) fill(target reflect.Value, s *shape, value any, path string) {
 	switch value := understand(value, s).(type) {
 	case string:
 		d.fillText(target, s, value, path)
-	case json.Number:
+	case jsonv1.Number:
 		d.fillNumber(target, s, value, path)
 	case bool:
 		target.SetBool(value)
@@ -100,10 +104,10 @@ func (d *decoder) fill(target reflect.Value, s *shape, value any, path string) {
 // understand returns the value as the kind that s wants, or nil when it cannot be read as that.
 func understand(value any, s *shape) any {
 	if written, ok := value.(string); ok && s.kind != text {
-		parsed, ok := parse([]byte(written))
+		parsed, err := parse([]byte(written))
 		_, isList := parsed.([]any)
 		switch {
-		case ok && (isList || s.kind != array):
+		case err == nil && (isList || s.kind != array):
 			value = parsed
 		case strings.HasPrefix(written, "["): // a broken list is not a lone string
 			return nil
@@ -113,7 +117,7 @@ func understand(value any, s *shape) any {
 	switch given := value.(type) {
 	case string:
 		fits = s.kind == text
-	case json.Number:
+	case jsonv1.Number:
 		if s.kind == text {
 			return given.String()
 		}
@@ -147,7 +151,7 @@ func (d *decoder) fillText(target reflect.Value, s *shape, value, path string) {
 	target.SetString(value)
 }
 
-func (d *decoder) fillNumber(target reflect.Value, s *shape, written json.Number, path string) {
+func (d *decoder) fillNumber(target reflect.Value, s *shape, written jsonv1.Number, path string) {
 	value, err := written.Float64()
 	switch {
 	case s.min != nil && value < *s.min:
@@ -200,12 +204,11 @@ func (d *decoder) fillStruct(target reflect.Value, s *shape, members map[string]
 		delete(members, f.name)
 	}
 	for _, key := range slices.Sorted(maps.Keys(members)) {
-		meant := slices.IndexFunc(s.fields, func(f field) bool { return nearMiss(key, f.name) })
-		if meant < 0 || members[key] == nil {
+		name := meant(key, s.names())
+		if name == "" || isEmpty(members[key]) {
 			d.ignored = append(d.ignored, join(path, key))
 			continue
 		}
-		name := s.fields[meant].name
 		d.complain(join(path, key), "is not an argument; send it as %s", name)
 		missing = slices.DeleteFunc(missing, func(f field) bool { return f.name == name })
 	}
@@ -214,27 +217,11 @@ func (d *decoder) fillStruct(target reflect.Value, s *shape, members map[string]
 	}
 }
 
-// otherNames holds what other semantic layers call the arguments that shape an answer.
-var otherNames = map[string]string{
-	"where": "filters", "start_time": "filters", "end_time": "filters", "time_range": "filters", "date_range": "filters",
-	"dimensions": "group_by", "sort": "order_by", "sort_by": "order_by",
-}
-
-// nearMiss reports whether given is a slip for name. To ignore it would answer another question.
-func nearMiss(given, name string) bool {
-	if otherNames[given] == name {
-		return true
-	}
-	if len(given) > 2*len(name) {
-		return false
-	}
-	given = strings.ToLower(strings.ReplaceAll(given, "_", ""))
-	name = strings.ReplaceAll(name, "_", "")
-	slips := 1
-	if len(name) > 5 {
-		slips = 2
-	}
-	return problem.Distance(given, name) <= slips
+// isEmpty reports whether a value asks for nothing.
+func isEmpty(value any) bool {
+	list, isList := value.([]any)
+	members, isObject := value.(map[string]any)
+	return isList && len(list) == 0 || isObject && len(members) == 0 || value == nil || value == ""
 }
 
 func tooDeep(value any, levels int) bool {

@@ -2,7 +2,9 @@ package tool
 
 import (
 	"context"
-	"encoding/json"
+	jsonv1 "encoding/json"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"reflect"
 	"strings"
 	"testing"
@@ -29,8 +31,8 @@ type item struct {
 
 func decoded(arguments string) (string, []string, error) {
 	var in request
-	ignored, err := decode(json.RawMessage(arguments), shapeOf(reflect.TypeFor[request](), nil), reflect.ValueOf(&in).Elem())
-	text, _ := json.Marshal(in)
+	ignored, err := decode(jsontext.Value(arguments), shapeOf(reflect.TypeFor[request](), nil), reflect.ValueOf(&in).Elem())
+	text, _ := encode(in)
 	return string(text), ignored, err
 }
 
@@ -59,18 +61,19 @@ func TestSlipsGetTheirFix(t *testing.T) {
 	for sent, want := range map[string]string{
 		``: "metrics is missing; send a list, each item a string",
 		`{"metrics":[],"define":{"a":"1234567890","b":{}}}`: "define.a is too long; send at most 9 characters\ndefine.b has the wrong type; send a string",
-		`{"metric":"a"}`:                       "metric is not an argument; send it as metrics",
-		`{"metrics":[],"filter":{"a":1}}`:      "filter is not an argument; send it as filters",
-		`{"metrics":[],"groupBy":["a"]}`:       "groupBy is not an argument; send it as group_by",
-		`{"metrics":[],"where":"a = 1"}`:       "where is not an argument; send it as filters",
-		`{"metrics":"['a']"}`:                  "metrics has the wrong type; send a list, each item a string",
-		`{"metrics":[null]}`:                   "metrics[0] has the wrong type; send a string",
-		`{"metrics":[1,2,3,4],"limit":51}`:     "metrics has 4 items; send at most 3\nlimit is too large; send at most 50",
-		`{"metrics":["12345678901"]}`:          "metrics[0] is too long; send at most 10 characters",
-		`{"metrics":[],"limit":1.5}`:           "limit is 1.5; send a whole number of at most 15 digits",
-		`{"metrics":[],"filters":"a = 1"}`:     `filters has the wrong type; send an object, as in {"name": "value"}`,
-		`{"metrics":[],"items":[{"sku":"a"}]}`: "items[0].sku is \"a\"; send a string that matches ^[0-9A-Z.]+$\nitems[0].quantity is missing; send a whole number",
-		`{} {}`:                                "the arguments are not JSON; send an object with the keys metrics, group_by, filters, define, limit, items",
+		`{"metrics":[],"filters":{"a":1,"a":2}}`:            `the key "a" is repeated; send it once, with all its values or conditions`,
+		`{"metric":"a"}`:                                    "metric is not an argument; send it as metrics",
+		`{"metrics":[],"filter":{"a":1}}`:                   "filter is not an argument; send it as filters",
+		`{"metrics":[],"groupBy":["a"]}`:                    "groupBy is not an argument; send it as group_by",
+		`{"metrics":[],"where":"a = 1"}`:                    "where is not an argument; send it as filters",
+		`{"metrics":"['a']"}`:                               "metrics has the wrong type; send a list, each item a string",
+		`{"metrics":[null]}`:                                "metrics[0] has the wrong type; send a string",
+		`{"metrics":[1,2,3,4],"limit":51}`:                  "metrics has 4 items; send at most 3\nlimit is too large; send at most 50",
+		`{"metrics":["12345678901"]}`:                       "metrics[0] is too long; send at most 10 characters",
+		`{"metrics":[],"limit":1.5}`:                        "limit is 1.5; send a whole number of at most 15 digits",
+		`{"metrics":[],"filters":"a = 1"}`:                  `filters has the wrong type; send an object, as in {"name": "value"}`,
+		`{"metrics":[],"items":[{"sku":"a"}]}`:              "items[0].sku is \"a\"; send a string that matches ^[0-9A-Z.]+$\nitems[0].quantity is missing; send a whole number",
+		`{} {}`:                                             "the arguments are not JSON; send an object with the keys metrics, group_by, filters, define, limit, items",
 		`{"metrics":[],"filters":{"a":` + strings.Repeat("[", 17) + strings.Repeat("]", 17) + `}}`: "filters.a is nested more than 16 deep; flatten it",
 		strings.Repeat("[", 300_000): "the arguments are over the limit of 256 KB; ask for less in one call",
 	} {
@@ -84,13 +87,13 @@ type table struct {
 	Rows   [][]any        `json:"rows"`
 	Meta   map[string]any `json:"meta"`
 	Next   *table         `json:"next"`
-	Amount json.Number    `json:"amount,omitempty"`
+	Amount jsonv1.Number  `json:"amount,omitzero"`
 }
 
 func TestSchemasAreHostSafeAndTrue(t *testing.T) {
 	tool := New(Spec{}, func(context.Context, *access.Grant, request) (table, error) { return table{}, nil })
 	fits := func(schema map[string]any, instance string) bool {
-		text, _ := json.Marshal(schema)
+		text, _ := encode(schema)
 		for _, unsafe := range []string{`"type":[`, `:true`, `"$`, `:{}`} {
 			if strings.Contains(strings.ReplaceAll(string(text), `"properties":{}`, ""), unsafe) {
 				t.Errorf("%s holds %s", text, unsafe)
@@ -126,7 +129,7 @@ func FuzzDecode(f *testing.F) {
 	f.Fuzz(func(t *testing.T, arguments string) {
 		once, _, err := decoded(arguments)
 		if err != nil {
-			if !problem.Is(err) || len([]rune(explain(err))) >= longestProblem {
+			if !problem.Is(err) || len([]rune(explain(err))) >= maxErrorLength {
 				t.Fatal(err)
 			}
 			return

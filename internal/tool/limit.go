@@ -13,13 +13,13 @@ import (
 	"cairn/internal/problem"
 )
 
-// mostWaiting bounds one caller's queue.
-const mostWaiting = 256
+// maxWaiting bounds one caller's queue.
+const maxWaiting = 256
 
-// limiter bounds each caller's rate, and shares out the places in which calls run.
+// limiter bounds each caller's rate, and shares out the slots in which calls run.
 type limiter struct {
 	limits config.Limits
-	places chan struct{}
+	slots  chan struct{}
 
 	mu      sync.Mutex
 	callers map[string]*caller
@@ -28,10 +28,10 @@ type limiter struct {
 
 type caller struct {
 	rate *rate.Limiter
-	// places holds half of the whole, so that one caller always leaves room for the rest.
-	places chan struct{}
-	calls  int // running or waiting
-	seen   time.Time
+	// slots holds half of the whole, so that one caller always leaves room for the rest.
+	slots chan struct{}
+	calls int // running or waiting
+	seen  time.Time
 }
 
 // callerKey tells callers apart: by name, or else by address. One IPv6 subscriber has a whole /64.
@@ -49,23 +49,23 @@ func callerKey(call Call) string {
 func (r *Registry) currentLimiter() *limiter {
 	limits, l := r.options.LimitsNow(), r.limiter.Load()
 	if l == nil || l.limits != limits {
-		r.limiter.CompareAndSwap(l, &limiter{limits: limits, places: make(chan struct{}, limits.ConcurrentQueries), callers: map[string]*caller{}})
+		r.limiter.CompareAndSwap(l, &limiter{limits: limits, slots: make(chan struct{}, limits.ConcurrentQueries), callers: map[string]*caller{}})
 	}
 	return r.limiter.Load()
 }
 
-// admit counts a call against its caller's rate. Unless that fails, dismiss must follow.
+// admit counts a call against its caller's rate. Unless that fails, release must follow.
 func (l *limiter) admit(key string, now time.Time) (*caller, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.sweep(now)
 	c, perMinute := l.callers[key], l.limits.CallsPerMinute
 	if c == nil {
-		c = &caller{rate: rate.NewLimiter(rate.Limit(perMinute)/60, perMinute), places: make(chan struct{}, max(1, cap(l.places)/2))}
+		c = &caller{rate: rate.NewLimiter(rate.Limit(perMinute)/60, perMinute), slots: make(chan struct{}, max(1, cap(l.slots)/2))}
 		l.callers[key] = c
 	}
 	c.seen = now
-	if c.calls >= mostWaiting {
+	if c.calls >= maxWaiting {
 		return nil, problem.Errorf("you have %d calls under way, which is the limit; wait for their replies, then call again", c.calls)
 	}
 	if perMinute > 0 && !c.rate.AllowN(now, 1) {
@@ -76,7 +76,7 @@ func (l *limiter) admit(key string, now time.Time) (*caller, error) {
 	return c, nil
 }
 
-func (l *limiter) dismiss(c *caller) {
+func (l *limiter) release(c *caller) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	c.calls--
@@ -95,12 +95,12 @@ func (l *limiter) sweep(now time.Time) {
 	}
 }
 
-// inTurn waits for one of the caller's places and one of the whole, and holds both during work.
-func (l *limiter) inTurn(ctx context.Context, c *caller, work func() (any, error)) (any, error) {
-	for _, places := range [...]chan struct{}{c.places, l.places} {
+// withSlots waits for one of the caller's slots and one of the whole, and holds both during work.
+func (l *limiter) withSlots(ctx context.Context, c *caller, work func() (any, error)) (any, error) {
+	for _, slots := range [...]chan struct{}{c.slots, l.slots} {
 		select {
-		case places <- struct{}{}:
-			defer func() { <-places }()
+		case slots <- struct{}{}:
+			defer func() { <-slots }()
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}

@@ -3,7 +3,8 @@ package tool
 import (
 	"cmp"
 	"context"
-	"encoding/json"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -15,6 +16,7 @@ import (
 	"cairn/internal/access"
 	"cairn/internal/audit"
 	"cairn/internal/config"
+	"cairn/internal/jsonopt"
 	"cairn/internal/plaintext"
 )
 
@@ -40,7 +42,7 @@ type Options struct {
 type Call struct {
 	Principal access.Principal
 	Tool      string
-	Arguments json.RawMessage
+	Arguments jsontext.Value
 	// Client and TraceParent, a W3C header's value, are the caller's word. Only HTTP has an Address.
 	Client, Address, TraceParent string
 }
@@ -117,18 +119,19 @@ func (r *Registry) Call(ctx context.Context, call Call) (Result, error) {
 	i := slices.IndexFunc(r.tools, func(t *Tool) bool { return t.Name == call.Tool })
 	entry.UnknownTool = i < 0
 	var reply []byte
-	_, err := r.pass(ctx, call, entry, func(ctx context.Context, grant *access.Grant) (any, error) {
+	_, err := r.runAndAudit(ctx, call, entry, func(ctx context.Context, grant *access.Grant) (any, error) {
 		if i < 0 {
 			return nil, r.unknown(call.Tool)
 		}
 		bound, err := r.tools[i].bind(call.Arguments)
-		r.noteIgnored(ctx, entry, bound.ignored)
+		ctx = r.recordIgnored(ctx, entry, bound.ignored)
 		if err != nil {
 			return nil, err
 		}
 		if len(call.Arguments) > audit.BriefArguments {
 			// Log only what the tool read, so that padding neither fills the log nor hides the request.
-			if entry.Arguments, err = encode(bound.arguments); err != nil {
+			entry.Arguments, err = json.Marshal(bound.arguments, jsonopt.Stable, json.OmitZeroStructFields(true))
+			if err != nil {
 				return nil, err
 			}
 			entry.Cut = len(bound.ignored) > 0
@@ -136,6 +139,9 @@ func (r *Registry) Call(ctx context.Context, call Call) (Result, error) {
 		out, err := bound.work(ctx, grant)
 		if err == nil {
 			reply, err = encode(out)
+		}
+		if err == nil && entry.Ignored != nil {
+			reply = withIgnoredNote(reply, entry.Ignored)
 		}
 		return out, err
 	})
@@ -151,12 +157,14 @@ func (r *Registry) Call(ctx context.Context, call Call) (Result, error) {
 // Run does work that is not a tool's, such as a command's, under the same grant, limits and audit.
 // The text of its error is safe to show to the caller.
 func (r *Registry) Run(ctx context.Context, call Call, work Work) (any, error) {
-	return r.pass(ctx, call, newEntry(call), work)
+	return r.runAndAudit(ctx, call, newEntry(call), work)
 }
 
 // Refuse records a request that was turned away before it could become a call.
-func (r *Registry) Refuse(call Call, reason string) {
+func (r *Registry) Refuse(ctx context.Context, call Call, reason string) {
 	entry := newEntry(call)
+	_, span := startSpan(ctx, call.TraceParent, entry)
+	defer endSpan(span, entry)
 	entry.Role = call.Principal.Role
 	entry.Outcome = audit.Refused
 	entry.Reason = reason
@@ -171,17 +179,4 @@ func (r *Registry) unknown(name string) error {
 		names = append(names, t.Name)
 	}
 	return fmt.Errorf("%w %q; use one of: %s", ErrUnknownTool, plaintext.Value(name), strings.Join(names, ", "))
-}
-
-func (r *Registry) noteIgnored(ctx context.Context, entry *audit.Entry, ignored []string) {
-	if len(ignored) == 0 {
-		return
-	}
-	level := slog.LevelInfo
-	if i := slices.IndexFunc(ignored, audit.ClaimsRole); i >= 0 {
-		level = slog.LevelWarn
-		ignored[0], ignored[i] = ignored[i], ignored[0] // so that no cut can hide it
-	}
-	entry.Ignored = ignored[:min(len(ignored), 20)]
-	r.options.Log.Log(ctx, level, "ignored arguments", "tool", entry.Tool, "user", entry.User, "arguments", entry.Ignored)
 }

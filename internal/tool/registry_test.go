@@ -3,7 +3,7 @@ package tool
 import (
 	"bytes"
 	"context"
-	"encoding/json"
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -74,14 +74,14 @@ func newFixture(t *testing.T, change func(*Options)) *fixture {
 }
 
 func (f *fixture) do(ctx context.Context, user, what string) Result {
-	arguments := json.RawMessage(`{"do":"` + what + `","role":"boss"}`)
+	arguments := jsontext.Value(`{"do":"` + what + `","role":"boss"}`)
 	result, _ := f.Call(ctx, Call{Principal: access.Principal{User: user, Role: "clerk"}, Tool: "obey", Arguments: arguments})
 	return result
 }
 
 func TestOutcomes(t *testing.T) {
 	f := newFixture(t, func(*Options) {})
-	if got := f.do(t.Context(), "ana", "a<b"); got != (Result{Text: `{"text":"a<b"}`, Outcome: audit.Answered}) {
+	if got := f.do(t.Context(), "ana", "a<b"); got != (Result{Text: `{"text":"a<b","notes":["Ignored, since this tool has no such argument: role."]}`, Outcome: audit.Answered}) {
 		t.Error(got)
 	}
 	if e := f.last.Load(); e.User != "ana" || e.Role != "clerk" || e.SQL != "SELECT 1" || e.Rows != 1 || e.Ignored[0] != "role" || !strings.Contains(f.log.String(), "WARN") {

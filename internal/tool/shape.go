@@ -1,7 +1,8 @@
 package tool
 
 import (
-	"encoding/json"
+	jsonv1 "encoding/json"
+	"encoding/json/v2"
 	"fmt"
 	"reflect"
 	"regexp"
@@ -44,7 +45,7 @@ func shapeOf(t reflect.Type, within []reflect.Type) *shape {
 	switch kind := t.Kind(); {
 	case kind == reflect.Pointer:
 		return shapeOf(t.Elem(), within)
-	case t == reflect.TypeFor[json.Number]():
+	case t == reflect.TypeFor[jsonv1.Number]():
 		return &shape{kind: number}
 	case slices.Contains(within, t):
 		return &shape{kind: object}
@@ -72,7 +73,8 @@ func shapeOf(t reflect.Type, within []reflect.Type) *shape {
 }
 
 func writesItself(t reflect.Type) bool {
-	return reflect.PointerTo(t).Implements(reflect.TypeFor[json.Marshaler]())
+	return reflect.PointerTo(t).Implements(reflect.TypeFor[json.Marshaler]()) ||
+		reflect.PointerTo(t).Implements(reflect.TypeFor[json.MarshalerTo]())
 }
 
 func fieldsOf(t reflect.Type, within []reflect.Type) []field {

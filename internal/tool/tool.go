@@ -1,14 +1,18 @@
 // Package tool is the one way in: it turns typed functions into tools, and gives every call its
-// grant, its limits and its line in the audit log.
+// grant, its limits, its span and its line in the audit log.
+//
+// A shape is a Go type seen as JSON; both a tool's schemas and the decoding of its arguments come from it.
+// A registry holds a project's tools. A slot is the right to run one call now: there are concurrent_queries of them.
 package tool
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"reflect"
 
 	"cairn/internal/access"
+	"cairn/internal/jsonopt"
 )
 
 // Spec is how a tool presents itself to a model.
@@ -23,7 +27,7 @@ type Tool struct {
 	Spec
 	in, out *shape
 	// bind decodes the arguments.
-	bind func(arguments json.RawMessage) (bound, error)
+	bind func(arguments jsontext.Value) (bound, error)
 }
 
 // bound is a tool with its decoded arguments.
@@ -46,7 +50,7 @@ type Summary struct {
 
 // New makes a tool whose schemas are derived from the structs In and Out.
 //
-// A field is named by its json tag, and is optional when that says omitempty or omitzero. The tag
+// A field is named by its json tag, and is optional when that says omitzero or omitempty. The tag
 // doc describes it; min, max, maxLength, pattern and maxItems bound it, or the values of a list or a map.
 // Numbers inside an any arrive as json.Number.
 //
@@ -54,7 +58,7 @@ type Summary struct {
 // implement json.Marshaler, and interface{ Summary() Summary } for the audit log.
 func New[In, Out any](spec Spec, run func(ctx context.Context, grant *access.Grant, in In) (Out, error)) *Tool {
 	t := &Tool{Spec: spec, in: shapeOf(reflect.TypeFor[In](), nil), out: shapeOf(reflect.TypeFor[Out](), nil)}
-	t.bind = func(arguments json.RawMessage) (bound, error) {
+	t.bind = func(arguments jsontext.Value) (bound, error) {
 		var in In
 		ignored, err := decode(arguments, t.in, reflect.ValueOf(&in).Elem())
 		work := func(ctx context.Context, grant *access.Grant) (any, error) { return run(ctx, grant, in) }
@@ -69,23 +73,19 @@ func (t *Tool) InputSchema() map[string]any { return t.in.schema(false) }
 // OutputSchema returns the JSON Schema of a successful reply.
 func (t *Tool) OutputSchema() map[string]any { return t.out.schema(true) }
 
-// encode leaves <, > and & as they are, since a model reads this text.
+// encode writes a reply. One that has its JSON ready is not scanned again.
 func encode(value any) ([]byte, error) {
 	if marshaler, ok := value.(json.Marshaler); ok {
 		return marshaler.MarshalJSON()
 	}
-	var text bytes.Buffer
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(value)
-	return bytes.TrimSuffix(text.Bytes(), []byte("\n")), err
+	return json.Marshal(value, jsonopt.Stable)
 }
 
 // Following returns a tool that looks like t, and hands each call to the tool that current gives
 // for its name, so that a project can be loaded anew under a server that keeps running.
 func (t *Tool) Following(current func(name string) (*Tool, error)) *Tool {
 	follower := *t
-	follower.bind = func(arguments json.RawMessage) (bound, error) {
+	follower.bind = func(arguments jsontext.Value) (bound, error) {
 		now, err := current(t.Name)
 		if err != nil {
 			return bound{}, err

@@ -151,8 +151,8 @@ func (s *HTTP) Ready() bool {
 func (s *HTTP) Gauges() map[string]float64 {
 	s.client.CloseIdleConnections()
 	gauges := map[string]float64{}
-	for _, match := range regexp.MustCompile(`(?m)^(\w+) (\d+)$`).FindAllStringSubmatch(s.fetch(http.MethodGet, s.metricsURL, "", ""), -1) {
-		gauges[match[1]], _ = strconv.ParseFloat(match[2], 64) // the pattern admits only digits
+	for _, match := range regexp.MustCompile(`(?m)^(\w+) ([\d.e+]+)$`).FindAllStringSubmatch(s.fetch(http.MethodGet, s.metricsURL, "", ""), -1) {
+		gauges[match[1]], _ = strconv.ParseFloat(match[2], 64) // the pattern admits only numbers
 	}
 	return gauges
 }

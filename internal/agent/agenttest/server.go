@@ -2,7 +2,8 @@
 package agenttest
 
 import (
-	"encoding/json"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -14,7 +15,7 @@ import (
 type Request struct {
 	Model    string
 	Stream   bool
-	Tools    json.RawMessage
+	Tools    jsontext.Value
 	Messages []struct {
 		Role, Content string
 		ToolCallID    string `json:"tool_call_id"`
@@ -44,7 +45,7 @@ func Serve(t testing.TB, script Script) *Server {
 	s, mux := &Server{}, http.NewServeMux()
 	mux.HandleFunc("POST /v1/chat/completions", func(w http.ResponseWriter, r *http.Request) {
 		request := Request{Authorization: r.Header.Get("Authorization")}
-		if err := json.NewDecoder(r.Body).Decode(&request); err != nil || len(request.Messages) < 2 || script[request.Messages[1].Content] == nil {
+		if err := json.UnmarshalRead(r.Body, &request, json.MatchCaseInsensitiveNames(true)); err != nil || len(request.Messages) < 2 || script[request.Messages[1].Content] == nil {
 			http.Error(w, "not in the script", http.StatusBadRequest)
 			return
 		}
@@ -54,7 +55,7 @@ func Serve(t testing.TB, script Script) *Server {
 		turns := script[request.Messages[1].Content]
 		w.Header().Set("Content-Type", "application/json")
 		choice := object{"index": 0, "message": message(turns[min(len(request.Messages)/2, len(turns))-1])}
-		_ = json.NewEncoder(w).Encode(object{"object": "chat.completion", "model": request.Model, "choices": []object{choice}})
+		_ = json.MarshalWrite(w, object{"object": "chat.completion", "model": request.Model, "choices": []object{choice}})
 	})
 	server := httptest.NewServer(mux)
 	t.Cleanup(server.Close)

@@ -1,7 +1,7 @@
 // The three charts. Each metric has a panel and a scale of its own, and every scale includes zero.
 
-const mostBars = 24;
-const mostLines = 8;
+const maxBars = 24;
+const maxLines = 8;
 
 /** @typedef {{node?: HTMLElement, remark?: string}} Plot With no node, the table shows the answer best. */
 
@@ -20,12 +20,12 @@ function plot(rows, columns) {
   const time = groups.filter((column) => column.role === "time").sort((a, b) => periodsOf(b) - periodsOf(a))[0];
   if (time && periodsOf(time) > 2) {
     const timeline = arrange(rows, time, groups.filter((column) => column !== time));
-    if (timeline.series.length > mostLines) return { remark: `${timeline.series.length} lines are too many to draw; the table has them all.` };
+    if (timeline.series.length > maxLines) return { remark: `${timeline.series.length} lines are too many to draw; the table has them all.` };
     if (timeline.periods.length > 1) return { node: panels((metric) => lines(timeline, metric)), remark: timeline.remark };
   }
   return {
-    node: panels((metric) => bars(rows.slice(0, mostBars), groups, metric)),
-    remark: rows.length > mostBars ? `The chart shows the first ${mostBars} of ${rows.length} rows; the table has them all.` : undefined,
+    node: panels((metric) => bars(rows.slice(0, maxBars), groups, metric)),
+    remark: rows.length > maxBars ? `The chart shows the first ${maxBars} of ${rows.length} rows; the table has them all.` : undefined,
   };
 }
 

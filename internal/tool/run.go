@@ -17,20 +17,23 @@ import (
 
 // A model is shown at most this many problems, in fewer than this many characters.
 const (
-	mostProblems   = 10
-	longestProblem = 4000
+	maxProblems    = 10
+	maxErrorLength = 4000
 )
 
 func newEntry(call Call) *audit.Entry {
 	return &audit.Entry{
-		Time: time.Now(), User: call.Principal.User, Role: cmp.Or(call.Principal.Role, access.PublicRole), Attributes: call.Principal.Attributes,
-		Client: call.Client, Address: call.Address, Tool: call.Tool, Arguments: call.Arguments, Trace: audit.Continue(call.TraceParent),
+		Time: time.Now(), User: call.Principal.User, Role: cmp.Or(call.Principal.Role, access.PublicRole),
+		Attributes: call.Principal.Attributes, Client: call.Client, Address: call.Address,
+		Tool: call.Tool, Arguments: call.Arguments,
 	}
 }
 
-// pass does the work and records it. What cannot be recorded is not answered.
-func (r *Registry) pass(ctx context.Context, call Call, entry *audit.Entry, work Work) (any, error) {
-	out, err := r.attempt(ctx, call, entry, work)
+// runAndAudit does the work and records it. What cannot be recorded is not answered.
+func (r *Registry) runAndAudit(ctx context.Context, call Call, entry *audit.Entry, work Work) (any, error) {
+	ctx, span := startSpan(ctx, call.TraceParent, entry)
+	defer endSpan(span, entry)
+	out, err := r.runWithLimits(ctx, call, entry, work)
 	if err != nil {
 		out, entry.Reason = nil, causes(err)
 	} else if reply, ok := out.(interface{ Summary() Summary }); ok {
@@ -49,8 +52,8 @@ func (r *Registry) pass(ctx context.Context, call Call, entry *audit.Entry, work
 	return out, err
 }
 
-// attempt takes a call through its limits and its grant to its work, and sets the entry's outcome.
-func (r *Registry) attempt(ctx context.Context, call Call, entry *audit.Entry, work Work) (out any, err error) {
+// runWithLimits takes a call through its limits and its grant to its work, and sets the entry's outcome.
+func (r *Registry) runWithLimits(ctx context.Context, call Call, entry *audit.Entry, work Work) (out any, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = r.fail(entry, "internal error", fmt.Errorf("panic: %v\n%s", cause, debug.Stack()))
@@ -62,11 +65,11 @@ func (r *Registry) attempt(ctx context.Context, call Call, entry *audit.Entry, w
 		entry.Outcome = audit.Limited
 		return nil, err
 	}
-	defer limiter.dismiss(caller)
+	defer limiter.release(caller)
 
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(limiter.limits.Seconds)*time.Second)
 	defer cancel()
-	out, err = limiter.inTurn(ctx, caller, func() (any, error) {
+	out, err = limiter.withSlots(ctx, caller, func() (any, error) {
 		grant, err := r.options.Grant(call.Principal)
 		if err != nil {
 			return nil, refusal{err}
@@ -74,14 +77,14 @@ func (r *Registry) attempt(ctx context.Context, call Call, entry *audit.Entry, w
 		entry.MinimumGroupSize = grant.MinimumGroupSize
 		return work(ctx, grant)
 	})
-	return out, r.judge(ctx, entry, limiter.limits.Seconds, err)
+	return out, r.classifyError(ctx, entry, limiter.limits.Seconds, err)
 }
 
 // refusal marks the error of a caller who got no grant.
 type refusal struct{ error }
 
-// judge sets the outcome that err stands for, and returns what the caller may be told of it.
-func (r *Registry) judge(ctx context.Context, entry *audit.Entry, seconds int, err error) error {
+// classifyError sets the outcome that err stands for, and returns what the caller may be told of it.
+func (r *Registry) classifyError(ctx context.Context, entry *audit.Entry, seconds int, err error) error {
 	refused, isRefusal := errors.AsType[refusal](err)
 	switch {
 	case err == nil:
@@ -107,7 +110,7 @@ func (r *Registry) judge(ctx context.Context, entry *audit.Entry, seconds int, e
 
 // fail logs the cause of a failure, and returns an error that holds only the way to find it.
 func (r *Registry) fail(entry *audit.Entry, what string, cause error) error {
-	id := audit.NewID(6)
+	id := randomID(6)
 	entry.Outcome = audit.Failed
 	r.options.Log.Error(what, "id", id, "tool", plaintext.Value(entry.Tool), "user", entry.User, "error", cause)
 	return fmt.Errorf("%s; the server's log has the cause under the id %s", what, id)
@@ -117,12 +120,12 @@ func (r *Registry) fail(entry *audit.Entry, what string, cause error) error {
 func explain(err error) string {
 	var problems problem.List
 	problems.Add(problem.Place{}, err)
-	shown := problems[:min(len(problems), mostProblems)]
+	shown := problems[:min(len(problems), maxProblems)]
 	var more string
 	if len(problems) > len(shown) {
 		more = fmt.Sprintf(" (and %d more problems)", len(problems)-len(shown))
 	}
-	lines, room := make([]string, len(shown)), longestProblem-1-len(more)
+	lines, room := make([]string, len(shown)), maxErrorLength-1-len(more)
 	for i, p := range shown {
 		// Each line may use what the earlier ones left, less a fair part for those to come.
 		lines[i] = plaintext.Cut(plaintext.Clean(p.String()), room-200*(len(shown)-1-i))
