@@ -7,6 +7,7 @@ import (
 	"cairn/internal/access"
 	"cairn/internal/metrics/query"
 	"cairn/internal/plaintext"
+	"cairn/internal/problem"
 	"cairn/internal/tool"
 )
 
@@ -98,6 +99,9 @@ func (s *Service) Tools() []*tool.Tool {
 }
 
 func (s *Service) queryMetric(ctx context.Context, grant *access.Grant, in queryArguments) (*Reply, error) {
+	if err := s.refuseModelNames(tool.Unknown(ctx)); err != nil {
+		return nil, err
+	}
 	key, err := encode(in)
 	if err != nil {
 		return nil, err
@@ -106,6 +110,18 @@ func (s *Service) queryMetric(ctx context.Context, grant *access.Grant, in query
 		request := query.Request{Metrics: in.Metrics, GroupBy: in.GroupBy, Filters: in.Filters, OrderBy: in.OrderBy, Limit: in.Limit}
 		return s.answer(ctx, Request{Request: request}, s.config.Limits.Rows, s.config.Limits.ReplyBytes)
 	})
+}
+
+// refuseModelNames refuses an unknown argument that is named after a metric, a dimension or an entity, as in
+// {"metrics": ["revenue"], "region": "north"}. To ignore it would answer for every region.
+func (s *Service) refuseModelNames(unknown []string) error {
+	var problems problem.List
+	for _, name := range unknown {
+		if m, _ := s.model.Get(); m.HasName(strings.ToLower(name)) {
+			problems.Addf(problem.Place{}, "%s is not an argument; to filter on it, send it as a key of filters", name)
+		}
+	}
+	return problems.Err()
 }
 
 func (s *Service) runSQL(ctx context.Context, grant *access.Grant, in sqlArguments) (*Reply, error) {

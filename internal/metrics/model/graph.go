@@ -59,6 +59,11 @@ func NewGraph(m *Model) *Graph {
 // Metric returns the metric of this name, or nil.
 func (g *Graph) Metric(name string) *Metric { return g.metrics[name] }
 
+// HasName reports whether a metric, a dimension or an entity has this name.
+func (g *Graph) HasName(name string) bool {
+	return len(g.MetricsCalled(name)) > 0 || len(g.holders[name]) > 0
+}
+
 // MetricsCalled returns the public metric of this name, or else those with it as a label or a synonym.
 func (g *Graph) MetricsCalled(name string) []*Metric {
 	if m := g.metrics[name]; m != nil && !m.Private {
