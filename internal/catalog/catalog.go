@@ -14,6 +14,7 @@ import (
 	"cairn/internal/access"
 	"cairn/internal/catalog/products"
 	"cairn/internal/config"
+	"cairn/internal/problem"
 	"cairn/internal/tool"
 	"cairn/internal/watch"
 )
@@ -60,14 +61,32 @@ func (c *Catalog) Tools() []*tool.Tool {
 
 // newTool is where a grant becomes a view. Past it, nothing asks who is calling.
 func newTool[In, Out any](c *Catalog, spec tool.Spec, run func(*view, In) (Out, error)) *tool.Tool {
-	return tool.New(spec, func(_ context.Context, grant *access.Grant, in In) (out Out, err error) {
+	return tool.New(spec, func(ctx context.Context, grant *access.Grant, in In) (out Out, err error) {
 		current, err := c.current()
 		if err != nil {
 			// An earlier version might show what the change was meant to hide. The text goes to the log alone.
 			return out, fmt.Errorf("the catalog is not served until its file is mended: %s", err.Error())
 		}
-		return run(current.view(grant.Catalog), in)
+		v := current.view(grant.Catalog)
+		if spec.Name == searchSpec.Name {
+			if err := v.refuseFieldNames(tool.Unknown(ctx)); err != nil {
+				return out, err
+			}
+		}
+		return run(v, in)
 	})
+}
+
+// refuseFieldNames refuses an unknown argument that is named after a field or a spec, as in {"category": "Tents"}.
+// To ignore it would search every category.
+func (v *view) refuseFieldNames(unknown []string) error {
+	var problems problem.List
+	for _, name := range unknown {
+		if c, err := v.fieldsBeside(false).column(name); err == nil {
+			problems.Addf(problem.Place{}, "%s is not an argument; to filter on it, send %s as a key of filters", name, c.name)
+		}
+	}
+	return problems.Err()
 }
 
 // current returns the file as it is now. Its error may quote hidden rows.

@@ -111,3 +111,9 @@ func TestQuoteLink(t *testing.T) {
 	s.refuses("prepare_quote_request", `{"items": [{"sku": "B1", "quantity": 0}, {"sku": "B1", "quantity": 1.5}]}`, "at least 1", "a whole number")
 	s.refuses("prepare_quote_request", `{"items": []}`, "items is empty")
 }
+
+func TestAFieldSentAsAnArgumentIsRefused(t *testing.T) {
+	s := demo(t).as("public")
+	s.refuses("search_products", `{"query": "sensor", "inStock": true}`, "send in_stock as a key of filters")
+	holds(t, s.call("search_products", `{"query": "sensor", "toolCallId": "1"}`), "no such argument: toolCallId")
+}
