@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/golang-jwt/jwt/v5"
@@ -33,6 +34,8 @@ row_filter = "region"
 [people."ana@example.com"]
 role = "lead"
 region = "EMEA"
+[roles.regional_lead]
+row_filter = "region"
 [people.kim-7]
 role = "support"
 `
@@ -181,47 +184,53 @@ func TestABadTokenIsNeverAnonymous(t *testing.T) {
 	}
 }
 
-func TestKeysRotateAndTheIssuerGoesAway(t *testing.T) {
-	t.Parallel()
-	issuer := authtest.Start(t)
-	token := func(person string) string { return issuer.Token(person, object{"role": "finance"}) }
-	issuer.Away.Store(true)
-	a, old := trusting(t, issuer, ""), token("u1")
-	expect(t, a, "before any keys", old, "503")
-	issuer.Away.Store(false)
-	expect(t, a, "once it is back", old, "u1 finance")
-	issuer.Rotate()
-	expect(t, a, "the new key", token("u2"), "u2 finance")
-	expect(t, a, "the withdrawn key", old, "401")
-	issuer.Away.Store(true)
-	expect(t, a, "with the keys in hand", token("u3"), "u3 finance")
-	if !a.Ready(t.Context()) {
-		t.Error("not ready, with keys in hand")
-	}
-	a.issuer.keys.Load().fetched = time.Now().Add(-maxKeyAge - 1)
-	expect(t, a, "with keys too old", token("u3"), "503")
+func TestTokensAndKeysOverTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		issuer, client := authtest.InMemory(t)
+		a := trusting(t, issuer, "")
+		a.issuer.client = client
+		token := func(person string) string { return issuer.Token(person, object{"role": "finance"}) }
+
+		issuer.Away.Store(true)
+		first := token("u1")
+		expect(t, a, "before any keys", first, "503")
+		issuer.Away.Store(false)
+		expect(t, a, "once the issuer is back", first, "u1 finance")
+
+		brief := issuer.Token("u1", object{"role": "finance", "exp": time.Now().Add(time.Minute).Unix()})
+		expect(t, a, "a brief token", brief, "u1 finance")
+		time.Sleep(61 * time.Second)
+		expect(t, a, "past its expiry", brief, "401")
+
+		issuer.Rotate()
+		second := token("u2")
+		expect(t, a, "a new key", second, "u2 finance")
+		expect(t, a, "the key that it replaced", first, "401")
+
+		issuer.Rotate()
+		time.Sleep(keyRefreshAge + time.Second)
+		expect(t, a, "while keys are fetched again", second, "u2 finance")
+		synctest.Wait()
+		expect(t, a, "a key withdrawn unasked", second, "401")
+
+		issuer.Away.Store(true)
+		time.Sleep(23 * time.Hour)
+		expect(t, a, "with the keys in hand", token("u3"), "u3 finance")
+		if !a.Ready(t.Context()) {
+			t.Error("not ready, with keys in hand")
+		}
+		time.Sleep(2 * time.Hour)
+		expect(t, a, "with keys too old", token("u3"), "503")
+	})
 }
 
-func TestAWithdrawnKeyAndAnExpiredTokenAreForgotten(t *testing.T) {
-	t.Parallel()
-	issuer := authtest.Start(t)
-	a := trusting(t, issuer, "")
-	token := issuer.Token("u1", object{"role": "finance"})
-	expect(t, a, "at first", token, "u1 finance")
-	expiry := time.Now().Add(3 * time.Second).Truncate(time.Second)
-	brief := issuer.Token("u1", object{"role": "finance", "exp": expiry.Unix()})
-	expect(t, a, "a brief token", brief, "u1 finance")
-	time.Sleep(time.Until(expiry) + time.Millisecond)
-	expect(t, a, "past its expiry", brief, "401")
-
-	issuer.Rotate()
-	stale := a.issuer.keys.Load()
-	stale.fetched = time.Now().Add(-keyRefreshAge - 1)
-	expect(t, a, "while keys are fetched", token, "u1 finance")
-	for a.issuer.keys.Load() == stale {
-		time.Sleep(time.Millisecond)
+func TestKeysOfTheFirstReleaseStillWork(t *testing.T) {
+	path, _ := filepath.Abs("testdata/first-release-keys.toml")
+	a, err := open(t, fmt.Sprintf("api_keys = %q", path))
+	if err != nil {
+		t.Fatal(err)
 	}
-	expect(t, a, "afterwards", token, "401")
+	expect(t, a, "a stored key", keyPrefix+"HI4543FVURJ6J562UDVVIQFJ2P", "ana@example.com regional_lead EMEA")
 }
 
 func TestAPIKeys(t *testing.T) {

@@ -3,8 +3,8 @@ package authtest
 
 import (
 	"maps"
-	"net"
 	"net/http"
+	"net/http/httptest"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -29,31 +29,46 @@ type Issuer struct {
 	mock *mockoidc.MockOIDC
 }
 
-// Start runs an issuer until the test ends.
+// Start runs an issuer on loopback until the test ends.
 func Start(t testing.TB) *Issuer {
 	i := &Issuer{t: t}
+	server := httptest.NewServer(i)
+	t.Cleanup(server.Close)
+	i.open(server.Listener.Addr().String())
+	return i
+}
+
+// InMemory returns an issuer that only the client reaches, for a test under synctest's clock.
+func InMemory(t testing.TB) (*Issuer, *http.Client) {
+	i := &Issuer{t: t}
+	i.open("localhost")
+	return i, httptest.NewTestServer(t, i).Client()
+}
+
+func (i *Issuer) open(address string) {
+	i.mu.Lock()
+	defer i.mu.Unlock()
 	var err error
 	i.mock, err = mockoidc.NewServer(nil)
 	i.must(err)
-	i.must(i.mock.AddMiddleware(func(next http.Handler) http.Handler {
-		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if i.Away.Load() {
-				panic(http.ErrAbortHandler)
-			}
-			if r.URL.Path == mockoidc.JWKSEndpoint {
-				i.Fetches.Add(1)
-			}
-			i.mu.Lock()
-			defer i.mu.Unlock()
-			next.ServeHTTP(w, r)
-		})
-	}))
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	i.must(err)
-	i.must(i.mock.Start(listener, nil))
-	t.Cleanup(func() { i.mock.Server.Close() })
+	i.mock.Server = &http.Server{Addr: address} // from which it makes its URLs
 	i.URL = i.mock.Issuer()
-	return i
+}
+
+func (i *Issuer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	switch {
+	case i.Away.Load():
+		panic(http.ErrAbortHandler)
+	case r.URL.Path == mockoidc.DiscoveryEndpoint:
+		i.mock.Discovery(w, r)
+	case r.URL.Path == mockoidc.JWKSEndpoint:
+		i.Fetches.Add(1)
+		i.mock.JWKS(w, r)
+	default:
+		http.NotFound(w, r)
+	}
 }
 
 // Token signs an hour's token for a person. claims adds to its own or replaces them; nil removes one.
