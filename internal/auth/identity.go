@@ -22,12 +22,14 @@ type identity struct {
 	claimedOne bool
 }
 
+// lowersToASCII holds the Kelvin sign and the dotted I. In lower case they are k and i, but an address that holds
+// one is another person's.
+const lowersToASCII = "\u212a\u0130"
+
 // listed returns the user's entry under [people], which is empty when there is none.
 func (who identity) listed(rules *access.Rules) access.Principal {
 	for _, name := range who.names {
-		key := strings.ToLower(name)
-		// The Kelvin sign becomes k in lower case, but an address that holds it is another address.
-		if person, ok := rules.People[key]; ok && strings.ToUpper(key) == strings.ToUpper(name) {
+		if person, ok := rules.People[strings.ToLower(name)]; ok && !strings.ContainsAny(name, lowersToASCII) {
 			return person
 		}
 	}

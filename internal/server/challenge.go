@@ -12,14 +12,14 @@ import (
 
 // challenge returns the WWW-Authenticate header of RFC 6750, which tells a host where to log in.
 func (e *endpoint) challenge(code string) string {
-	header := `Bearer realm="cairn"`
+	header := []string{`Bearer realm="cairn"`}
 	scopes := strings.Join(e.settings.Scopes, " ")
 	for _, part := range [][2]string{{"error", code}, {"scope", scopes}, {"resource_metadata", e.metadataURL}} {
 		if part[1] != "" {
-			header += fmt.Sprintf(", %s=%q", part[0], part[1])
+			header = append(header, fmt.Sprintf("%s=%q", part[0], part[1]))
 		}
 	}
-	return header
+	return strings.Join(header, ", ")
 }
 
 // refuse turns a request away, with a challenge where another token could help.
