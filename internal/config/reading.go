@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"slices"
 
 	"golang.org/x/text/encoding/htmlindex"
@@ -21,13 +22,26 @@ type Reading struct {
 	TextColumns []string `toml:"text_columns,omitempty"`
 	// Sheet is the one to read of a workbook that holds several tables.
 	Sheet string `toml:"sheet,omitempty"`
+	// SkipRows and KeepRows say that a row with such a cell is a total, or is none, whatever its numbers are.
+	SkipRows []string `toml:"skip_rows,omitempty"`
+	KeepRows []string `toml:"keep_rows,omitempty"`
+}
+
+// With returns the settings as a table's own change them.
+func (r Reading) With(own Reading) Reading {
+	return Reading{
+		Encoding: cmp.Or(own.Encoding, r.Encoding), Sheet: cmp.Or(own.Sheet, r.Sheet),
+		DateOrder: cmp.Or(own.DateOrder, r.DateOrder), DecimalMark: cmp.Or(own.DecimalMark, r.DecimalMark),
+		TextColumns: slices.Concat(r.TextColumns, own.TextColumns),
+		SkipRows:    slices.Concat(r.SkipRows, own.SkipRows), KeepRows: slices.Concat(r.KeepRows, own.KeepRows),
+	}
 }
 
 // Check reports the settings that have no meaning, each at the place that at gives for its key.
 func (r Reading) Check(at func(key string) problem.Place) error {
 	var problems problem.List
 	if _, err := htmlindex.Get(r.Encoding); err != nil && r.Encoding != "" {
-		problems.Addf(at("encoding"), `unknown encoding %q; use a name such as "utf-8" or "windows-1252"`, r.Encoding)
+		problems.Addf(at("encoding"), `unknown encoding %q; use its standard name, as docs/files.md lists them`, r.Encoding)
 	}
 	if !slices.Contains([]string{"", "dmy", "mdy", "ymd"}, r.DateOrder) {
 		problems.Addf(at("date_order"), `unknown date order %q; use "dmy" (31/01/2026), "mdy" (01/31/2026) or "ymd" (26/01/31)`, r.DateOrder)

@@ -22,6 +22,8 @@ type Warehouse struct {
 	// LoadedAt is one column name or a list of them; read it with LoadedAtColumns.
 	LoadedAt any `toml:"loaded_at"`
 	Reading
+	// Tables declares the tables that are more than one plain file, by name.
+	Tables map[string]Table `toml:"tables"`
 }
 
 var defaultWarehouse = Warehouse{Engine: "duckdb"}
@@ -39,6 +41,7 @@ func (c *Config) validateWarehouse(problems *problem.List) {
 		problems.Addf(at("loaded_at"), "loaded_at is not a column name; give one name, or a list of names to try")
 	}
 	c.validateReading(&w.Reading, problems, "warehouse")
+	c.validateTables(problems)
 	if w.CacheSeconds < 0 {
 		problems.Addf(at("cache_seconds"), "cache_seconds is negative; give how long an answer may be used again, or remove it")
 	}

@@ -174,7 +174,7 @@ func TestARefusalLeavesNothing(t *testing.T) {
 		flag string
 		next config.Reading
 	}{
-		{"--encoding windows-1252", config.Reading{Encoding: "windows-1252"}},
+		{"--encoding NAME", config.Reading{Encoding: "windows-1252"}},
 		{"--date-order dmy", config.Reading{Encoding: "windows-1252", DateOrder: "dmy"}},
 		{"--decimal-mark ,", config.Reading{Encoding: "windows-1252", DateOrder: "dmy", DecimalMark: ","}},
 	} {

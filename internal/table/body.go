@@ -2,6 +2,7 @@ package table
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 )
@@ -15,35 +16,77 @@ const (
 	paddingRatio     = 100
 )
 
-var totalWords = []string{
-	"total", "totals", "grand total", "subtotal", "sub-total", "sum", "summe", "gesamt", "gesamtsumme", "gesamtergebnis", "zwischensumme",
-	"totaal", "totale", "total général", "sous-total", "razem", "celkem", "toplam", "yhteensä", "合計", "合计", "总计", "小計", "小计", "합계", "итого",
-}
+var errReadAgain = errors.New("the totals were not the rows that they seemed")
 
-// totals reports whether the row is a label such as "Total" followed by numbers alone.
-// A partial label, such as "EMEA Total", could also be a name.
-func (r Row) totals() (whole, partial bool) {
-	label, rest := r.first()
-	if label == "" || label[0] <= '9' || len(label) > 100 {
-		return false, false
+// withFacts calls read with a function that visits the table's facts. Which rows are totals is known only at the end
+// of the file, so read is called a second time if the first took a total for a fact, or a fact for a total.
+func (f *file) withFacts(ctx context.Context, read func(each func(visit func(Row) error) error) error) error {
+	each := func(visit func(Row) error) error { return f.facts(ctx, visit) }
+	if f.framed {
+		err := read(func(visit func(Row) error) error { return f.findTotals(ctx, visit) })
+		if !errors.Is(err, errReadAgain) {
+			return err
+		}
 	}
-	label = strings.TrimRight(label, ": ")
-	whole = slices.ContainsFunc(totalWords, func(word string) bool { return len(word) == len(label) && strings.EqualFold(word, label) })
-	n := len("total ")
-	partial = len(label) > n && (strings.EqualFold(label[:n], "total ") || strings.EqualFold(label[len(label)-n:], " total"))
-	if (whole || partial) && (Row{Cells: rest}).onlyNumbers() {
-		return whole, partial && !whole
+	return read(each)
+}
+
+// findTotals sets f.totals, and meanwhile visits the rows that seem to be facts.
+func (f *file) findTotals(ctx context.Context, visit func(Row) error) error {
+	head, err := f.firstRows(ctx, headRecords)
+	if err != nil {
+		return err
 	}
-	return false, false
+	t, visit := f.newTally(head), f.reshape(visit)
+	err = f.rows(ctx, func(row Row) error {
+		if t.add(row) {
+			return nil
+		}
+		return visit(row)
+	})
+	if err != nil {
+		return err
+	}
+	if f.totals, err = t.findTotals(); err != nil {
+		return err
+	}
+	f.needsRewrite = f.needsRewrite || f.totals != nil
+	if f.declared.HeadingColumn != "" || slices.ContainsFunc(t.entries, func(e entry) bool { return e.total != e.presumed }) {
+		return errReadAgain
+	}
+	return nil
 }
 
-func (r Row) onlyNumbers() bool {
-	return !slices.ContainsFunc(r.Cells, func(cell string) bool { return !isMissing(cell) && !isNumber(cell) })
+// facts visits the rows that are not totals, in the shape that the table is declared to have.
+func (f *file) facts(ctx context.Context, visit func(Row) error) error {
+	totals, visit := f.totals, f.reshape(visit)
+	return f.rows(ctx, func(row Row) error {
+		if len(totals) > 0 && totals[0].Line == row.Line {
+			totals = totals[1:]
+			return nil
+		}
+		return visit(row)
+	})
 }
 
-// rows visits the table's rows, each with a cell for every column.
+func (f *file) firstRows(ctx context.Context, n int) (rows []Row, err error) {
+	cells := 0
+	err = f.rows(ctx, func(row Row) error {
+		rows, cells = append(rows, row.clone()), cells+len(row.Cells)
+		if len(rows) == n || cells > paddingAllowance/2 {
+			return errEnough
+		}
+		return nil
+	})
+	if errors.Is(err, errEnough) {
+		err = nil
+	}
+	return rows, err
+}
+
+// rows visits the table's rows, totals included, each with a cell for every column.
 func (f *file) rows(ctx context.Context, visit func(Row) error) error {
-	b := &body{file: f, visit: visit, last: f.header.Line, hasGap: make([]bool, len(f.header.Cells))}
+	b := &body{file: f, visit: visit, last: f.header.Line, splitter: splitter{blocks: []block{{header: f.header}}}}
 	records := 0
 	err := f.scan(func(record Row) error {
 		records++
@@ -58,31 +101,27 @@ func (f *file) rows(ctx context.Context, visit func(Row) error) error {
 	if err != nil {
 		return err
 	}
-	return b.finish()
+	f.needsRewrite = f.needsRewrite || len(b.notes) > 0
+	if f.unended && b.short == 1 && b.lastShort == b.last && len(b.notes) == 0 {
+		return f.at(b.last).Errorf("ends in the middle of a row, as a file that was cut short does; " +
+			"export it again, or complete the row")
+	}
+	return nil
 }
 
-// body passes rows on, and holds back those that would be the table's foot if no row followed.
+// body passes rows on, and holds back those that are notes if no row follows.
 type body struct {
-	file  *file
-	visit func(Row) error
-	foot  []Row
+	file     *file
+	visit    func(Row) error
+	splitter splitter
+	notes    []Row
 	// apart is true after a blank row, and last is the line of the latest row.
 	apart bool
 	last  int
-	// subtotal is the first row with gaps that looks like a total and is not in the foot.
-	subtotal Row
-	// hasGap marks the columns that some other row leaves empty.
-	hasGap []bool
 	// padding is the cells that rows lack, less the allowance for those that they have.
 	padding int
-	// totalIsName is true once a full row has gone by such a label.
-	totalIsName bool
 	// short counts the rows that lack cells, and lastShort is the line of the latest.
 	short, lastShort int
-	// unlabelled counts the rows whose first cell is empty.
-	unlabelled     int
-	lastUnlabelled Row
-	kept           int
 }
 
 func (b *body) add(record Row) error {
@@ -90,47 +129,41 @@ func (b *body) add(record Row) error {
 	if record.Line <= f.header.Line {
 		return nil
 	}
+	if b.splitter.blocks[0].rows == 0 {
+		b.splitter.apart = false // a blank line may follow the header
+	}
+	b.splitter.add(record)
+	if blocks := b.splitter.blocks; len(blocks) > 1 {
+		f.needsRewrite = true
+		if second := blocks[len(blocks)-1]; second.isTable() || !second.commented && second.header.filled() == width && width > 2 {
+			return f.at(second.header.Line).Errorf("starts a second table; save each as a file of its own, " +
+				"or declare each in cairn.toml with part = 1, 2 and so on, as cairn init does")
+		}
+		return nil
+	}
 	label, _ := record.first()
 	if label == "" || width > 1 && slices.Equal(record.Cells, f.header.Cells) { // files joined end to end repeat it
 		b.apart = label == ""
-		f.needsRewrite = f.needsRewrite || len(record.Cells) > 1 || width == 1 // DuckDB skips an empty line, unless it could be a cell
+		// DuckDB skips an empty line, unless it could be a cell.
+		f.needsRewrite = f.needsRewrite || len(record.Cells) > 1 || width == 1
+		if !b.apart && f.declared.HeadingColumn == "" {
+			b.notes = b.notes[:0] // the title of the next page
+		}
 		return nil
 	}
-	whole, partial := record.totals()
-	filled := record.filled()
-	isNote := filled == 1 && width > 1 && (b.apart && width > 2 || len(b.foot) > 0 || len(record.Cells) == 1 && f.separator != 0) && !isValue(label)
-	b.totalIsName = b.totalIsName || whole && slices.ContainsFunc(b.foot, func(row Row) bool { return row.filled() == width && row.Cells[0] == label })
-	isTotal := filled > 1 && (whole && (filled < width || !b.totalIsName) || partial && filled < width && (b.apart || b.subtotal.Line > 0))
+	standsAlone := b.apart && (width > 2 || f.declared.Part > 0 || strings.HasPrefix(label, "#")) || len(b.notes) > 0 || len(record.Cells) == 1
 	b.apart = false
-	if (isNote || isTotal) && len(b.foot) < maxFooterRows {
-		b.foot = append(b.foot, record.clone())
+	if standsAlone && width > 1 && len(b.notes) < maxFooterRows && record.isHeading() {
+		b.notes = append(b.notes, record.clone())
 		return nil
 	}
-	for _, row := range b.foot {
-		whole, partial := row.totals()
-		if err := b.keep(row, whole || partial); err != nil {
+	for _, row := range b.notes {
+		if err := b.emit(row); err != nil {
 			return err
 		}
 	}
-	b.foot = b.foot[:0]
-	return b.keep(record, whole || partial)
-}
-
-func (b *body) keep(row Row, likeTotal bool) error {
-	if row.Cells[0] == "" {
-		b.unlabelled, b.lastUnlabelled = b.unlabelled+1, row.clone()
-	}
-	switch {
-	case !likeTotal:
-		for i := range min(len(b.hasGap), len(row.Cells)) {
-			b.hasGap[i] = b.hasGap[i] || row.Cells[i] == ""
-		}
-	case row.filled() == len(b.file.header.Cells):
-		b.totalIsName = true
-	case b.subtotal.Line == 0:
-		b.subtotal = row.clone()
-	}
-	return b.emit(row)
+	b.notes = b.notes[:0]
+	return b.emit(record)
 }
 
 func (b *body) emit(row Row) error {
@@ -140,46 +173,20 @@ func (b *body) emit(row Row) error {
 		b.padding += width - (1+paddingRatio)*len(row.Cells)
 	}
 	if b.padding > paddingAllowance {
-		return f.at(row.Line).Errorf("has %d of the %d cells that line %d names, and rows may not lack %d times what they have; remove the columns that are not used",
-			len(row.Cells), width, f.header.Line, paddingRatio)
+		return f.at(row.Line).Errorf("has %d of the %d cells that line %d names, and rows may not lack %d times "+
+			"what they have; remove the columns that are not used", len(row.Cells), width, f.header.Line, paddingRatio)
 	}
 	if len(row.Cells) != width {
 		if row.extent() > width {
-			return f.at(row.Line).Errorf("has %d cells, but line %d names %d columns; name every column, and put quotes around a value that holds the separator",
-				row.extent(), f.header.Line, width)
+			return f.at(row.Line).Errorf("has %d cells, but line %d names %d columns; name every column, "+
+				"and put quotes around a value that holds the separator", row.extent(), f.header.Line, width)
 		}
-		if len(row.Cells) < width {
+		if first, _ := row.first(); len(row.Cells) < width && kindOfLabel(first) < plainLabel {
 			b.short, b.lastShort = b.short+1, row.Line
 		}
 		cells := make([]string, width)
 		copy(cells, row.Cells)
 		row.Cells, f.needsRewrite = cells, true
 	}
-	b.kept++
 	return b.visit(row)
-}
-
-// hasSubtotal reports whether a row that looks like a total is one: a total follows it, or it lacks what all other rows have.
-func (b *body) hasSubtotal() bool {
-	for i, cell := range b.subtotal.Cells {
-		if cell == "" && i < len(b.hasGap) && !b.hasGap[i] {
-			return true
-		}
-	}
-	return b.subtotal.Line > 0 && slices.ContainsFunc(b.foot, func(row Row) bool { return row.filled() > 1 })
-}
-
-func (b *body) finish() error {
-	f := b.file
-	f.needsRewrite = f.needsRewrite || len(b.foot) > 0
-	if b.hasSubtotal() {
-		return f.at(b.subtotal.Line).Errorf("looks like a subtotal, which would be counted twice; remove the rows of totals, or if it is a row like the others, fill its empty cells")
-	}
-	if last := b.lastUnlabelled; b.unlabelled == 1 && b.kept > 2 && last.Line == b.last && last.onlyNumbers() {
-		return f.at(b.last).Errorf(`looks like a total with no label; write "Total" in its first cell, or if it is a row like the others, its value`)
-	}
-	if f.unended && b.short == 1 && b.lastShort == b.last && len(b.foot) == 0 {
-		return f.at(b.last).Errorf("ends in the middle of a row, as a file that was cut short does; export it again, or complete the row")
-	}
-	return nil
 }

@@ -77,6 +77,11 @@ type column struct {
 	name string
 	// code and dated say what its name suggests; keepText and yearFirst what the settings demand.
 	code, dated, keepText, yearFirst bool
+	// periods and localTimes come from the table's declaration, and grain is the length of the periods.
+	periods, localTimes bool
+	grain               string
+	// typedElsewhere is true if it is empty here and not in another file, and asText if another file has text in it.
+	typedElsewhere, asText bool
 
 	numbers, dates     evidence
 	sizes              [2]size
@@ -93,6 +98,8 @@ type column struct {
 	// lettered is true once a stray looks like a code: C536379.
 	lettered       bool
 	hasTime, zoned bool
+	// hasOffset and namedZone are true once a time is on another clock than UTC's: -0800, PST.
+	hasOffset, namedZone bool
 	// formatted is true once a value, read under that convention, is not written as SQL writes it.
 	formatted [2]bool
 
@@ -102,11 +109,13 @@ type column struct {
 
 func (f *file) newColumns() []*column {
 	var columns []*column
-	for i, name := range columnNames(f.header.Cells) {
+	for i, name := range columnNames(f.shape.header) {
 		words := Words(name)
 		c := &column{name: name, code: IsCode(name), yearFirst: f.reading.DateOrder == "ymd"}
 		c.dated = !c.code && len(words) > 0 && slices.Contains([]string{"date", "datum", "at", "on"}, words[len(words)-1])
-		c.keepText = slices.ContainsFunc(f.reading.TextColumns, func(text string) bool { return strings.EqualFold(ColumnName(text), name) })
+		isThis := func(text string) bool { return strings.EqualFold(ColumnName(text), name) }
+		c.keepText, c.periods = slices.ContainsFunc(f.reading.TextColumns, isThis), slices.ContainsFunc(f.declared.DateColumns, isThis)
+		c.localTimes = f.declared.LocalTimes
 		if f.decimalPoint[i] {
 			c.numbers.only[point] = sample{f.header.Line, "a number"}
 		}
@@ -131,7 +140,7 @@ func (c *column) observe(line int, text string) {
 	}
 	cell := sample{line, text}
 	switch {
-	case c.dates.count > 0 || c.dated:
+	case c.dates.count > 0 || c.dated || c.periods:
 		if c.observeDate(cell) || c.observeNumber(cell) {
 			return
 		}
@@ -183,6 +192,7 @@ func (c *column) observeNumber(cell sample) bool {
 func (c *column) observeDate(cell sample) bool {
 	note := func(m dateTime, order convention) {
 		c.hasTime, c.zoned = c.hasTime || m.clock != "", c.zoned || m.zoned
+		c.hasOffset, c.namedZone = c.hasOffset || m.zoned && !strings.HasSuffix(m.clock, "Z"), c.namedZone || m.namedZone
 		c.formatted[order] = c.formatted[order] || !m.plain
 		c.firstDate.keepFirst(cell)
 	}
@@ -196,8 +206,13 @@ func (c *column) observeDate(cell sample) bool {
 
 func (c *column) parseDate(text string, order convention) (dateTime, bool) {
 	spelled := text
+	if c.periods {
+		var grain string
+		spelled, grain = expandPeriod(text)
+		c.grain = cmp.Or(c.grain, grain)
+	}
 	if c.dated {
-		spelled = expandNumericDate(text)
+		spelled = expandNumericDate(spelled)
 	}
 	if c.yearFirst {
 		order = yearFirst
@@ -222,7 +237,8 @@ func (c *column) sqlType() string {
 
 // castable reports whether SQL can cast every cell as it was written.
 func (c *column) castable() bool {
-	return c.kind == schema.Text || !c.formatted[c.convention] && c.missing == 0 && (c.kind != schema.Integer || c.sizes[c.convention].scale == 0)
+	return c.kind == schema.Text || !c.formatted[c.convention] && (!c.zoned || !c.localTimes) &&
+		c.missing == 0 && (c.kind != schema.Integer || c.sizes[c.convention].scale == 0)
 }
 
 // plain writes a cell as SQL does, or returns "" for a missing value.
@@ -237,8 +253,14 @@ func (c *column) plain(text string) string {
 			}
 			return n.String()
 		}
+		if isDash(text) && c.formatted[c.convention] && c.unit != "%" { // as accountants write zero
+			return "0"
+		}
 	case c.kind.IsTime():
 		if m, ok := c.parseDate(text, c.convention); ok {
+			if c.localTimes && m.zoned {
+				m.clock = m.clock[:strings.IndexAny(m.clock, "Z+-")]
+			}
 			return m.String()
 		}
 	}
@@ -248,6 +270,8 @@ func (c *column) plain(text string) string {
 	return text
 }
 
+func (c *column) filled() int { return c.numbers.count + c.dates.count + c.booleans + c.strays }
+
 func (c *column) empty() bool {
-	return cmp.Or(c.numbers.count, c.dates.count, c.booleans, c.missing, c.strays) == 0
+	return c.filled()+c.missing == 0
 }

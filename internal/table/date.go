@@ -2,6 +2,7 @@ package table
 
 import (
 	"math"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -21,6 +22,8 @@ type dateTime struct {
 	// clock is the time of day as SQL writes it, with its offset if zoned.
 	clock string
 	zoned bool
+	// namedZone is true when the time had a zone's name, such as PST, which was dropped.
+	namedZone bool
 	// plain is true when it was written as SQL writes it.
 	plain bool
 }
@@ -31,7 +34,7 @@ func (m dateTime) String() string {
 
 // parseDate reads a date whose parts, where they could be taken either way, are in the given order.
 func parseDate(text string, order convention) (m dateTime, ok bool) {
-	if len(text) < len("1/2/26") || len(text) > 60 {
+	if len(text) < len("1/2/26") || len(text) > 70 {
 		return m, false
 	}
 	date, clock := text, ""
@@ -42,7 +45,11 @@ func parseDate(text string, order convention) (m dateTime, ok bool) {
 		}
 		date, clock = strings.TrimRight(text[:start], ", "), text[start+1:]
 		if m.clock, m.zoned, ok = parseClock(clock); !ok {
-			return m, false
+			bare := zoneName.ReplaceAllString(clock, "")
+			if m.clock, m.zoned, ok = parseClock(bare); !ok {
+				return m, false
+			}
+			m.namedZone = true
 		}
 	}
 	if len(date) == 10 && date[4] == '-' && date[7] == '-' {
@@ -132,7 +139,10 @@ func monthNamed(text string) int {
 	return 0
 }
 
-var clockSpelling = strings.NewReplacer(" ", "", "\u202f", "", "UTC", "Z", "GMT", "Z")
+// zoneName fits PST, CEST, Europe/Berlin and GMT+1. An abbreviation can mean several offsets, so none is worked out.
+var zoneName = regexp.MustCompile(` \(?(?:[A-Z]{1,4}T|MSK|MES?Z|WIB|[A-Z]\w+(?:/[\w-]+)+|(?:GMT|UTC) ?[+-][\d:]{1,5})\)?$`)
+
+var clockSpelling = strings.NewReplacer("A.M.", "AM", "P.M.", "PM", " ", "", "\u202f", "", "UTC", "Z", "GMT", "Z")
 
 // parseClock reads a time of day, and writes it as SQL does.
 func parseClock(text string) (clock string, zoned, ok bool) {

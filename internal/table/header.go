@@ -1,6 +1,7 @@
 package table
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"strings"
@@ -50,14 +51,22 @@ func isNumber(cell string) bool {
 	return withPoint || withComma
 }
 
-func isValue(cell string) bool {
+func isValue(cell string) bool { return isDate(cell) || isNumber(cell) }
+
+func isDate(cell string) bool {
 	_, asDay := parseDate(cell, dayFirst)
 	_, asMonth := parseDate(cell, monthFirst)
-	return asDay || asMonth || isNumber(cell)
+	return asDay || asMonth
 }
 
 // findHeader takes the first record that names most of the columns, unless a fuller row of names follows.
 func (f *file) findHeader() error {
+	if f.declared.Part > 0 {
+		starts, err := f.findParts()
+		if err := cmp.Or(err, f.narrow(starts, f.declared.Part)); err != nil {
+			return err
+		}
+	}
 	head, err := f.head()
 	switch {
 	case err != nil:
@@ -65,7 +74,7 @@ func (f *file) findHeader() error {
 	case len(head) == 0:
 		return f.at(0).Errorf("is empty; export it again, with a row of column names and the rows below it")
 	case strings.Contains(strings.Join(head[0].Cells, ""), "\x00"), len(head) > 1 && strings.Contains(strings.Join(head[1].Cells, ""), "\x00\x00"):
-		return f.at(head[0].Line).Errorf("is not plain text; save it as UTF-8 CSV, or if it is UTF-16, set %s", setting("encoding", "utf-16le"))
+		return f.ask(head[0].Line, "is not plain text", Choice{"save it as UTF-8 CSV, or if it is UTF-16,", "encoding", "utf-16le"})
 	}
 	width, fullest := usualWidth(head), 0
 	for _, record := range head {
@@ -77,6 +86,11 @@ func (f *file) findHeader() error {
 				!slices.ContainsFunc(later.Cells, isValue)
 		}
 		f.header = record
+		// A statement leaves the cell above its accounts empty.
+		if record.Cells[0] == "" && width == 2 && fullest == 2 && !isNumber(record.Cells[len(record.Cells)-1]) && i+1 < len(head) &&
+			!slices.ContainsFunc(head[i+1:], func(r Row) bool { return r.filled() == 2 && !slices.ContainsFunc(r.Cells, isNumber) }) {
+			break
+		}
 		if 2*record.filled() > fullest && !slices.ContainsFunc(head[i+1:min(i+6, len(head))], outranks) {
 			break
 		}
@@ -87,5 +101,5 @@ func (f *file) findHeader() error {
 		}
 	}
 	f.needsRewrite = f.needsRewrite || f.header.Line != 1
-	return nil
+	return f.prepareShape()
 }

@@ -1,6 +1,7 @@
 package table
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"sync"
@@ -50,10 +51,11 @@ func (f *file) profileColumns(each func(visit func(Row) error) error) (columns [
 	return columns, rows, err
 }
 
-// inferTypes gives each column its kind and convention.
-func (f *file) inferTypes(columns []*column) error {
+// inferTypes gives each column its kind and convention. What the table's other files show counts where this one shows nothing.
+func (f *file) inferTypes(columns []*column, elsewhere conventions) error {
 	var problems problem.List
 	shown := conventionsOf(columns)
+	shown.marks, shown.orders = cmp.Or(shown.marks, elsewhere.marks), cmp.Or(shown.orders, elsewhere.orders)
 	for _, c := range columns {
 		if len(problems) < maxProblems {
 			problems.Add(f.at(0), f.inferType(c, shown))
@@ -80,7 +82,7 @@ func conventionsOf(columns []*column) (shown conventions) {
 func (f *file) inferType(c *column, shown conventions) (err error) {
 	c.kind = schema.Text
 	numbers, dates := c.numbers.count, c.dates.count
-	filled := numbers + dates + c.booleans + c.strays
+	filled := c.filled()
 	fractional := c.sizes[point].fractional || c.sizes[comma].fractional
 	// A few odd cells among very many of one kind are slips. Reading all as text would hide them.
 	nearly := func(n, toOne int) bool {
@@ -93,7 +95,8 @@ func (f *file) inferType(c *column, shown conventions) (err error) {
 	case c.code && (c.formatted[0] || c.formatted[1] || fractional || numbers != filled && dates != filled):
 	case dates == filled:
 		c.kind = schema.Date
-		if c.zoned {
+		c.localTimes = c.namedZone || c.localTimes && c.hasOffset
+		if c.zoned && !c.localTimes {
 			c.kind = schema.Zoned
 		} else if c.hasTime {
 			c.kind = schema.Timestamp
@@ -101,7 +104,7 @@ func (f *file) inferType(c *column, shown conventions) (err error) {
 		c.convention, err = f.dateOrder(c, shown)
 	case nearly(dates, 4):
 		return f.strayError(c, "date", c.stray, c.firstNumber)
-	case c.padded:
+	case c.padded, c.unit == "%" && strings.IndexAny(c.stray.text, "<>") == 0: // reports write "< 10%"
 	case numbers == filled:
 		c.convention, err = f.decimalMark(c, shown)
 		c.kind = c.sizes[c.convention].kind()
@@ -128,8 +131,8 @@ func (s size) kind() schema.Kind {
 func (f *file) strayError(c *column, kind string, cells ...sample) error {
 	for _, cell := range cells {
 		if cell.found() {
-			return f.at(cell.line).Errorf("%s in %s is not a %s, as the column's other values are; correct or empty it, or to read the column as text set %s",
-				cell, c.name, kind, setting("text_columns", c.name))
+			return f.ask(cell.line, fmt.Sprintf("%s in %s is not a %s, as the column's other values are", cell, c.name, kind),
+				Choice{"correct or empty it, or to read the column as text", "text_columns", c.name})
 		}
 	}
 	return nil
@@ -139,8 +142,12 @@ func (f *file) conflictError(c *column, what string, a, b sample) error {
 	if a.line < b.line {
 		a, b = b, a
 	}
-	return f.at(a.line).Errorf("%s in %s has another %s than %s on line %d; write them alike, or to read the column as text set %s",
-		a, c.name, what, b, b.line, setting("text_columns", c.name))
+	return f.ask(a.line, fmt.Sprintf("%s in %s has another %s than %s on line %d", a, c.name, what, b, b.line),
+		Choice{"write them alike, or to read the column as text", "text_columns", c.name})
+}
+
+func (e *evidence) dependsOnConvention() bool {
+	return e.only[0].found() || e.only[1].found() || e.ambiguous.found()
 }
 
 // choose takes the convention that the column proves, or else the one that is set, or else the one that the other columns prove.
@@ -192,6 +199,6 @@ func (f *file) dateOrder(c *column, shown conventions) (convention, error) {
 }
 
 func (f *file) ambiguityError(c *column, cell sample, key string, values [2]string, first, second fmt.Stringer) error {
-	return f.at(cell.line).Errorf("%s in %s is ambiguous, and no other value settles it; for %s set %s, and for %s set %s",
-		cell, c.name, first, setting(key, values[0]), second, setting(key, values[1]))
+	return f.ask(cell.line, fmt.Sprintf("%s in %s is ambiguous, and no other value settles it", cell, c.name),
+		Choice{"for " + first.String(), key, values[0]}, Choice{"for " + second.String(), key, values[1]})
 }

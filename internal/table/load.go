@@ -20,24 +20,38 @@ func Load(ctx context.Context, conn *sql.Conn, path string, into schema.Name, o 
 	if err != nil {
 		return err
 	}
-	columns, rows, err := f.profileColumns(func(visit func(Row) error) error { return f.rows(ctx, visit) })
+	columns, rows, err := f.profile(ctx)
 	if err != nil {
 		return err
 	}
-	if err := f.inferTypes(columns); err != nil {
+	if err := f.inferTypes(columns, conventions{}); err != nil {
 		return err
 	}
+	return f.create(ctx, conn, into, columns, rows, o.TempDir)
+}
+
+// profile shows the facts to their columns.
+func (f *file) profile(ctx context.Context) (columns []*column, rows int64, err error) {
+	err = f.withFacts(ctx, func(each func(func(Row) error) error) error {
+		columns, rows, err = f.profileColumns(each)
+		return err
+	})
+	return columns, rows, err
+}
+
+// create has DuckDB read the file, or else a tidy copy of it.
+func (f *file) create(ctx context.Context, conn *sql.Conn, into schema.Name, columns []*column, rows int64, tempDir string) error {
 	var types, kept []string
 	for i, c := range columns {
 		f.needsRewrite = f.needsRewrite || !c.castable()
 		types = append(types, sqlgen.DuckDB.Literal(c.name)+": "+sqlgen.DuckDB.Literal(c.sqlType()))
-		if f.header.Cells[i] != "" || !c.empty() {
+		if !c.typedElsewhere && (f.shape.header[i] != "" || !c.empty()) {
 			kept = append(kept, sqlgen.DuckDB.Ident(c.name))
 		}
 	}
-	separator := string(f.separator)
+	path, separator := f.path, string(f.separator)
 	if f.needsRewrite {
-		tidied, err := os.CreateTemp(o.TempDir, "cairn-*.csv")
+		tidied, err := os.CreateTemp(tempDir, "cairn-*.csv")
 		if err != nil {
 			return err
 		}
@@ -47,9 +61,9 @@ func Load(ctx context.Context, conn *sql.Conn, path string, into schema.Name, o 
 		}
 		path, separator = tidied.Name(), ","
 	}
-	result, err := conn.ExecContext(ctx, fmt.Sprintf(`CREATE TABLE %s AS SELECT %s FROM read_csv(%s, columns = {%s}, delim = %s,
+	result, err := conn.ExecContext(ctx, fmt.Sprintf(`%s AS SELECT %s FROM read_csv(%s, columns = {%s}, delim = %s,
 		header = true, quote = '"', escape = '"', auto_detect = false, hive_partitioning = false, max_line_size = %d, buffer_size = %d)`,
-		sqlgen.DuckDB.Table(into), strings.Join(kept, ", "), pathLiteral(path), strings.Join(types, ", "), sqlgen.DuckDB.Literal(separator), 3*maxRecordBytes, 8*maxRecordBytes))
+		createTable(into), strings.Join(kept, ", "), pathLiteral(path), strings.Join(types, ", "), sqlgen.DuckDB.Literal(separator), 3*maxRecordBytes, 8*maxRecordBytes))
 	if err != nil {
 		return err
 	}
@@ -63,7 +77,7 @@ func Load(ctx context.Context, conn *sql.Conn, path string, into schema.Name, o 
 func (f *file) rewrite(ctx context.Context, columns []*column, w *bufio.Writer) error {
 	_, _ = w.WriteString(strings.Repeat("name,", len(columns)-1) + "name\n") // Flush reports a failure
 	var line []byte
-	err := f.rows(ctx, func(row Row) error {
+	err := f.facts(ctx, func(row Row) error {
 		line = line[:0]
 		for i, c := range columns {
 			line = append(append(append(line, '"'), strings.ReplaceAll(c.plain(row.Cells[i]), `"`, `""`)...), '"', ',')

@@ -58,6 +58,16 @@ func Words(name string) []string {
 	return strings.FieldsFunc(strings.ToLower(ColumnName(spaced.String())), func(r rune) bool { return r == '_' })
 }
 
+// namesDate reports whether a column's name says that it holds dates or periods, however its words are run together.
+func namesDate(name string) bool {
+	lower := strings.ToLower(name)
+	return slices.ContainsFunc([]string{"date", "datum", "fecha", "month", "monat", "period", "time", "created"},
+		func(word string) bool { return strings.Contains(lower, word) }) ||
+		slices.ContainsFunc(Words(name), func(word string) bool {
+			return slices.Contains([]string{"day", "week", "hour", "quarter", "at", "on"}, word)
+		})
+}
+
 // IsCode reports whether a column's name says that it holds identifiers rather than quantities.
 func IsCode(name string) bool {
 	words := Words(name)

@@ -65,10 +65,24 @@ func parseNumber(text string, mark convention) (n number, ok bool) {
 	case n.whole != "" && mark == point && rest[0] == '.' && isDigits(rest[1:]):
 		n.fraction = rest[1:]
 		return n.withoutNoise(), true
-	case len(text) > 80 || !strings.ContainsFunc(text, unicode.IsDigit):
+	case len(text) > 80:
 		return number{}, false
+	case !strings.ContainsFunc(text, unicode.IsDigit):
+		return parseAccountingZero(text)
 	}
 	return parseFormatted(text, mark)
+}
+
+func isDash(text string) bool { return text == "-" || text == "\u2013" || text == "\u2014" }
+
+// parseAccountingZero reads a dash beside a currency, as in "$ -" and "- €".
+func parseAccountingZero(text string) (n number, ok bool) {
+	before, after, found := strings.Cut(text, "-")
+	if !found || len(text) > 16 || !n.takeAffixes(before, after) || n.unit == "" || n.unit == "%" || n.negative {
+		return number{}, false
+	}
+	n.whole = "0"
+	return n, true
 }
 
 // parseFormatted reads a number with a sign, a unit, grouped digits or an exponent.

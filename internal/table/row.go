@@ -24,6 +24,12 @@ func (r Row) filled() (n int) {
 	return n
 }
 
+// isHeading reports whether the row has one cell, and that is neither a number nor a date.
+func (r Row) isHeading() bool {
+	text, rest := r.first()
+	return text != "" && Row{Cells: rest}.filled() == 0 && !isValue(text)
+}
+
 // extent counts the cells up to the last that is filled.
 func (r Row) extent() int {
 	n := len(r.Cells)

@@ -33,9 +33,12 @@ func Read(ctx context.Context, path string, o Options) (*Sheet, error) {
 		return nil, err
 	}
 	s := &Sheet{Header: f.header.Cells, HeaderLine: f.header.Line, file: f}
-	err = f.rows(ctx, func(row Row) error {
-		s.Rows = append(s.Rows, Row{row.Line, slices.Clone(row.Cells[:row.extent()])})
-		return f.checkSize(len(s.Rows)*len(s.Header), 0)
+	err = f.withFacts(ctx, func(each func(func(Row) error) error) error {
+		s.Rows = nil
+		return each(func(row Row) error {
+			s.Rows = append(s.Rows, Row{row.Line, slices.Clone(row.Cells[:row.extent()])})
+			return f.checkSize(len(s.Rows)*len(s.Header), 0)
+		})
 	})
 	if err != nil {
 		return nil, err
@@ -87,8 +90,8 @@ func (s *Sheet) CheckMark(index int, isPublic func(row int) bool) error {
 	})
 	witnesses[index].numbers.ambiguous = c.numbers.ambiguous
 	if proved, err := s.file.decimalMark(witnesses[index], conventionsOf(witnesses)); err != nil || proved != mark {
-		return s.file.at(c.numbers.ambiguous.line).Errorf("%s in %s is ambiguous, and only rows that are not public settle it; set %s",
-			c.numbers.ambiguous, c.name, setting("decimal_mark", ".,"[mark:mark+1]))
+		return s.file.at(c.numbers.ambiguous.line).Errorf("%s in %s is ambiguous, and only rows that are not public settle it;%s",
+			c.numbers.ambiguous, c.name, Choice{"", "decimal_mark", ".,"[mark : mark+1]})
 	}
 	return nil
 }

@@ -4,13 +4,16 @@
 // A record is a line of a file, or a row of a sheet. The header is the record that names the columns, and the rows
 // are the records below it that hold data. A convention is one of two ways to read a value: the decimal mark of a
 // number, or the order of day and month. A stray is a cell that does not fit the type of its column.
+// A total is a row that sums other rows, and every other row is a fact.
+//
+// A declared table has a section in cairn.toml, which may join several files and change their shape. A Loader
+// applies such a section, and suggests one to cairn init.
 package table
 
 import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -27,6 +30,8 @@ type Options struct {
 	Reading config.Reading
 	// TempDir is where Load writes a tidy copy of an needsRewrite file; empty means the system's folder.
 	TempDir string
+	// OnQuestion, if it is set, hears of each refusal that a setting would resolve.
+	OnQuestion func(Question)
 }
 
 const (
@@ -39,18 +44,24 @@ const (
 
 // Supported reports whether Load reads this kind of file. Hidden files and Excel's lock files are no tables.
 func Supported(path string) bool {
-	name := filepath.Base(path)
-	return slices.Contains([]string{".parquet", ".csv", ".tsv", ".xlsx"}, extension(path)) &&
-		!strings.HasPrefix(name, ".") && !strings.HasPrefix(name, "~$")
+	return slices.Contains([]string{".parquet", ".csv", ".tsv", ".xlsx"}, extension(path)) && !isHidden(filepath.Base(path))
 }
+
+func isHidden(name string) bool { return strings.HasPrefix(name, ".") || strings.HasPrefix(name, "~$") }
 
 func extension(path string) string { return strings.ToLower(filepath.Ext(path)) }
 
 // file is a table file of any format, as records of text.
 type file struct {
-	path    string
-	reading config.Reading
-	header  Row
+	// sheet is empty unless the file is a workbook.
+	path, sheet string
+	reading     config.Reading
+	declared    config.Table
+	onQuestion  func(Question)
+	header      Row
+	shape       shape
+	// totals are known once the rows have been read.
+	totals []Total
 	// scan visits the records in order. A record's Cells are good until the visit returns.
 	scan func(visit func(Row) error) error
 	// separator is that of a text file.
@@ -66,21 +77,36 @@ type file struct {
 }
 
 func open(ctx context.Context, path string, o Options) (*file, error) {
-	f := &file{path: path, reading: o.Reading, decimalPoint: map[int]bool{}}
-	switch extension(path) {
-	case ".csv", ".tsv", ".txt":
-		return f, f.openText()
-	case ".xlsx":
-		return f, f.openWorkbook(ctx)
-	case ".json", ".jsonl", ".ndjson":
-		return f, f.openJSON()
-	case ".parquet":
-		return f, f.openParquet(ctx)
-	}
-	return nil, f.at(0).Errorf("is not a kind of table that Cairn reads; save it as .csv, .tsv, .xlsx or .parquet")
+	f := newFile(path, o, config.Table{})
+	return f, f.open(ctx)
 }
 
-func (f *file) at(line int) problem.Place { return problem.Place{File: f.path, Line: line} }
+func newFile(path string, o Options, declared config.Table) *file {
+	return &file{path: path, reading: o.Reading, declared: declared, onQuestion: o.OnQuestion, decimalPoint: map[int]bool{}}
+}
+
+// open finds the file's header.
+func (f *file) open(ctx context.Context) error {
+	switch extension(f.path) {
+	case ".csv", ".tsv", ".txt":
+		return f.openText()
+	case ".xlsx":
+		return f.openWorkbook(ctx)
+	case ".json", ".jsonl", ".ndjson":
+		return cmp.Or(f.openJSON(), f.prepareShape())
+	case ".parquet":
+		return cmp.Or(f.openParquet(ctx), f.prepareShape())
+	}
+	return f.at(0).Errorf("is not a kind of table that Cairn reads; save it as .csv, .tsv, .xlsx or .parquet")
+}
+
+// at names the sheet too, where a declaration chose it.
+func (f *file) at(line int) problem.Place {
+	if f.sheet != "" && f.declared.Sheets != nil {
+		return problem.Place{File: f.path + "[" + f.sheet + "]", Line: line}
+	}
+	return problem.Place{File: f.path, Line: line}
+}
 
 func (f *file) unreadable(err error) error {
 	return f.at(0).Errorf("cannot be read: %v; check its path and permissions", cmp.Or(errors.Unwrap(err), err))
@@ -108,18 +134,6 @@ func (f *file) hold(rows []Row) {
 		}
 		return nil
 	}
-}
-
-// setting words a fix, for those who have a project and those who are making one.
-func setting(key, value string) string {
-	written := fmt.Sprintf("%q", value)
-	if key == "text_columns" {
-		written = "[" + written + "]"
-	}
-	if strings.ContainsAny(value, " '$&()") {
-		value = fmt.Sprintf("%q", value)
-	}
-	return fmt.Sprintf("%s = %s in %s (cairn init --%s %s)", key, written, config.FileName, strings.ReplaceAll(key, "_", "-"), value)
 }
 
 // tidy removes the padding around a cell, and composes its accents, so that equal text compares equal.

@@ -160,7 +160,7 @@ func TestRefusalsAndTheirSettings(t *testing.T) {
 		{"d,n\n01/02/03,1\n", "date_order", config.Reading{DateOrder: "ymd"}, "2001-02-03|1"},
 		{"a,n\nx,\"1,800\"\n", `t.csv:2: "1,800" in n is ambiguous, and no other value settles it; for 1800 set decimal_mark = "."`, config.Reading{DecimalMark: "."}, "x|1800"},
 		{"a;n\nx;12.500\n", "--decimal-mark ,", config.Reading{DecimalMark: ","}, "x|12500"},
-		{must(charmap.Windows1252.NewEncoder().String(sales)), `t.csv:2: is not utf-8 text; save the file as UTF-8, or name its encoding: for Excel's CSV in western languages, set encoding = "windows-1252" in cairn.toml (cairn init --encoding windows-1252)`, config.Reading{Encoding: "windows-1252"}, "Köln"},
+		{must(charmap.Windows1252.NewEncoder().String(sales)), `t.csv:2: is not utf-8 text; save the file as UTF-8, or find the encoding that it was saved in (docs/files.md lists them) and set encoding = "NAME" in cairn.toml (cairn init --encoding NAME)`, config.Reading{Encoding: "windows-1252"}, "Köln"},
 		{must(unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewEncoder().String("name,n\nx,1\n")), "utf-16le", config.Reading{Encoding: "utf-16le"}, "x|1"},
 		{sales + "4,2026-02-03,Rome,about 5\n", `t.csv:5: "about 5" in amount is not a number`, config.Reading{TextColumns: []string{"Amount"}}, "about 5"},
 		{content: sales + rows + rows + "4,,,TBD\n5,,,TBD\n", refusal: `t.csv:11: "TBD" in amount is not a number`},
@@ -172,10 +172,9 @@ func TestRefusalsAndTheirSettings(t *testing.T) {
 		{content: sales + "4,2026-02-03,Paris, TX,5\n", refusal: "t.csv:5: has 5 cells, but line 1 names 4 columns"},
 		{content: header + "1,2026-01-01,\"two\nlines\",5\n2,2026-01-01,\"Rome,5\n" + rows, refusal: "t.csv:4: has a quote that is never closed"},
 		{content: sales + "4,2026-02-03,Ro", refusal: "t.csv:5: ends in the middle of a row"},
-		{content: sales + "EMEA Total,,,5\n" + rows + "Grand Total,,,10\n", refusal: "t.csv:5: looks like a subtotal"},
-		{content: sales + "EMEA Total,,,5\n" + rows, refusal: "t.csv:5: looks like a subtotal"},
-		{content: "city,day,n\nRome,2026-01-01,5\nOslo,2026-01-02,6\nTotal sales,,11\n", refusal: "t.csv:4: looks like a subtotal"},
-		{content: sales + ",,,1219.75\n", refusal: "t.csv:5: looks like a total with no label"},
+		{sales + "EMEA Total,,,5\n" + rows + "Grand Total,,,10\n", `t.csv:5: "EMEA Total" looks like a total`, config.Reading{SkipRows: []string{"emea total"}}, "5.25\n1|2026-01-31"},
+		{sales + "EMEA Total,,,5\n" + rows, "--keep-rows 'EMEA Total'", config.Reading{KeepRows: []string{"EMEA Total"}}, "EMEA Total|NULL|NULL|5.00"},
+		{content: sales + ",,,1200.75\n", refusal: "t.csv:5: looks like a total with no label"},
 		{content: rows, refusal: `t.csv:1: has the value "1" where a column's name should be`},
 		{content: "\n", refusal: "t.csv: is empty"},
 		{content: "a,b\n1,\"" + strings.Repeat("x", 3<<20), refusal: "t.csv:2: starts a row longer than the limit"},
@@ -203,7 +202,7 @@ func TestSmallTables(t *testing.T) {
 		"firm,m,n\nTotal Gym,,5\nShell,,6\n":     "firm VARCHAR, m VARCHAR, n BIGINT\nTotal Gym|NULL|5\nShell|NULL|6",
 		"name\nAna\n\nBo\n\n":                    "name VARCHAR\nAna\nBo",
 		"a,b\nx,1\n\ny,\n":                       "a VARCHAR, b BIGINT\nx|1\ny|NULL",
-		"sex,y,n\nF,1,5\nTotal,1,5\nTotal,2,6\n": "sex VARCHAR, y BIGINT, n BIGINT\nF|1|5\nTotal|1|5\nTotal|2|6",
+		"sex,y,n\nF,7,5\nTotal,7,5\nTotal,8,6\n": "sex VARCHAR, y BIGINT, n BIGINT\nF|7|5\nTotal|7|5\nTotal|8|6",
 	} {
 		if got := loaded(t, write(t, "t.csv", content), config.Reading{}); got != want {
 			t.Errorf("%q:\n%s", content, got)

@@ -75,8 +75,9 @@ func (f *file) checkText(text string, line int) error {
 		return nil
 	}
 	line += lineEnds(text[:strings.IndexRune(text, utf8.RuneError)])
-	return f.at(line).Errorf("is not %s text; save the file as UTF-8, or name its encoding: for Excel's CSV in western languages, set %s",
-		declared, setting("encoding", "windows-1252"))
+	// Any guess would garble some language's text with no sign, so the advice names no encoding.
+	return f.ask(line, "is not "+declared+" text",
+		Choice{"save the file as UTF-8, or find the encoding that it was saved in (docs/files.md lists them) and", "encoding", ""})
 }
 
 func lineEnds(text string) int {

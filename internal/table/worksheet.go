@@ -59,7 +59,7 @@ func (f *file) useSheet(s *worksheet) error {
 		records = append(records, row)
 	}
 	f.hold(records)
-	f.decimalPoint, f.framed = s.decimalPoint, true
+	f.sheet, f.decimalPoint, f.framed = s.name, s.decimalPoint, true
 	return cmp.Or(s.fault, f.findHeader())
 }
 

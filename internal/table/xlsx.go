@@ -36,7 +36,7 @@ type workbook struct {
 
 // openWorkbook takes the sheet that the options name, or else the only one that holds a table.
 func (f *file) openWorkbook(ctx context.Context) error {
-	sheets, err := f.readWorkbook(ctx)
+	sheets, err := f.readWorkbook(ctx, func(name string) bool { return strings.EqualFold(name, f.reading.Sheet) })
 	switch {
 	case err != nil:
 		return err
@@ -45,16 +45,16 @@ func (f *file) openWorkbook(ctx context.Context) error {
 		for _, sheet := range sheets {
 			names = append(names, sheet.name)
 		}
-		return f.at(0).Errorf("has a table on each of the sheets %s; save each as a file of its own, or set %s",
-			problem.Few(names, 10), setting("sheet", names[0]))
+		return f.ask(0, "has a table on each of the sheets "+problem.Few(names, 10),
+			Choice{"save each as a file of its own, or", "sheet", names[0]})
 	case len(sheets) == 0:
 		return f.useSheet(&worksheet{})
 	}
 	return f.useSheet(sheets[0])
 }
 
-// readWorkbook returns the sheet that the options name, or else the visible sheets that hold tables.
-func (f *file) readWorkbook(ctx context.Context) (sheets []*worksheet, err error) {
+// readWorkbook returns the chosen sheets or, if there is none, the visible sheets that hold tables.
+func (f *file) readWorkbook(ctx context.Context, isChosen func(name string) bool) (sheets []*worksheet, err error) {
 	info, err := os.Stat(f.path)
 	if err != nil {
 		return nil, f.unreadable(err)
@@ -65,7 +65,7 @@ func (f *file) readWorkbook(ctx context.Context) (sheets []*worksheet, err error
 	w.File, err = excelize.OpenFile(f.path, excelize.Options{RawCellValue: true, UnzipSizeLimit: limit, UnzipXMLSizeLimit: limit})
 	if err == nil {
 		defer w.Close()
-		sheets, err = w.readSheets(ctx)
+		sheets, err = w.readSheets(ctx, isChosen)
 	}
 	_, isPathError := errors.AsType[*fs.PathError](err)
 	switch {
@@ -84,7 +84,7 @@ func (w *workbook) tooLarge() error {
 		"save the sheet as CSV", maxTextBytes>>20, maxCompressionRatio, maxCells/1_000_000)
 }
 
-func (w *workbook) readSheets(ctx context.Context) (sheets []*worksheet, err error) {
+func (w *workbook) readSheets(ctx context.Context, isChosen func(name string) bool) (sheets []*worksheet, err error) {
 	properties, err := w.GetWorkbookProps()
 	if err != nil {
 		return nil, err
@@ -97,12 +97,24 @@ func (w *workbook) readSheets(ctx context.Context) (sheets []*worksheet, err err
 	if err != nil {
 		return nil, errors.New("it has no list of sheets")
 	}
-	isChosen := func(name string) bool { return strings.EqualFold(name, w.file.reading.Sheet) }
-	hasChosen := slices.ContainsFunc(w.GetSheetList(), isChosen)
+	// The chosen sheets that are visible come first, then those that are hidden, then any that is visible.
+	rank := func(name, state string) (rank int) {
+		if isChosen(name) {
+			rank = 2
+		}
+		if cmp.Or(state, "visible") == "visible" {
+			rank++
+		}
+		return rank
+	}
+	best := 1
+	for _, entry := range w.WorkBook.Sheets.Sheet {
+		best = max(best, rank(entry.Name, entry.State))
+	}
 	read := map[string]bool{}
 	for _, entry := range w.WorkBook.Sheets.Sheet {
-		part, isVisible := parts[entry.ID], cmp.Or(entry.State, "visible") == "visible"
-		if read[part] || hasChosen && !isChosen(entry.Name) || !hasChosen && !isVisible {
+		part := parts[entry.ID]
+		if read[part] || rank(entry.Name, entry.State) < best {
 			continue
 		}
 		read[part] = true
