@@ -18,6 +18,7 @@ import (
 type bench struct {
 	binary, peers, work string
 	orders, products    string
+	labelled            string
 	requests, trials    int
 	duration            time.Duration
 	seed                uint64
@@ -39,6 +40,7 @@ var sections = []section{
 	{"overhead", "what Cairn adds to DuckDB's own time and memory", (*bench).runOverhead},
 	{"features", "comparisons beside their plain metric, and the costlier kinds of request", (*bench).runFeatures},
 	{"search", "product search beside Meilisearch", (*bench).runSearch},
+	{"ranking", "how often search finds the product meant, beside BM25 and Meilisearch", (*bench).runRanking},
 	{"csv", "a large CSV file to its first answer, beside DuckDB's own load", (*bench).runCSV},
 	{"model", "loading and resolving a project of 200 models and 1,000 metrics", (*bench).runModel},
 	{"replay", "replaying the demo's questions", (*bench).runReplay},
@@ -52,6 +54,7 @@ func main() {
 	flag.StringVar(&b.peers, "peers", "", "where bench/peers/install has put the peers")
 	flag.StringVar(&b.orders, "orders", "", "the sizes of the shop, as in 15000,1000000; each section has its own default")
 	flag.StringVar(&b.products, "products", "1000,100000", "the sizes of the catalog")
+	flag.StringVar(&b.labelled, "labelled", "", "folders with products.csv and queries.csv for the ranking section, as in a,b")
 	flag.IntVar(&b.requests, "requests", 30, "the requests behind each median; ten times as many where they are quick")
 	flag.IntVar(&b.trials, "trials", 3, "the processes behind each median of a start or a first request")
 	flag.DurationVar(&b.duration, "duration", 10*time.Second, "how long each server is kept under load")

@@ -16,13 +16,19 @@ func (b *bench) runSearch() {
 	for _, count := range sizes(b.products) {
 		random := rand.New(rand.NewPCG(b.seed, 0))
 		items := generateProducts(random, count)
-		p := b.newWorkspace(b.folder())
-		write(p.dir, "products.csv", productsCSV(items))
-		write(p.dir, "roles.toml", "[roles.public]\n")
-		write(p.dir, "cairn.toml", "[catalog]\nproducts = 'products.csv'\n[http]\nanonymous_role = 'public'\n"+noRateLimit)
+		p := b.catalogWorkspace(productsCSV(items))
 		b.search(p, items, random)
 		b.lookups(p, items, random)
 	}
+}
+
+// catalogWorkspace serves a product file to the public.
+func (b *bench) catalogWorkspace(products string) workspace {
+	p := b.newWorkspace(b.folder())
+	write(p.dir, "products.csv", products)
+	write(p.dir, "roles.toml", "[roles.public]\n")
+	write(p.dir, "cairn.toml", "[catalog]\nproducts = 'products.csv'\n[http]\nanonymous_role = 'public'\n"+noRateLimit)
+	return p
 }
 
 // searcher sends one query, and returns the products found.
@@ -55,17 +61,15 @@ func meilisearchSearcher(s *site, facets string) searcher {
 	}
 }
 
-// meilisearch starts one, and returns when it has indexed the items.
-func (b *bench) meilisearch(items []item) *site {
-	documents := string(must(json.Marshal(items)))
+// meilisearch starts one, and returns when it has indexed the documents, each of which has the key.
+func (b *bench) meilisearch(settings, key string, documents []byte) *site {
 	s := b.listen(func(address string) *exec.Cmd {
 		command := exec.Command(filepath.Join(b.peers, "bin", "meilisearch"), "--no-analytics", "--log-level", "ERROR", "--http-addr", address)
 		command.Dir = b.folder()
 		return command
 	})
-	must(s.fetch("PATCH", "/indexes/products/settings", "", `{"searchableAttributes":["sku","name","category","Brand","Material","Colour","description"],`+
-		`"filterableAttributes":`+facetNames+`,"faceting":{"maxValuesPerFacet":8}}`))
-	must(s.fetch("POST", "/indexes/products/documents?primaryKey=id", "", documents))
+	must(s.fetch("PATCH", "/indexes/products/settings", "", settings))
+	must(s.fetch("POST", "/indexes/products/documents?primaryKey="+key, "", string(documents)))
 	for ; ; time.Sleep(20 * time.Millisecond) {
 		var task struct{ Status string }
 		r := must(s.fetch("GET", "/tasks/1", "", ""))
@@ -96,7 +100,8 @@ func (b *bench) search(p workspace, items []item, random *rand.Rand) {
 	overStdio := cairnSearcher(cairn.send)
 	overStdio(queryKinds[0], items[0])
 	ready := time.Since(cairn.began)
-	meilisearch := b.meilisearch(items)
+	meilisearch := b.meilisearch(`{"searchableAttributes":["sku","name","category","Brand","Material","Colour","description"],`+
+		`"filterableAttributes":`+facetNames+`,"faceting":{"maxValuesPerFacet":8}}`, "id", must(json.Marshal(items)))
 	defer meilisearch.stop()
 	indexed := time.Since(meilisearch.began)
 	site := b.listen(func(address string) *exec.Cmd { return p.command("serve", "--http", address) })

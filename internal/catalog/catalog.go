@@ -1,4 +1,7 @@
 // Package catalog serves a seller's products to assistants that the seller does not control.
+//
+// A view is the catalog as one set of visibilities sees it, with indexes of its own. An offer is what a buyer can
+// order: a variant, or a product that has none. Filters are met by offers, and searches find products.
 package catalog
 
 import (
@@ -30,7 +33,8 @@ type Catalog struct {
 
 // loadedFile is one version of the file, with a view for each set of visibilities that has called.
 type loadedFile struct {
-	file *products.File
+	file     *products.File
+	synonyms [][]string
 	// views holds a func() *view under each set.
 	views sync.Map
 }
@@ -107,7 +111,7 @@ func (c *Catalog) watchFile() *watch.Value[*loadedFile] {
 			// One caller's deadline is not to end a reading that all callers wait for.
 			file, err := products.Read(context.Background(), c.config, time.Now())
 			c.log.Debug("read the product file", "file", c.config.Catalog.Products, "error", err)
-			return &loadedFile{file: file}, err
+			return &loadedFile{file: file, synonyms: c.config.Catalog.Synonyms}, err
 		},
 	}
 }
@@ -117,7 +121,7 @@ func (e *loadedFile) view(visibilities []string) *view {
 	key := strings.Join(visibilities, "\x00")
 	build, ok := e.views.Load(key)
 	if !ok {
-		build, _ = e.views.LoadOrStore(key, sync.OnceValue(func() *view { return newView(e.file, visibilities) }))
+		build, _ = e.views.LoadOrStore(key, sync.OnceValue(func() *view { return newView(e.file, visibilities, e.synonyms) }))
 	}
 	return build.(func() *view)()
 }

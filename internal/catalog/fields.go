@@ -31,9 +31,11 @@ type column struct {
 	name, field string
 	values      []value
 	first       int32
-	// numeric columns hold mostly numbers, all in one unit. With several units, a range would mislead.
+	// numeric columns hold mostly numbers, in units of one kind. Each value's number is in the first of the units.
 	numeric bool
 	units   []string
+	// isUnitNamed says that the column's name gives its unit, as in "Length (m)".
+	isUnitNamed bool
 }
 
 type value struct {

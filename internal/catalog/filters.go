@@ -9,6 +9,7 @@ import (
 
 	"cairn/internal/catalog/products"
 	"cairn/internal/catalog/search"
+	"cairn/internal/catalog/units"
 	"cairn/internal/filter"
 	"cairn/internal/plaintext"
 	"cairn/internal/problem"
@@ -90,6 +91,8 @@ func (f *fields) holding(values []value, test func(*value) bool) bitset {
 
 func (f *fields) equalToAny(c *column, wanted []any) (bitset, error) {
 	numbers, isFound := map[float64]bool{}, map[string]bool{}
+	// measures leads from a range or a quantity, however it is written, to the key of the text that asked for it.
+	measures := map[string]string{}
 	var texts []string
 	for _, given := range wanted {
 		if number, ok := c.number(given); ok {
@@ -97,10 +100,16 @@ func (f *fields) equalToAny(c *column, wanted []any) (bitset, error) {
 		} else if given != nil {
 			texts = append(texts, filter.Text(given))
 			isFound[c.key(filter.Text(given))] = false
+			if measure := c.measureKey(filter.Text(given)); measure != "" {
+				measures[measure] = c.key(filter.Text(given))
+			}
 		}
 	}
 	isWanted := func(text string) bool {
 		key := c.key(text)
+		if _, ok := isFound[key]; !ok && len(measures) > 0 {
+			key = cmp.Or(measures[c.measureKey(text)], key)
+		}
 		_, ok := isFound[key]
 		if ok {
 			isFound[key] = true
@@ -131,6 +140,14 @@ func (c *column) key(text string) string {
 		return search.Squash(text)
 	}
 	return strings.ToLower(plaintext.Cut(strings.TrimSpace(text), plaintext.LongestValue))
+}
+
+// measureKey is the same for equal quantities and ranges of a spec, and "" for any other text.
+func (c *column) measureKey(text string) string {
+	if !strings.HasPrefix(c.field, products.Spec) {
+		return ""
+	}
+	return cmp.Or(search.MeasureKey(text+" "+units.InName(c.name)), search.MeasureKey(text))
 }
 
 func (c *column) unknownValue(text string) error {
@@ -180,8 +197,12 @@ func (c *column) comparison(end any) (func(*value) int, error) {
 		return func(v *value) int { return cmp.Compare(v.number, number) }, nil
 	}
 	switch _, _, isQuantity := splitQuantity(text); {
+	case c.numeric && len(c.units) > 1 && !c.isUnitNamed:
+		return nil, problem.Errorf(`its values are in several units (%s); send the number with one, as in {"gte": "2.5 %s"}`,
+			problem.Few(c.units, 8), c.unit())
 	case c.numeric:
-		return nil, problem.Errorf(`%q is not a number in this field's unit (%s); send a plain number, as in {"gte": 2.5}`, plaintext.Value(text), cmp.Or(c.unit(), "none"))
+		return nil, problem.Errorf(`%q is not a number in this field's unit (%s); send a plain number, as in {"gte": 2.5}`,
+			plaintext.Value(text), cmp.Or(c.unit(), "none"))
 	case !isQuantity && end == text || len(c.values) == 0:
 		return func(v *value) int { return compareText(v.text, text) }, nil
 	case len(c.units) > 1:

@@ -3,7 +3,7 @@ package catalog
 import (
 	"cmp"
 	"encoding/base64"
-	"encoding/json"
+	"encoding/json/v2"
 	"fmt"
 	"hash/crc32"
 	"math"
@@ -20,6 +20,8 @@ type match struct {
 	keys    [maxSortKeys]int32
 	score   float32
 	product int32
+	// hit is its place among the hits of the query.
+	hit int32
 }
 
 // compareMatches orders by the keys, then by relevance, then by SKU. No two matches are equal.
@@ -88,7 +90,8 @@ func (f *fields) rank(v *view, product int32, passing bitset, key sortKey) int32
 // cursor names the request and the last product shown. It holds no position, so pages neither skip
 // nor repeat when products come and go, and nothing of the file, so it cannot tell of hidden rows.
 func (r searchRequest) cursor(lastSKU string) string {
-	request, _ := json.Marshal(searchRequest{Query: r.Query, Filters: r.Filters, OrderBy: r.OrderBy}) // it came from JSON
+	asked := searchRequest{Query: r.Query, Filters: r.Filters, OrderBy: r.OrderBy}
+	request, _ := json.Marshal(asked, json.Deterministic(true)) // it came from JSON
 	return fmt.Sprintf("%08x", crc32.ChecksumIEEE(request)) + base64.RawURLEncoding.EncodeToString([]byte(lastSKU))
 }
 

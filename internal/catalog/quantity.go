@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
 	"math"
@@ -10,6 +11,7 @@ import (
 	"sync"
 
 	"cairn/internal/catalog/products"
+	"cairn/internal/catalog/units"
 	"cairn/internal/filter"
 	"cairn/internal/table"
 )
@@ -38,23 +40,49 @@ func (c *column) readNumbers(decimalMark string) {
 	if !strings.HasPrefix(c.field, products.Spec) {
 		return
 	}
-	texts, units, count := make([]string, len(c.values)), map[string]bool{}, 0
+	texts, written := make([]string, len(c.values)), make([]string, len(c.values))
+	named, uses, count := units.InName(c.name), map[string]int{}, 0
+	if _, ok := units.Find(named); !ok {
+		named = ""
+	}
 	for i, v := range c.values {
 		if number, unit, ok := splitQuantity(v.text); ok {
-			texts[i], units[unit] = number, true
+			texts[i], written[i] = number, cmp.Or(unit, named)
+			uses[written[i]] += len(v.offers)
 			count++
 		}
 	}
-	c.units = slices.Sorted(maps.Keys(units))
-	if len(c.units) != 1 || 2*count < len(c.values) {
+	c.units = slices.SortedFunc(maps.Keys(uses), func(a, b string) int { return cmp.Or(uses[b]-uses[a], strings.Compare(a, b)) })
+	if i := slices.Index(c.units, named); i > 0 {
+		c.units[0], c.units[i] = named, c.units[0]
+	}
+	c.isUnitNamed = named != "" && c.unit() == named
+	if count == 0 || 2*count < len(c.values) || slices.ContainsFunc(c.units, func(unit string) bool {
+		_, ok := c.convert(1, unit)
+		return !ok
+	}) {
 		return
 	}
 	for i, number := range table.Numbers(texts, decimalMark) {
-		if number != "" {
+		if v := &c.values[i]; number != "" {
 			c.numeric = true
-			c.values[i].setNumber(number)
+			v.setNumber(number)
+			v.number, _ = c.convert(v.number, written[i])
 		}
 	}
+}
+
+// convert returns a number that has a unit in the column's own unit, if the two are of one kind.
+func (c *column) convert(number float64, unit string) (float64, bool) {
+	if unit == c.unit() {
+		return number, true
+	}
+	from, isKnown := units.Find(unit)
+	to, _ := units.Find(c.unit())
+	if !isKnown || from.Kind != to.Kind {
+		return 0, false
+	}
+	return from.Convert(number, to), true
 }
 
 func (v *value) setNumber(number json.Number) {
@@ -69,7 +97,8 @@ func (c *column) unit() string {
 	return c.units[0]
 }
 
-// number reads a filter's value as a number of a numeric column. It may carry the column's own unit.
+// number reads a filter's value as a number of a numeric column. It may carry any unit of the column's
+// kind, and must carry one where the column's values have several.
 func (c *column) number(given any) (float64, bool) {
 	if !c.numeric || given == nil {
 		return 0, false
@@ -80,6 +109,11 @@ func (c *column) number(given any) (float64, bool) {
 			return c.values[i].number, c.values[i].isNumber // as a facet showed it, such as "2,5 m"
 		}
 	}
-	number, err := json.Number(strings.TrimSpace(strings.TrimSuffix(text, c.unit()))).Float64()
-	return number, err == nil && !math.IsNaN(number)
+	if written, unit, ok := splitQuantity(text); ok && unit != "" {
+		number, err := table.Numbers([]string{written}, ".")[0].Float64()
+		number, ok = c.convert(number, unit)
+		return number, ok && err == nil
+	}
+	number, err := json.Number(strings.TrimSpace(text)).Float64()
+	return number, err == nil && !math.IsNaN(number) && (len(c.units) <= 1 || c.isUnitNamed)
 }

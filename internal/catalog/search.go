@@ -27,7 +27,7 @@ var searchSpec = tool.Spec{
 }
 
 type searchRequest struct {
-	Query   string         `json:"query,omitempty" maxLength:"300" doc:"Words, or all or part of a SKU. Without it, every product matches."`
+	Query   string         `json:"query,omitempty" maxLength:"300" doc:"Words, a model number, or all or part of a SKU. It may limit the price, as in \"helmet under 60\". Without it, every product matches."`
 	Filters map[string]any `json:"filters,omitempty" maxItems:"20" doc:"Field or spec name to condition; all must hold. A condition is a value, a list (any of), null (missing), or an object with gt, gte, lt, lte, contains or not. Example: {\"in_stock\": true, \"price\": {\"lte\": 200}}"`
 	OrderBy []string       `json:"order_by,omitempty" maxItems:"3" maxLength:"300" doc:"Field or spec names; \"-price\" descends. The default is the best match first."`
 	Limit   int            `json:"limit,omitempty" min:"1" max:"50" doc:"Products on a page; 10 by default."`
@@ -40,11 +40,12 @@ type searchReply struct {
 }
 
 type searchPage struct {
-	Products   []listing        `json:"products"`
-	Total      int              `json:"total"`
-	Facets     map[string]facet `json:"facets"`
-	NextCursor *string          `json:"next_cursor"`
-	Notes      []string         `json:"notes,omitempty"`
+	Products     []listing        `json:"products"`
+	Total        int              `json:"total"`
+	Facets       map[string]facet `json:"facets"`
+	NextCursor   *string          `json:"next_cursor"`
+	QueryFilters map[string]any   `json:"query_filters,omitempty" doc:"The filters that words of the query were read as."`
+	Notes        []string         `json:"notes,omitempty"`
 }
 
 // listing is a product on a page. Its price and stock are those of the variants that pass the filters.
@@ -56,6 +57,8 @@ type listing struct {
 	Specs        map[string]string `json:"specs,omitempty" doc:"Only those that the search filters or orders by."`
 	VariantCount int               `json:"variant_count,omitempty" doc:"The variants that pass the filters."`
 	VariantSKUs  []string          `json:"variant_skus,omitempty" doc:"The first ten of them."`
+	BestVariant  string            `json:"best_variant,omitempty" doc:"The SKU of the variant that best matches the query."`
+	MissingWords []string          `json:"missing_words,omitempty" doc:"The words of the query that this product lacks."`
 }
 
 // Summary gives the audit log the size of the page.
@@ -66,10 +69,17 @@ func (c *Catalog) search(v *view, r searchRequest) (*searchReply, error) {
 	f, problems := v.fieldsBeside(r.Query != ""), problem.List{}
 	selections := f.selections(r.Filters, &problems)
 	keys := f.sortKeys(r.OrderBy, &problems)
+	reply, words := &searchReply{}, r.Query
+	if phrase := v.pricePhraseIn(r.Query); phrase != nil {
+		reply.QueryFilters, words = map[string]any{products.Price: phrase.condition}, phrase.rest
+		selections = append(selections, f.selections(reply.QueryFilters, &problems)...)
+		reply.Notes = append(reply.Notes, phrase.note())
+	}
 	if len(problems) > 0 {
 		return nil, problems
 	}
-	found, passing := v.find(r.Query), passingAll(selections)
+	passing := passingAll(selections)
+	found := v.find(words, passing)
 	matches := v.matches(found.Hits, passing)
 	var named []*column
 	for _, s := range selections {
@@ -81,7 +91,7 @@ func (c *Catalog) search(v *view, r searchRequest) (*searchReply, error) {
 			matches[i].keys[k] = f.rank(v, matches[i].product, passing, key)
 		}
 	}
-	reply := &searchReply{Total: len(matches), Notes: wordNotes(found)}
+	reply.Total = len(matches)
 	var omitted []string
 	reply.Facets, omitted = f.facets(v, matches, passing)
 	if omitted != nil {
@@ -91,7 +101,7 @@ func (c *Catalog) search(v *view, r searchRequest) (*searchReply, error) {
 		reply.Notes = append(reply.Notes, "Prices are in several currencies, and are compared without conversion.")
 	}
 	if len(matches) == 0 {
-		reply.Notes = append(reply.Notes, v.relaxations(r.Query, found.Hits, selections)...)
+		reply.Notes = append(reply.Notes, v.relaxations(words, found.Hits, selections)...)
 	}
 
 	matches, err := r.remaining(v, matches)
@@ -101,8 +111,10 @@ func (c *Catalog) search(v *view, r searchRequest) (*searchReply, error) {
 	page := firstMatches(matches, cmp.Or(r.Limit, defaultLimit))
 	reply.Products = make([]listing, len(page))
 	for i, m := range page {
-		reply.Products[i] = v.listing(&v.products[m.product], passing, named)
+		reply.Products[i] = v.listing(found.Hits[m.hit], passing, named)
+		reply.Products[i].MissingWords = found.Missing(found.Hits[m.hit])
 	}
+	reply.Notes = append(wordNotes(found, reply.Products), reply.Notes...)
 	return reply, c.fitPage(reply, r, len(matches))
 }
 
@@ -132,13 +144,18 @@ func (v *view) fieldsBeside(words bool) *fields {
 }
 
 // find returns what a query matches, which for an empty one is every product.
-func (v *view) find(query string) search.Result {
+func (v *view) find(query string, passing bitset) search.Result {
 	if query != "" {
-		return v.words().Find(query)
+		return v.words().Find(query, func(product, variant int32) bool {
+			if variant >= 0 {
+				return passing.has(v.firstOffer[product] + variant)
+			}
+			return v.passes(product, passing)
+		})
 	}
 	all := make([]search.Hit, len(v.products))
 	for i := range all {
-		all[i].Document = int32(i)
+		all[i] = search.Hit{Product: int32(i), Variant: -1}
 	}
 	return search.Result{Hits: all}
 }
@@ -146,18 +163,25 @@ func (v *view) find(query string) search.Result {
 // matches keeps the hits that have a passing offer.
 func (v *view) matches(hits []search.Hit, passing bitset) []match {
 	matches := make([]match, 0, len(hits))
-	for _, hit := range hits {
-		for offer := v.firstOffer[hit.Document]; offer < v.firstOffer[hit.Document+1]; offer++ {
-			if passing.has(offer) {
-				matches = append(matches, match{product: hit.Document, score: hit.Score})
-				break
-			}
+	for i, hit := range hits {
+		if v.passes(hit.Product, passing) {
+			matches = append(matches, match{product: hit.Product, score: hit.Score, hit: int32(i)})
 		}
 	}
 	return matches
 }
 
-func (v *view) listing(p *product, passing bitset, named []*column) listing {
+func (v *view) passes(product int32, passing bitset) bool {
+	for offer := v.firstOffer[product]; offer < v.firstOffer[product+1]; offer++ {
+		if passing.has(offer) {
+			return true
+		}
+	}
+	return false
+}
+
+func (v *view) listing(hit search.Hit, passing bitset, named []*column) listing {
+	p := &v.products[hit.Product]
 	l := listing{
 		summary:     v.summarise(&p.offer, passing),
 		Description: plaintext.Cut(p.cells.Get(products.Description), maxExcerptLength),
@@ -174,6 +198,10 @@ func (v *view) listing(p *product, passing bitset, named []*column) listing {
 			l.VariantSKUs = append(l.VariantSKUs, variant.sku)
 		}
 	}
+	if hit.Variant >= 0 {
+		best := &v.offers[v.firstOffer[hit.Product]+hit.Variant]
+		l.BestVariant, cells = best.sku, best.cells
+	}
 	for _, c := range named {
 		if name, isSpec := strings.CutPrefix(c.field, products.Spec); isSpec && cells.Get(c.field) != "" {
 			if l.Specs == nil {
@@ -183,36 +211,4 @@ func (v *view) listing(p *product, passing bitset, named []*column) listing {
 		}
 	}
 	return l
-}
-
-func wordNotes(found search.Result) (notes []string) {
-	if found.Unknown != nil && (found.Partial || found.Hits == nil) {
-		notes = append(notes, "No product mentions: "+strings.Join(found.Unknown, ", ")+".")
-	}
-	if found.Partial {
-		notes = append(notes, "No product matches every word of the query; these match the most.")
-	}
-	return notes
-}
-
-// relaxations says what an empty search would find without each of its parts.
-func (v *view) relaxations(query string, hits []search.Hit, selections []selection) (notes []string) {
-	try := func(part string, hits []search.Hit, passing bitset) {
-		if n := len(v.matches(hits, passing)); n > 0 {
-			notes = append(notes, fmt.Sprintf("Without %s, the total would be %d.", part, n))
-		}
-	}
-	for i, s := range selections {
-		try("the filter on "+s.name, hits, passingAll(slices.Concat(selections[:i], selections[i+1:])))
-	}
-	if notes == nil {
-		try("any filter", hits, nil)
-	}
-	if query != "" {
-		try("the query", v.find("").Hits, passingAll(selections))
-	}
-	if notes == nil && len(v.products) > 0 {
-		notes = append(notes, "Neither the query nor the filters match anything; a search with neither lists the facets.")
-	}
-	return notes
 }

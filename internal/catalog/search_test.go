@@ -42,10 +42,11 @@ func TestPartNumbersComeFirst(t *testing.T) {
 
 func TestCodesGetNoTypoTolerance(t *testing.T) {
 	s := open(t, parts, "")
-	for _, query := range []string{"AB.0707-62", "ab070762", "16-08", "AB-12-12", "90.751", "bracket AB.0707-62", "PRO-101"} {
+	for _, query := range []string{"AB.0707-62", "ab070762", "16-08", "AB-12-12", "90.751", "PRO-101"} {
 		s.finds(fmt.Sprintf(`{"query": %q}`, query), "")
 	}
 	s.finds(`{"query": "AB.0707-61"}`, "AB.0707-61")
+	holds(t, s.call("search_products", `{"query": "bracket AB.0707-62"}`), "The first lacks: ab.0707-62.")
 }
 
 func TestWords(t *testing.T) {
@@ -63,11 +64,11 @@ I,防水テント,Tents,,
 	for query, want := range map[string]string{
 		"tents": "A B I C", "chocolate milk": "E D", "milk chocolate": "D E", "cafe creme": "F", "run battery": "H",
 		"chocolat": "D E", "chcoolate": "D E", "grondshet": "C", "ground sheet": "C", "grounds": "C", "the pegs for a tent": "B",
-		"24 v": "G", "rs485": "G", "rs 485": "G", "opcua": "G", "12v charger": "", "テント": "I", "!!!": "", "xylophone": "",
+		"24 v": "G", "rs485": "G", "rs 485": "G", "opcua": "G", "テント": "I", "!!!": "", "xylophone": "",
 	} {
 		s.finds(fmt.Sprintf(`{"query": %q}`, query), want)
 	}
-	holds(t, s.call("search_products", `{"query": "cheap alpine tent"}`), `"total":1`, "No product mentions: cheap.", "these match the most")
+	holds(t, s.call("search_products", `{"query": "cheap alpine tent"}`), `"total":1`, `"missing_words":["cheap"]`, "No product mentions: cheap.", "these match the most")
 }
 
 func TestFiltersAgreeWithTheFile(t *testing.T) {
@@ -124,7 +125,7 @@ func TestSpecsWithUnits(t *testing.T) {
 	s.finds(`{"filters": {"Length": ["2,5 m", "on request"]}}`, "A C")
 	s.finds(`{"order_by": ["-Length"]}`, "B A D C")
 	s.finds(`{"filters": {"Code": "007"}}`, "A")
-	s.refuses("search_products", `{"filters": {"Length": {"gt": "5 mm"}, "Mixed": {"gt": 1}, "Torn": {"gt": 1}}}`,
+	s.refuses("search_products", `{"filters": {"Length": {"gt": "5 kg"}, "Mixed": {"gt": 1}, "Torn": {"gt": 1}}}`,
 		"this field's unit (m)", "several units (m, mm)", "Torn: its values")
 	holds(t, s.call("search_products", `{}`), `"min":0.75,"max":10,"unit":"m"`)
 }

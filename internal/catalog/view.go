@@ -23,7 +23,8 @@ type view struct {
 	firstOffer []int32
 	bySKU      map[string]*offer
 	// byLowerSKU holds nil where SKUs differ in case alone.
-	byLowerSKU map[string]*offer
+	byLowerSKU  map[string]*offer
+	decimalMark string
 
 	// The indexes are built on first use, since a lookup needs none of them.
 	words      func() *search.Index
@@ -46,7 +47,7 @@ type offer struct {
 	product int32
 }
 
-func newView(file *products.File, visibilities []string) *view {
+func newView(file *products.File, visibilities []string, synonyms [][]string) *view {
 	visible := func(rows []*products.Row) []*products.Row {
 		return slices.DeleteFunc(slices.Clone(rows), func(r *products.Row) bool { return !slices.Contains(visibilities, r.Visibility) })
 	}
@@ -74,8 +75,9 @@ func newView(file *products.File, visibilities []string) *view {
 		}
 		v.firstOffer[i+1] = int32(len(v.offers))
 	}
+	v.decimalMark = file.DecimalMark
 	v.indexSKUs()
-	v.words = sync.OnceValue(func() *search.Index { return search.New(v.documents()) })
+	v.words = sync.OnceValue(func() *search.Index { return search.New(v.documents, synonyms) })
 	v.fields = sync.OnceValue(func() *fields { return newFields(v, file.DecimalMark) })
 	v.protocols = sync.OnceValue(func() map[string]*protocol { return indexProtocols(v) })
 	return v
@@ -135,8 +137,8 @@ func (v *view) lookup(sku string) (*offer, error) {
 	if o := cmp.Or(v.bySKU[sku], v.byLowerSKU[strings.ToLower(sku)]); o != nil {
 		return o, nil
 	}
-	found := v.words().Find(sku)
-	if found.Hits == nil || found.Partial {
+	found := v.find(sku, nil)
+	if len(found.Hits) == 0 || found.Partial {
 		return nil, problem.Errorf("no product has the SKU %q; search_products finds products by name or by part of a SKU", sku)
 	}
 	var nearest []string
@@ -144,38 +146,4 @@ func (v *view) lookup(sku string) (*offer, error) {
 		nearest = append(nearest, v.products[m.product].sku)
 	}
 	return nil, problem.Errorf("no product has the SKU %q; the nearest are: %s", sku, strings.Join(nearest, ", "))
-}
-
-func (v *view) documents() []search.Document {
-	documents := make([]search.Document, len(v.products))
-	for i := range v.products {
-		p, d := &v.products[i], &documents[i]
-		d.Name, d.Category, d.Description = p.cells.Get(products.Name), products.Show(p.cells.Get(products.Category)), p.cells.Get(products.Description)
-		describe(d, &p.offer, nil)
-		for variant := range v.passingVariants(p, nil) {
-			describe(d, variant, p.cells)
-		}
-	}
-	return documents
-}
-
-// describe adds the codes and specs of an offer to a document, but for those that it inherits.
-func describe(d *search.Document, o *offer, inherited products.Cells) {
-	d.Codes = append(d.Codes, o.sku)
-	if o.row.SKU != o.sku && o.row.SKU != "" {
-		d.Codes = append(d.Codes, o.row.SKU)
-	}
-	for _, cell := range o.cells {
-		switch {
-		case slices.Contains(inherited, cell):
-		case cell.Field == products.Protocols:
-			for _, protocol := range products.Items(cell.Text) {
-				d.Specs = append(d.Specs, strings.ReplaceAll(protocol, " ", "-")) // so that "opcua" finds it too
-			}
-		case cell.Field == products.Bridge && cell.Text == "true":
-			d.Specs = append(d.Specs, products.Bridge)
-		case cell.Field == products.IPRating, strings.HasPrefix(cell.Field, products.Spec), inherited != nil && cell.Field == products.Name:
-			d.Specs = append(d.Specs, products.Show(cell.Text))
-		}
-	}
 }

@@ -2,6 +2,7 @@ package config
 
 import (
 	"net/url"
+	"slices"
 	"strings"
 
 	"cairn/internal/problem"
@@ -20,6 +21,8 @@ type Catalog struct {
 	PublishedWhen map[string][]string `toml:"published_when"`
 	// Attributes names further attributes of a Magento export to serve as specs.
 	Attributes []string `toml:"attributes"`
+	// Synonyms lists groups of words or phrases that mean the same to a buyer.
+	Synonyms [][]string `toml:"synonyms"`
 	// URLPattern and ImagePattern give the links of products whose rows have none, as in "https://example.com/{sku}".
 	URLPattern   string `toml:"url_pattern"`
 	ImagePattern string `toml:"image_pattern"`
@@ -38,6 +41,9 @@ func (c *Config) validateCatalog(problems *problem.List) {
 			problems.Addf(c.File.At("catalog", key[0]),
 				`%s must start with a web address, as in "https://shop.example.com/products/{sku}"`, key[0])
 		}
+	}
+	if slices.ContainsFunc(c.Catalog.Synonyms, func(group []string) bool { return len(group) < 2 }) {
+		problems.Addf(c.File.At("catalog", "synonyms"), `each list of synonyms needs two or more, as in [["sofa", "couch"]]`)
 	}
 	if c.Catalog.QuoteURL == "" {
 		return

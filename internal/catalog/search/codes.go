@@ -1,88 +1,95 @@
 package search
 
 import (
+	"cmp"
 	"index/suffixarray"
 	"slices"
+	"strings"
 )
 
-// How well a text matches a part number, the worst first.
 const (
-	inside = iota + 1
-	atStart
-	butForZeros
-	butForPunctuation
-	asWritten
+	// gramLength is how many characters in a row two codes must share to be compared.
+	gramLength = 4
+	// maxGramHolders bounds the codes that are compared for one run of characters.
+	maxGramHolders = 64
 )
 
-// codes finds part numbers by any part of them.
+// codes finds the model numbers in names, specs and descriptions that resemble another.
 type codes struct {
-	// text holds every form of every code, each between line breaks.
-	text *suffixarray.Index
-	// starts gives the place of each form in text, and then its end.
-	starts []int
-	forms  []form
+	keys []string
+	// text holds each key after a line break, and starts the place of each.
+	text   *suffixarray.Index
+	starts []int32
 }
 
-type form struct {
-	document int32
-	written  string
-	// exact is the match of a text that equals this form.
-	exact uint8
-}
-
-func newCodes(documents []Document) *codes {
-	c, text := &codes{}, []byte{'\n'}
-	add := func(squashed string, f form) {
-		c.starts, c.forms = append(c.starts, len(text)), append(c.forms, f)
-		text = append(append(text, squashed...), '\n')
-	}
-	for i, document := range documents {
-		for _, code := range document.Codes {
-			squashed := Squash(code)
-			add(squashed, form{int32(i), code, butForPunctuation})
-			if short := withoutZeros(code); short != squashed {
-				add(short, form{int32(i), code, butForZeros})
-			}
+func newCodes(terms map[string]term) *codes {
+	c := &codes{}
+	for key := range terms {
+		if len(key) >= gramLength && key[0] != '#' && hasDigit(key) {
+			c.keys = append(c.keys, key)
 		}
 	}
-	c.starts, c.text = append(c.starts, len(text)), suffixarray.New(text)
+	slices.Sort(c.keys)
+	var text []byte
+	for _, key := range c.keys {
+		c.starts, text = append(c.starts, int32(len(text))), append(append(text, '\n'), key...)
+	}
+	c.text = suffixarray.New(text)
 	return c
 }
 
-// find calls found for each code that matches the text at least as well as worst.
-// A document may be found more than once.
-func (c *codes) find(text string, worst uint8, found func(document int32, match uint8)) {
-	squashed := Squash(text)
-	if squashed == "" {
-		return
-	}
-	c.scan(squashed, worst, func(f form, match uint8) {
-		if match >= butForZeros && fold(f.written) == fold(text) {
-			match = asWritten
-		}
-		found(f.document, match)
-	})
-	if short := withoutZeros(text); short != squashed {
-		c.scan(short, butForZeros, func(f form, _ uint8) { found(f.document, butForZeros) })
-	}
+// likeness is a code, and the share of it and of another that they have in common.
+type likeness struct {
+	key   string
+	share float32
 }
 
-func (c *codes) scan(squashed string, worst uint8, found func(f form, match uint8)) {
-	pattern, lead := squashed, 0
-	if worst >= atStart {
-		pattern, lead = "\n"+pattern, 1
-	}
-	if worst >= butForZeros {
-		pattern += "\n"
-	}
-	for _, at := range c.text.Lookup([]byte(pattern), -1) {
-		switch i, isStart := slices.BinarySearch(c.starts, at+lead); {
-		case !isStart:
-			found(c.forms[i-1], inside)
-		case c.starts[i]+len(squashed)+1 == c.starts[i+1]:
-			found(c.forms[i], c.forms[i].exact)
-		default:
-			found(c.forms[i], atStart)
+// like returns the codes that are most like one, the likest first, and not that one itself.
+func (c *codes) like(key string) (found []likeness) {
+	var places []int
+	gather := func(part string) {
+		for _, at := range c.text.Lookup([]byte(part), maxGramHolders) {
+			place, _ := slices.BinarySearch(c.starts, int32(at))
+			places = append(places, place-1)
 		}
 	}
+	gather(key)
+	for i := 0; i+gramLength <= len(key) && i < 24; i++ {
+		gather(key[i : i+gramLength])
+	}
+	slices.Sort(places)
+	for _, place := range slices.Compact(places) {
+		other := c.keys[place]
+		if share := 2 * float32(commonLength(key, other)) / float32(len(key)+len(other)); other != key && share >= 0.5 {
+			found = append(found, likeness{other, share})
+		}
+	}
+	slices.SortStableFunc(found, func(a, b likeness) int { return cmp.Compare(b.share, a.share) })
+	return found[:min(len(found), maxGuesses)]
+}
+
+// commonLength returns the length of the longest text that both hold.
+func commonLength(a, b string) (length int) {
+	for start := 0; start+length < len(a); start++ {
+		for start+length < len(a) && strings.Contains(b, a[start:start+length+1]) {
+			length++
+		}
+	}
+	return length
+}
+
+// holdsWhole reports whether a code holds another without cutting a number in two: "fx820" is in "dvpfx820r",
+// and not in "fx8200".
+func holdsWhole(outer, inner string) bool {
+	before, after, ok := strings.Cut(outer, inner)
+	cuts := func(left, right string) bool {
+		return left != "" && right != "" && isDigit(rune(left[len(left)-1])) && isDigit(rune(right[0]))
+	}
+	return ok && !cuts(before, inner) && !cuts(inner, after)
+}
+
+// isSameModel reports whether two codes differ only in the letters that end them, as a colour or a region does.
+func isSameModel(a, b string) bool {
+	a, b = strings.TrimRightFunc(a, isLetter), strings.TrimRightFunc(b, isLetter)
+	return min(len(a), len(b)) >= gramLength && (holdsWhole(a, b) || holdsWhole(b, a))
 }

@@ -1,129 +1,211 @@
 // Package search ranks products for a buyer's query: part numbers first, then words.
 //
-// An index is built once from all that a caller may see, and never changes. So nothing else can
-// show in a score, and a word's weight in each document is known before any query.
+// A document is the text of a product, or what one of its variants adds to that. Text is split into
+// tokens: words, numbers, codes and quantities. A term is what a token is indexed under, and its postings
+// list the documents that hold it. Each token of a query is a need, and a reading is one way to meet it.
+// A search tallies the postings of every reading, and then looks closely at the names of the best few.
+//
+// An index is built once from all that a caller may see, and never changes. So nothing else can show in a score.
 package search
 
 import (
-	"maps"
+	"iter"
 	"math"
 	"slices"
 	"strings"
 	"sync"
+	"unicode/utf8"
 )
 
-// Document is what can be searched of one product.
+// Document is what can be searched of a product, or of a variant of the product before it.
 type Document struct {
+	IsVariant      bool
 	Codes          []string
 	Name, Category string
 	Specs          []string
 	Description    string
 }
 
-// What a word counts for in each part of a document. It counts for more in a short name.
+// What a term weighs in each part of a document, where fullWeight is 1. It weighs more in a short name.
 const (
-	inName        = 4
-	inCategory    = 1.5
-	inSpecs       = 1
-	inDescription = 0.5
+	fullWeight    = 100
+	inCategory    = 45
+	inSpecs       = 70
+	inDescription = 40
 )
+
+func inName(words int) int { return fullWeight * 110 / (100 + 2*min(words, 30)) }
+
+// posting holds a document in its upper 24 bits, which the limit on a file's cells leaves room for, and a weight.
+type posting uint32
+
+func (p posting) document() int32 { return int32(p >> 8) }
+func (p posting) weight() float32 { return float32(p&0xff) / fullWeight }
+
+// term is a place in Index.starts. The zero term has no postings.
+type term int32
 
 // Index answers queries. It is safe for concurrent use.
 type Index struct {
-	size  int
-	codes *codes
-	// stems holds the terms, and words leads to them from each spelling in the documents.
-	stems, words map[string]*term
-	// spellings holds the keys of words, in order, and letters the letterSet of each.
-	spellings []string
-	letters   []uint32
-	// names lists the documents under each squashed name.
-	names   map[string][]int32
-	tallies sync.Pool
-}
-
-// term lists the documents that hold one stem, in order.
-type term struct {
+	// product holds the product of each document, and first the first document of each product.
+	product, first []int32
+	names          []string
+	// postings[starts[t]:starts[t+1]] are those of the term t, in order.
 	postings []posting
-	// lastPart keeps a word that is repeated in one part of a document from counting twice.
-	lastPart int
+	starts   []int32
+	// terms leads from each key in the documents, and stems from the stem of each word.
+	terms, stems map[string]term
+
+	skus      *skus
+	spellings *spellings
+	codes     *codes
+	trigrams  *trigrams
+	synonyms  [][]phrase
+	tallies   sync.Pool
 }
 
-type posting struct {
-	document int32
-	weight   float32
-}
-
-// New indexes the documents. A Hit names one by its place among them.
-func New(documents []Document) *Index {
-	x := &Index{size: len(documents), stems: map[string]*term{}, words: map[string]*term{}, names: map[string][]int32{}}
-	x.tallies.New = func() any { return &tally{marks: make([]mark, len(documents))} }
+// New indexes the documents, which it reads more than once. Each list of synonyms holds phrases that mean the same.
+func New(documents iter.Seq[Document], synonyms [][]string) *Index {
+	x := &Index{terms: map[string]term{}, stems: map[string]term{}, trigrams: &trigrams{}}
 	var group sync.WaitGroup
-	group.Go(func() { x.codes = newCodes(documents) })
-	b := builder{Index: x}
-	for i, d := range documents {
-		b.document = int32(i)
-		b.add(d.Name, inName+inName/float32(2+strings.Count(d.Name, " ")))
-		b.add(d.Category, inCategory)
-		b.add(strings.Join(d.Specs, " "), inSpecs)
-		b.add(d.Description, inDescription)
-		name := Squash(d.Name)
-		x.names[name] = append(x.names[name], b.document)
+	group.Go(func() { x.skus = newSKUs(documents, x.trigrams) })
+	b := builder{Index: x, counts: []int32{0}, lastAt: []int32{0}}
+	for d := range documents {
+		b.addDocument(d)
 	}
-	x.spellings = slices.Sorted(maps.Keys(x.words))
-	for _, spelling := range x.spellings {
-		x.letters = append(x.letters, letterSet(spelling))
-	}
+	b.invert()
+	x.spellings, x.codes, x.synonyms = newSpellings(x.terms), newCodes(x.terms), parseSynonyms(synonyms)
+	x.tallies.New = func() any { return &tally{marks: make([]mark, len(x.product))} }
 	group.Wait()
 	return x
 }
 
+// builder lists the terms of each document in turn, and then inverts the list.
 type builder struct {
 	*Index
-	document int32
-	part     int
-	scratch  []string
+	// held has a term and its weight for each posting, and ends the end of each document's.
+	held    []term
+	weights []uint8
+	ends    []int32
+	// counts has each term's number of postings, and lastAt one more than its last place in held.
+	counts, lastAt []int32
+	// productStart and productEnd bound the terms of the current product's own document in held.
+	productStart, productEnd int32
 }
 
-func (b *builder) add(text string, weight float32) {
-	b.part++
-	for chunk := range strings.FieldsSeq(fold(text)) {
-		b.scratch = appendWords(b.scratch[:0], chunk)
-		if len(b.scratch) > 1 { // "RS-485" is also found as "RS485"
-			b.scratch = append(b.scratch, strings.Join(b.scratch, ""))
-		}
-		for _, word := range b.scratch {
-			b.post(b.term(word), weight)
-		}
+func (b *builder) addDocument(d Document) {
+	if !d.IsVariant {
+		b.first = append(b.first, int32(len(b.product)))
+		b.productStart, b.productEnd = int32(len(b.held)), int32(len(b.held))
+	}
+	b.product, b.names = append(b.product, int32(len(b.first)-1)), append(b.names, d.Name)
+	b.add(d.Name, inName(strings.Count(d.Name, " ")+1))
+	b.add(d.Category, inCategory)
+	for _, spec := range d.Specs {
+		b.add(spec, inSpecs)
+	}
+	b.add(d.Description, inDescription)
+	b.ends = append(b.ends, int32(len(b.held)))
+	if !d.IsVariant {
+		b.productEnd = int32(len(b.held))
 	}
 }
 
-func (b *builder) term(word string) *term {
-	t := b.words[word]
-	if t == nil {
-		word = strings.Clone(word) // so that it does not keep its whole text alive
-		root := stem(word)
-		t = b.stems[root]
-		if t == nil {
-			t = &term{}
-			b.stems[root] = t
+func (b *builder) add(text string, weight int) {
+	var earlier, before token
+	for t := range tokens(fold(text)) {
+		b.post(t.key(), weight)
+		for part := range t.parts {
+			b.post(part, weight)
 		}
-		b.words[word] = t
+		// "wi-fi" is also found as "wifi", "RS 485" as "RS485", and "KX TG820 B" as "KXTG820B".
+		isSuffix := before.kind != word && isAffix(t, maxSuffixLength)
+		if isSuffix || isAffix(before, maxPrefixLength) && t.kind != word || t.attached && t.kind == word && t.text[0] < utf8.RuneSelf {
+			b.post(Squash(before.text+t.text), weight)
+		}
+		if isSuffix && isAffix(earlier, maxPrefixLength) {
+			b.post(Squash(earlier.text+before.text+t.text), weight)
+		}
+		earlier, before = before, t
+	}
+}
+
+// The lengths of the words that may start and end a model number.
+const maxPrefixLength, maxSuffixLength = 4, 2
+
+// isAffix reports whether a token is a word that is short enough to be part of the model number beside it.
+func isAffix(t token, maxLength int) bool {
+	return t.kind == word && t.text != "" && len(t.text) <= maxLength && !isFiller(t.text)
+}
+
+func (b *builder) post(key string, weight int) {
+	t, start := b.term(key), int32(0)
+	if len(b.ends) > 0 {
+		start = b.ends[len(b.ends)-1]
+	}
+	switch at := b.lastAt[t] - 1; {
+	case at >= start && weight == inCategory && b.weights[at] > inCategory && b.weights[at] <= uint8(inName(0)):
+		// A tent among Tents comes before a tent peg.
+		b.weights[at] += inCategory
+	case at >= start:
+		b.weights[at] = max(b.weights[at], uint8(weight))
+	case at >= b.productStart && at < b.productEnd: // a variant holds only what its product does not
+	default:
+		b.held, b.weights = append(b.held, t), append(b.weights, uint8(weight))
+		b.counts[t]++
+		b.lastAt[t] = int32(len(b.held))
+	}
+}
+
+func (b *builder) term(key string) term {
+	t := b.terms[key]
+	if t != 0 {
+		return t
+	}
+	key = strings.Clone(key) // so that it does not keep its whole text alive
+	root := ""
+	if !hasDigit(key) {
+		root = stem(key)
+		t = b.stems[root]
+	}
+	if t == 0 {
+		t = term(len(b.counts))
+		b.counts, b.lastAt = append(b.counts, 0), append(b.lastAt, 0)
+	}
+	b.terms[key] = t
+	if root != "" {
+		b.stems[root] = t
 	}
 	return t
 }
 
-func (b *builder) post(t *term, weight float32) {
-	switch last := len(t.postings) - 1; {
-	case last < 0 || t.postings[last].document != b.document:
-		t.postings = append(t.postings, posting{b.document, weight})
-	case t.lastPart != b.part && weight == inCategory: // a tent among Tents comes before a tent peg
-		t.postings[last].weight += weight
+func (b *builder) invert() {
+	b.starts = make([]int32, len(b.counts)+1)
+	for t, count := range b.counts {
+		b.starts[t+1] = b.starts[t] + count
 	}
-	t.lastPart = b.part
+	b.postings = make([]posting, len(b.held))
+	next, at := slices.Clone(b.starts), int32(0)
+	for document, end := range b.ends {
+		for ; at < end; at++ {
+			b.postings[next[b.held[at]]] = posting(document)<<8 | posting(b.weights[at])
+			next[b.held[at]]++
+		}
+	}
 }
 
-// rarity is the inverse document frequency of what n documents hold.
+func (x *Index) postingsOf(t term) []posting { return x.postings[x.starts[t]:x.starts[t+1]] }
+
+// known returns the term of a key or, for a word, of any of its forms.
+func (x *Index) known(key string) term {
+	if t := x.terms[key]; t != 0 || hasDigit(key) {
+		return t
+	}
+	return x.stems[stem(key)]
+}
+
+// rarity is the inverse document frequency of what n documents hold. It is steeper than BM25's,
+// since one rare word of a title says more than several common ones.
 func (x *Index) rarity(n int) float32 {
-	return float32(math.Log(1 + float64(x.size)/float64(max(n, 1))))
+	return float32(math.Pow(math.Log(1+float64(len(x.product))/(float64(n)+0.5)), 1.6))
 }

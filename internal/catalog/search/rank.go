@@ -2,49 +2,93 @@ package search
 
 import (
 	"math/bits"
+	"slices"
 	"strings"
 	"unicode"
 )
 
 const (
-	// maxNeeds is the number of bits in mark.met. Words past it are not read.
-	maxNeeds = 32
 	// minPartLength is the length from which a text may match the inside of a part number.
 	minPartLength = 4
-	// Each step in how well a part number matches outweighs any words, and so does a whole name.
-	codeStep  = 1 << 14
-	wholeName = codeStep / 2
+	// skuStep is what each step in how well a part number matches adds to a score. It outweighs any words.
+	skuStep = 100
+	// minLongQuery is the number of needs from which a query is more likely a pasted title than a list of demands.
+	minLongQuery = 5
+	// hasModel is what the best match of a model number adds to a score, if it is of minModelLength characters or more.
+	hasModel, minModelLength = 0.8, 7
+	// nearCover is the share of the best product's cover that keeps another in the result, when none has every word.
+	nearCover = 0.8
+	// tiny keeps a divisor above zero.
+	tiny = 1e-6
 )
 
-// Hit is a document that matches. A higher score is a better match.
+// Hit is a product that matches. A higher score is a better match.
 type Hit struct {
-	Document int32
-	Score    float32
+	Product int32
+	// Variant is the place, among the product's, of the one that matches best, or -1 when none stands out.
+	Variant int32
+	Score   float32
+	// met has a bit for each need that it meets.
+	met uint32
 }
 
 // Result is the answer to a query.
 type Result struct {
 	// Hits are in no order.
 	Hits []Hit
-	// Partial says that no document has all the words, and the hits are those that have most.
+	// Partial says that no product has all the words, and the hits are those that come nearest.
 	Partial bool
-	// Unknown lists the words that no document has.
+	// Unknown lists the words that no product has.
 	Unknown []string
+	// Guesses pairs each word that was taken for another with that other.
+	Guesses [][2]string
+	needs   []need
 }
+
+// Missing lists the words of the query that a hit lacks.
+func (r *Result) Missing(h Hit) (words []string) {
+	for i, n := range r.needs {
+		if h.met&(1<<i) == 0 {
+			words = append(words, n.text)
+		}
+	}
+	return words
+}
+
+// Filter reports whether a variant of a product, or for -1 any of it, passes the caller's filters. Products that
+// fail are still hits. They only give up their claim to a closer look.
+type Filter func(product, variant int32) bool
 
 // tally gathers the evidence for one query. It is reused, since it is as large as the index.
 type tally struct {
-	marks   []mark
-	touched []int32
+	marks      []mark
+	touched    []int32
+	candidates []candidate
 }
 
+// mark is the evidence for one document.
 type mark struct {
-	score float32
-	// met has a bit for each need that the document meets.
+	// score weighs each need by where it was found, and cover does not.
+	score, cover float32
+	// met has a bit for each need that it meets.
 	met uint32
-	// code is how well one of its part numbers matches. A partial match counts only after words.
-	code          uint8
-	partial, seen bool
+	// model is the length of the longest model number that it shares with the query, less where they differ.
+	model float32
+	// last is one more than the last need that was scored, so that only the best reading counts.
+	last uint8
+	// sku is how well one of its part numbers matches. One that a plain word only starts counts after words.
+	sku             uint8
+	startsSKU, seen bool
+}
+
+// candidate is a product, with the evidence for it and for its best variant.
+type candidate struct {
+	mark
+	product, variant int32
+	// across has the needs that any of its variants meets.
+	across uint32
+	// isClose says that a closer look put it near the best.
+	isClose bool
 }
 
 func (t *tally) mark(document int32) *mark {
@@ -55,15 +99,17 @@ func (t *tally) mark(document int32) *mark {
 	return m
 }
 
-func (m *mark) meet(need uint32, score float32) {
-	if m.met&need == 0 {
-		m.met |= need
-		m.score += score
+func (m *mark) add(need int, near bool, cover, weight float32) {
+	if !near {
+		m.met |= 1 << need
+	}
+	if m.last != uint8(need+1) {
+		m.last, m.cover, m.score = uint8(need+1), m.cover+cover, m.score+cover*weight
 	}
 }
 
-// Find returns the documents that match a query.
-func (x *Index) Find(query string) Result {
+// Find returns the products that match a query.
+func (x *Index) Find(query string, passes Filter) Result {
 	t := x.tallies.Get().(*tally)
 	defer func() {
 		for _, document := range t.touched {
@@ -72,70 +118,75 @@ func (x *Index) Find(query string) Result {
 		t.touched = t.touched[:0]
 		x.tallies.Put(t)
 	}()
-	var result Result
-	var strict uint32
-	needs := x.parse(query)
-	for i, n := range needs {
-		if !x.tallyNeed(t, n, 1<<i) {
-			result.Unknown = append(result.Unknown, n.word)
+	result := Result{needs: x.parse(query)}
+	var total float32
+	for i := range result.needs {
+		n := &result.needs[i]
+		if !x.tallyNeed(t, n, i) {
+			result.Unknown = append(result.Unknown, n.text)
+		} else if n.guess != "" {
+			result.Guesses = append(result.Guesses, [2]string{n.text, n.guess})
 		}
-		if n.strict {
-			strict |= 1 << i
-		}
+		total += n.rarity
 	}
-	for _, document := range x.names[Squash(query)] {
-		t.mark(document).score += wholeName
-	}
-	x.tallyCode(t, strings.TrimSpace(query))
+	all := uint32(1)<<len(result.needs) - 1
+	x.tallySKU(t, strings.TrimSpace(query), all)
 
-	most, hasCode := (len(needs)+1)/2, false
-	for _, document := range t.touched {
-		m := &t.marks[document]
-		if m.met&strict == strict {
-			most = max(most, bits.OnesCount32(m.met))
+	candidates, hasFull := x.candidates(t, result.needs, passes)
+	var bestCover, bestModel float32
+	for _, c := range candidates {
+		bestCover, bestModel = max(bestCover, c.cover), max(bestModel, c.model)
+	}
+	for i := range candidates {
+		c := &candidates[i]
+		part := c.model / max(bestModel, minModelLength)
+		c.score = c.score/max(total, tiny) + hasModel*part*part
+	}
+	x.rerank(query, result.needs, candidates, passes)
+	result.Hits = make([]Hit, 0, len(candidates))
+	for _, c := range candidates {
+		if c.sku > 0 || c.startsSKU || c.across == all || c.isClose || !hasFull && c.cover >= nearCover*bestCover {
+			if c.across == all && c.met != all { // words that hold for one variant come first
+				c.score -= skuStep / 2
+			}
+			result.Hits = append(result.Hits, Hit{c.product, c.variant, c.score + float32(c.sku)*skuStep, c.met})
 		}
-		hasCode = hasCode || m.code > 0
 	}
-	if hasCode || len(needs) == 0 { // near matches would only bury it
-		most = max(len(needs), 1)
-	}
-	for _, document := range t.touched {
-		if m := &t.marks[document]; m.code > 0 || m.partial || m.met&strict == strict && bits.OnesCount32(m.met) >= most {
-			result.Hits = append(result.Hits, Hit{document, m.score + float32(m.code)*codeStep})
-		}
-	}
-	result.Partial = most < len(needs) && result.Hits != nil
+	result.Partial = !hasFull && len(result.Hits) > 0
 	return result
 }
 
-// tallyNeed marks the documents that meet a need, and reports whether there are any.
-func (x *Index) tallyNeed(t *tally, n need, bit uint32) bool {
-	holders := 0
-	for _, r := range n.readings {
-		holders += len(r.postings)
-	}
-	rarity := x.rarity(holders)
-	if n.code != "" {
-		isNumber := !strings.ContainsFunc(n.code, func(r rune) bool { return !isDigit(r) })
-		x.codes.find(n.code, inside, func(document int32, match uint8) {
-			holders++
+// tallyNeed marks the documents that meet a need or come near it, and reports whether any meets it.
+func (x *Index) tallyNeed(t *tally, n *need, index int) (isMet bool) {
+	isMet = slices.ContainsFunc(n.readings, func(r reading) bool { return !r.near })
+	if n.kind != word && len(n.text) >= minPartLength && !strings.Contains(n.text, " ") {
+		x.skus.find(n.text, inside, func(document int32, match uint8) {
+			isMet = true
 			m := t.mark(document)
-			m.meet(bit, rarity*float32(match))
-			if match >= butForZeros && !isNumber { // as in "datasheet for AB-12", but not in "cable 1000"
-				m.code = max(m.code, atStart)
+			m.add(index, false, n.rarity, float32(match)/asWritten)
+			if match >= butForZeros && n.kind == code { // as in "datasheet for AB-12", but not in "cable 1000"
+				m.sku = max(m.sku, atStart)
 			}
 		})
 	}
 	for _, r := range n.readings {
+		cover := r.trust * n.rarity
+		if r.near {
+			cover = r.trust * min(n.rarity, x.rarity(len(r.postings)))
+		}
 		for _, p := range r.postings {
-			t.mark(p.document).meet(bit, p.weight*r.trust*rarity)
+			m := t.mark(p.document())
+			if r.model > 0 { // a model number names the product wherever it stands
+				m.model, p = max(m.model, r.model), max(p, p&^0xff|inSpecs)
+			}
+			m.add(index, r.near, cover, p.weight())
 		}
 	}
-	return holders > 0
+	return isMet
 }
 
-// tallyCode marks the documents that have the whole query as a part number, or as part of one.
-func (x *Index) tallyCode(t *tally, query string) {
+// tallySKU marks the documents that have the whole query as a part number, or as part of one.
+func (x *Index) tallySKU(t *tally, query string, all uint32) {
 	isProse := !hasDigit(query) && strings.ContainsFunc(query, unicode.IsLower) && !strings.ContainsAny(query, "-_./")
 	var worst uint8 = inside
 	if length := len(Squash(query)); length < 2 {
@@ -143,11 +194,72 @@ func (x *Index) tallyCode(t *tally, query string) {
 	} else if length < minPartLength || isProse {
 		worst = atStart
 	}
-	x.codes.find(query, worst, func(document int32, match uint8) {
-		if m := t.mark(document); isProse && match < butForZeros {
-			m.partial = true // "pro" is a word before it is the start of PRO-100
+	x.skus.find(query, worst, func(document int32, match uint8) {
+		m := t.mark(document)
+		m.met = all
+		if isProse && match < butForZeros {
+			m.startsSKU = true // "pro" is a word before it is the start of PRO-100
 		} else {
-			m.code = max(m.code, match)
+			m.sku = max(m.sku, match)
 		}
 	})
+}
+
+// candidates returns the products worth ranking, and reports whether any has all the words or the part number.
+func (x *Index) candidates(t *tally, needs []need, passes Filter) (found []candidate, hasFull bool) {
+	all := uint32(1)<<len(needs) - 1
+	for _, document := range t.touched { // it grows, but only by products, which need nothing more
+		t.mark(x.first[x.product[document]])
+	}
+	// One word of many may be chance. It is enough only as a code, as the word that names the thing, or as one of two.
+	var telling, enough uint32
+	for i, n := range needs {
+		if n.kind == word || n.kind == code {
+			telling |= 1 << i
+		}
+		if n.guess == "" && (n.kind == code || n.kind == word && (len(needs) <= 2 || n.isKey && len(needs) <= maxShortQuery || i == len(needs)-1)) {
+			enough |= 1 << i
+		}
+	}
+	found, hasSKU := t.candidates[:0], false
+	for _, document := range t.touched {
+		c := candidate{mark: t.marks[document], product: x.product[document], variant: -1}
+		if x.first[c.product] != document {
+			continue
+		}
+		x.includeVariants(t, &c, passes)
+		isFull := c.sku > 0 || c.across == all && all != 0
+		hasFull, hasSKU = hasFull || isFull, hasSKU || c.sku > 0
+		resembles := c.met&enough != 0 || c.met&telling != 0 && bits.OnesCount32(c.met) > 1
+		if isFull || c.startsSKU || resembles && (!hasFull || len(needs) >= minLongQuery) {
+			found = append(found, c)
+		}
+	}
+	t.candidates = found
+	if !hasFull || len(needs) >= minLongQuery && !hasSKU {
+		return found, hasFull
+	}
+	kept := found[:0]
+	for _, c := range found {
+		if c.sku > 0 || c.startsSKU || c.across == all {
+			kept = append(kept, c)
+		}
+	}
+	return kept, true
+}
+
+// includeVariants adds to a product's evidence that of the variant which meets most.
+func (x *Index) includeVariants(t *tally, c *candidate, passes Filter) {
+	own, first := c.mark, x.first[c.product]
+	c.across = own.met
+	for document := first + 1; int(document) < len(x.product) && x.product[document] == c.product; document++ {
+		m := t.marks[document]
+		c.across, c.sku, c.startsSKU = c.across|m.met, max(c.sku, m.sku), c.startsSKU || m.startsSKU
+		c.model = max(c.model, m.model)
+		gain := bits.OnesCount32(own.met|m.met) - bits.OnesCount32(c.met)
+		score := own.score + m.score + float32(m.sku)/skuStep
+		if m.seen && (gain > 0 || gain == 0 && score > c.score) && passes(c.product, document-first-1) {
+			c.met, c.score, c.cover, c.variant = own.met|m.met, score, own.cover+m.cover, document-first-1
+		}
+	}
 }

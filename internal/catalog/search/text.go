@@ -10,7 +10,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 )
 
-// fold removes what a buyer does not type: capitals, accents and apostrophes.
+// fold removes what a buyer does not type: capitals, accents and apostrophes. All dashes become one.
 func fold(text string) string {
 	if strings.ContainsFunc(text, func(r rune) bool { return r >= utf8.RuneSelf }) {
 		text = strings.ReplaceAll(norm.NFKD.String(strings.ReplaceAll(text, "™", " ")), "ß", "ss")
@@ -18,6 +18,14 @@ func fold(text string) string {
 	return strings.Map(func(r rune) rune {
 		if r == '\'' || r == '’' || r >= '\u0300' && r <= '\u036f' {
 			return -1
+		}
+		switch {
+		case r >= '‐' && r <= '―' || r == '−':
+			return '-'
+		case r == '”':
+			return '"'
+		case r == '×':
+			return 'x'
 		}
 		return unicode.ToLower(r)
 	}, text)
@@ -48,47 +56,22 @@ func withoutZeros(code string) string {
 	return Squash(string(kept))
 }
 
-// appendWords splits folded text at punctuation, and between a number and its unit. "m12" and "1.5"
-// stay whole. In scripts that are written without spaces, each character is a word.
-func appendWords(words []string, text string) []string {
-	start, onlyNumber := -1, false
-	end := func(at int) {
-		if start >= 0 {
-			words = append(words, text[start:at])
-		}
-		start = -1
-	}
-	for i, r := range text {
-		switch {
-		case r > unicode.MaxLatin1 && unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Thai):
-			end(i)
-			words = append(words, string(r))
-		case isLetter(r) || isDigit(r):
-			if onlyNumber && !isDigit(r) {
-				end(i)
-			}
-			if start < 0 {
-				start, onlyNumber = i, isDigit(r)
-			}
-		case r == '.' && onlyNumber && i+1 < len(text) && isDigit(rune(text[i+1])):
-		default:
-			end(i)
-		}
-	}
-	end(len(text))
-	return words
-}
-
 func stem(word string) string {
-	if hasDigit(word) {
-		return word
-	}
 	env := snowballstem.NewEnv(word)
 	english.Stem(env)
 	return env.Current()
 }
 
-func isLetter(r rune) bool { return unicode.IsLetter(r) || r > unicode.MaxLatin1 && unicode.IsMark(r) }
+func isLetter(r rune) bool {
+	return r >= 'a' && r <= 'z' || r >= utf8.RuneSelf && (unicode.IsLetter(r) || unicode.IsMark(r))
+}
+
+// isUnspaced reports whether a letter is of a script that is written without spaces. Each is then a word.
+func isUnspaced(r rune) bool {
+	return r >= '\u0e00' && unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Thai)
+}
+
+func hasLetter(text string) bool { return strings.ContainsFunc(text, isLetter) }
 
 func isDigit(r rune) bool { return r >= '0' && r <= '9' }
 
@@ -98,7 +81,7 @@ func hasDigit(text string) bool { return strings.ContainsFunc(text, isDigit) }
 func isFiller(word string) bool {
 	switch word {
 	case "a", "an", "and", "any", "are", "do", "for", "from", "have", "i", "in", "is", "me", "my", "need",
-		"of", "on", "or", "some", "that", "the", "to", "want", "what", "which", "with", "you":
+		"of", "on", "or", "some", "that", "the", "to", "want", "what", "which", "with", "you", "by", "x":
 		return true
 	}
 	return false
