@@ -100,6 +100,11 @@ func printRole(role project.RoleReport, hasMetrics bool) {
 	line("needs", role.Needs...)
 	line("all rows", whole...)
 	line("some rows", filtered...)
+	for _, table := range role.Tables {
+		if condition := role.WrittenCondition(table.Name); condition != "" {
+			line("", table.Name.Table+" where "+condition)
+		}
+	}
 	if unchecked != nil {
 		line("note", "the row condition on "+strings.Join(unchecked, ", ")+" reads what the role cannot, so it is left to the database alone")
 	}
@@ -109,5 +114,9 @@ func printRole(role project.RoleReport, hasMetrics bool) {
 		line("groups", fmt.Sprintf("of at least %d", role.MinimumGroupSize))
 	}
 	line("catalog", role.Products)
+	if role.Personal != nil {
+		line("warning", "can read what looks like personal data: "+strings.Join(role.Personal, ", ")+
+			"; unless it should, use columns, deny or mask")
+	}
 	fmt.Println()
 }

@@ -41,6 +41,8 @@ type Grant struct {
 	Catalog          []string
 	GuardedSQL       bool
 	MinimumGroupSize int
+	// LimitsMetrics is true for a role that lists the only metrics that it may use. See AllowsMetric.
+	LimitsMetrics bool
 	// Key is the same for two grants only when their role, attributes and rules all are.
 	Key string
 	// Rules are those under which the grant was made.
@@ -72,7 +74,7 @@ func (r *Rules) grant(p Principal) (*Grant, error) {
 	}
 	g := &Grant{
 		Role: name, Catalog: role.catalog, GuardedSQL: role.guardedSQL, MinimumGroupSize: role.minimumGroupSize,
-		Rules: r, role: role, tables: role.tables,
+		LimitsMetrics: role.metrics != nil, Rules: r, role: role, tables: role.tables,
 	}
 	if role.filter != nil {
 		if err := g.takeAttributes(p); err != nil {
@@ -125,6 +127,9 @@ func (g *Grant) Terms() string {
 		for _, r := range rules {
 			terms = append(terms, fmt.Sprintf("%d %q %q %s", i, r.table, slices.Sorted(slices.Values(r.columns)), r.condition))
 		}
+	}
+	for _, r := range g.role.columns {
+		terms = append(terms, fmt.Sprintf("only %q %q", r.table, slices.Sorted(slices.Values(r.columns))))
 	}
 	// A server's rules that repeat such a condition whole for each value are wrong, and must not pass.
 	for name, values := range g.Attributes {

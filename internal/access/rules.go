@@ -36,11 +36,14 @@ type Rules struct {
 }
 
 type role struct {
-	description      string
-	tables           []rule
-	inherited        bool
-	filter           *rowFilter
-	deny, mask       []rule
+	description string
+	tables      []rule
+	inherited   bool
+	filter      *rowFilter
+	deny, mask  []rule
+	// columns and metrics are allow-lists. Each is nil if the role has none.
+	columns          []rule
+	metrics          *metricList
 	minimumGroupSize int
 	guardedSQL       bool
 	catalog          []string
@@ -77,6 +80,8 @@ type roleEntry struct {
 	RowFilter        *string             `toml:"row_filter"`
 	Deny             map[string][]string `toml:"deny"`
 	Mask             map[string][]string `toml:"mask"`
+	Columns          map[string][]string `toml:"columns"`
+	Metrics          *[]string           `toml:"metrics"`
 	MinimumGroupSize int                 `toml:"minimum_group_size"`
 	GuardedSQL       *bool               `toml:"guarded_sql"`
 	Catalog          *[]string           `toml:"catalog"`
@@ -253,6 +258,7 @@ func (l *loader) readRole(name string, entry roleEntry, shared []rule) *role {
 			l.problems.Addf(at("tables"), "role %s has deny or mask, so %s would open tomorrow's view of the same columns; list the role's tables by name", name, t.table)
 		}
 	}
+	l.readAllowLists(name, entry, r)
 	if r.minimumGroupSize < 0 {
 		l.problems.Addf(at("minimum_group_size"), "minimum_group_size is negative; give the fewest people that a shown number may rest on")
 	}

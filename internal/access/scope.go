@@ -178,7 +178,7 @@ func (g *Grant) columnsOf(source *schema.Table) *Table {
 		}
 		mask := ""
 		switch {
-		case slices.ContainsFunc(g.role.deny, names):
+		case slices.ContainsFunc(g.role.deny, names) || !g.role.allowsColumn(source, column.Name):
 			table.Denied = append(table.Denied, column.Name)
 			continue
 		case !slices.ContainsFunc(g.role.mask, names):

@@ -26,6 +26,8 @@ type RoleReport struct {
 	metrics.Sight
 	// Products says what the role sees of the catalog.
 	Products string
+	// Personal lists the columns that it reads and that look like personal data.
+	Personal []string
 }
 
 // Check validates everything against the data, and reports every problem together.
@@ -47,6 +49,9 @@ func (p *Project) Check(ctx context.Context) (*Report, error) {
 		report.Metrics, seen, err = current.metrics.Check(ctx, rules, grants)
 		problems.Add(problem.Place{}, err)
 		copy(sights, seen)
+		if err == nil {
+			problems.Add(problem.Place{}, rules.CheckMetrics(report.Metrics))
+		}
 		if err == nil && current.warehouse.Traits().FullScopes {
 			problems.Add(problem.Place{}, p.checkLogins(ctx))
 		}
@@ -65,6 +70,9 @@ func (p *Project) Check(ctx context.Context) (*Report, error) {
 			problems.Add(problem.Place{}, err)
 		}
 		report.Roles = append(report.Roles, role)
+	}
+	if len(problems) == 0 && current.metrics != nil {
+		problems.Add(problem.Place{}, p.findPersonalData(ctx, rules, report.Roles))
 	}
 	return report, problems.Err()
 }

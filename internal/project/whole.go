@@ -4,7 +4,9 @@ import (
 	"context"
 	"strings"
 
+	"cairn/internal/access"
 	"cairn/internal/schema"
+	"cairn/internal/sqlgen"
 	"cairn/internal/warehouse"
 )
 
@@ -29,4 +31,15 @@ func (p *Project) Whole(ctx context.Context, sql string) (warehouse.DB, error) {
 		return nil, err
 	}
 	return source.Whole(ctx)
+}
+
+// Version returns the warehouse as it is now, and the dialect of its databases. It has the tables that the model and
+// the rules need and, with granted, every table that a role may read.
+func (p *Project) Version(ctx context.Context, rules *access.Rules, granted bool) (warehouse.Version, *sqlgen.Dialect, error) {
+	current, err := p.withMetrics()
+	if err != nil {
+		return nil, nil, err
+	}
+	version, err := current.metrics.Source(ctx, rules, granted)
+	return version, current.warehouse.Dialect(), err
 }
