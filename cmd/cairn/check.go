@@ -19,7 +19,8 @@ type checkCommand struct {
 
 func (*checkCommand) Help() string {
 	return `It reports every problem with its file, line and fix: expressions that do not run, keys that repeat,
-names that are ambiguous, and rules that name what the data lacks.`
+names that are ambiguous, and rules that name what the data lacks. Where a server is copied, it renews
+the copy, and compares row counts and a few sums with the server's.`
 }
 
 func (*checkCommand) Run(ctx context.Context, g *Globals) error {
@@ -36,6 +37,13 @@ func (*checkCommand) Run(ctx context.Context, g *Globals) error {
 	}
 	if len(report.Metrics) > 0 {
 		printMatrix(report)
+	}
+	for _, table := range report.Compared {
+		fmt.Printf("%s: the copy and the warehouse agree on %d rows, and on the sums of %d columns.\n",
+			plaintext.Line(table.Name.String()), table.Rows, table.Sums)
+	}
+	if len(report.Compared) > 0 {
+		fmt.Println()
 	}
 	if report.Catalog != "" {
 		fmt.Printf("Catalog: %s.\n\n", report.Catalog)

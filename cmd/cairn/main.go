@@ -49,6 +49,7 @@ type commands struct {
 	Call    callCommand    `cmd:"" help:"Call a tool as a host would."`
 	Ask     askCommand     `cmd:"" help:"Put a question to a language model that uses the tools."`
 	Eval    evalCommand    `cmd:"" help:"Score a model, or the verified requests, on golden questions."`
+	Refresh refreshCommand `cmd:"" help:"Copy the warehouse now, with progress. Running servers use the new copy."`
 	Grants  grantsCommand  `cmd:"" help:"Print what makes PostgreSQL or Trino enforce roles.toml."`
 	Audit   auditCommand   `cmd:"" help:"Summarise the audit log, and flag what looks wrong."`
 	Key     keyCommand     `cmd:"" help:"Make, list and revoke API keys for HTTP."`

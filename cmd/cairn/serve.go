@@ -54,6 +54,7 @@ func (c *serveCommand) Run(ctx context.Context, g *Globals) error {
 	}
 	defer stopTraces()
 	if metrics != nil {
+		metrics.WatchCopy(p.CopiedAt)
 		if err := c.servePrometheus(ctx, metrics, log); err != nil {
 			return err
 		}

@@ -15,7 +15,7 @@ import (
 
 // open opens the project for a command that a person is watching.
 func (g *Globals) open(o project.Options) (*project.Project, error) {
-	o.Log = slog.New(plainLog{})
+	o.Log, o.ShortLived = slog.New(plainLog{}), true
 	return project.Open(g.Project, o)
 }
 

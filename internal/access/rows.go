@@ -46,6 +46,7 @@ func (g *Grant) filterRows(table *Table, scope *Scope, schema *schema.Schema) er
 		return err
 	}
 	table.Condition, table.Pinned = reading.Relocate(sqlgen.Standard.Table).Conjunct(), g.pins(condition, source)
+	table.Bound, table.Clock = reading, condition.Clock()
 	if scope.Shows(written) && !slices.ContainsFunc(written.Tables, g.mayMissRows) {
 		table.Recheck, table.Parent = reading, g.parent(written)
 	}

@@ -29,10 +29,8 @@ type Rules struct {
 	filters map[string]*rowFilter
 	// named holds every table that a rule names, to be checked against the warehouse.
 	named []rule
-	// inConditions lists the tables that row conditions are on, or read.
-	inConditions []schema.Name
-	mask         string
-	key          string
+	mask  string
+	key   string
 }
 
 type role struct {
@@ -105,9 +103,6 @@ func Load(path string) (*Rules, error) {
 	l.readMask(written.Mask)
 	for _, name := range slices.Sorted(maps.Keys(written.RowFilters)) {
 		l.filters[name] = l.readFilter(name, written.RowFilters[name])
-		for _, c := range l.filters[name].conditions {
-			l.inConditions = append(append(l.inConditions, c.table), c.condition.Tables()...)
-		}
 	}
 	shared := l.readTables(written.Tables, "tables")
 	for _, name := range slices.Sorted(maps.Keys(written.Roles)) {
@@ -309,16 +304,6 @@ func (r *Rules) Describe(name string) (description string, attributes []string) 
 		attributes = r.roles[name].filter.attributes
 	}
 	return r.roles[name].description, attributes
-}
-
-// InUse lists the tables whose columns the rules depend on and, with granted, all that any role may read.
-func (r *Rules) InUse(granted bool) (tables []schema.Name) {
-	for _, named := range r.named {
-		if granted || named.columns != nil {
-			tables = append(tables, named.table)
-		}
-	}
-	return append(tables, r.inConditions...)
 }
 
 // digest is a short, stable name for a value. Database servers hold digests of terms, so its bytes must not change.

@@ -3,6 +3,7 @@ package access
 import (
 	"cmp"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -31,9 +32,14 @@ type Table struct {
 	// Columns leaves out the denied ones.
 	Columns []Column
 	Denied  []string `json:"-"`
+	// Computed lists the copy's computed columns that read only what the scope shows in full.
+	Computed []schema.Computed
 	// Condition is SQL over the unfiltered warehouse, for a query FROM this table with no alias.
 	// Attributes are already in it as literals. It is empty when the table is read whole.
 	Condition string
+	// Bound is what Condition reads, and Clock whether that includes the date or the time.
+	Bound *sqltext.Reading `json:"-"`
+	Clock schema.Clock     `json:"-"`
 	// At is where the condition was written.
 	At problem.Place `json:"-"`
 	// Recheck is the condition, when it gives the same rows on the scope's own tables. Otherwise it
@@ -101,6 +107,43 @@ func (s *Scope) Shows(reading *sqltext.Reading) bool {
 	return !slices.ContainsFunc(reading.Tables, func(use sqltext.TableUse) bool { return s.Table(use.Table.Name) == nil })
 }
 
+// showsAllOf reports whether the scope shows all that the warehouse read to compute an expression. A subquery
+// there saw every row, so its tables must be unfiltered.
+func (s *Scope) showsAllOf(sql string, home *schema.Table, tables *schema.Schema) bool {
+	if s.Whole {
+		return true
+	}
+	expr, err := sqltext.Scan(sql)
+	if err != nil {
+		return false
+	}
+	reading, err := expr.Read(home, sqltext.In(tables))
+	if err != nil || !s.Shows(reading) ||
+		slices.ContainsFunc(reading.Tables, func(use sqltext.TableUse) bool { return s.Table(use.Table.Name).Condition != "" }) {
+		return false
+	}
+	// Other warehouses quote, escape and comment in ways of their own, which could hide a name from the scan.
+	// In such text, a hidden column's name counts wherever it stands.
+	if !strings.ContainsAny(sql, "`\\#\"") && !slices.ContainsFunc([]string{"//", "/*", "--", "'''"}, func(mark string) bool {
+		return strings.Contains(sql, mark)
+	}) {
+		return true
+	}
+	for _, use := range append(reading.Tables, sqltext.TableUse{Table: home}) {
+		for _, column := range use.Table.Columns {
+			if shown, ok := s.Table(use.Table.Name).Column(column.Name); (!ok || shown.Mask != "") && mentions(sql, column.Name) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// mentions reports whether a name stands in some text, other than as a part of a longer word.
+func mentions(text, name string) bool {
+	return regexp.MustCompile(`(?i)(^|[^\pL_])` + regexp.QuoteMeta(name) + `($|[^\pL\d_])`).MatchString(text)
+}
+
 // Check finds the rules that name a table or column that the warehouse lacks.
 func (r *Rules) Check(schema *schema.Schema) error {
 	var problems problem.List
@@ -156,6 +199,14 @@ func (g *Grant) Scope(tables *schema.Schema) (*Scope, error) {
 	for _, table := range scope.Tables {
 		if err := g.filterRows(table, scope, tables); err != nil {
 			return nil, err
+		}
+	}
+	for _, table := range scope.Tables {
+		source := tables.Find(table.Name)[0]
+		for _, computed := range source.Computed {
+			if computed.Problem == "" && scope.showsAllOf(computed.Expr, source, tables) {
+				table.Computed = append(table.Computed, computed)
+			}
 		}
 	}
 	scope.Key = digest(scope.Tables)

@@ -10,7 +10,7 @@ import (
 
 	"cairn/internal/problem"
 	"cairn/internal/sqlgen"
-	"cairn/internal/warehouse/duckdb"
+	"cairn/internal/warehouse/local"
 )
 
 func TestValuesAreKeptAsWritten(t *testing.T) {
@@ -73,7 +73,7 @@ description = ""`)
 }
 
 func TestOtherFormats(t *testing.T) {
-	db, err := duckdb.Memory()
+	db, err := local.Memory()
 	must(t, err)
 	defer db.Close()
 	parquet := filepath.Join(t.TempDir(), "p.parquet")

@@ -14,7 +14,7 @@ import (
 
 	"cairn/internal/problem"
 	"cairn/internal/sqlgen"
-	"cairn/internal/warehouse/duckdb"
+	"cairn/internal/warehouse/local"
 )
 
 // The scale of a shop, in orders.
@@ -103,7 +103,7 @@ func generate(ctx context.Context, dir string, o Options) error {
 	if err := os.MkdirAll(tables, 0o777); err != nil {
 		return err
 	}
-	db, err := duckdb.Memory()
+	db, err := local.Memory()
 	if err != nil {
 		return err
 	}

@@ -10,7 +10,7 @@ import (
 
 	"cairn/internal/metrics/dbt"
 	"cairn/internal/problem"
-	"cairn/internal/warehouse/duckdb"
+	"cairn/internal/warehouse/local"
 )
 
 func write(t testing.TB, o Options) string {
@@ -24,7 +24,7 @@ func write(t testing.TB, o Options) string {
 
 // reader answers single-value queries over a shop's files.
 func reader(t *testing.T, dir string) func(string) string {
-	db, err := duckdb.Memory()
+	db, err := local.Memory()
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -36,7 +36,7 @@ func (s *Service) Check(ctx context.Context, rules *access.Rules, grants []*acce
 	if err != nil {
 		return nil, nil, err
 	}
-	source, err := s.source(ctx, m, rules, false)
+	source, err := s.warehouse.Current(ctx, s.usage(m, rules))
 	if err != nil {
 		return nil, nil, err
 	}

@@ -47,7 +47,14 @@ type Service struct {
 type loaded struct {
 	*model.Graph
 	serial int64
-	tables []schema.Name
+	// usage is what the model reads, and withRules what it and the latest rules read together.
+	usage     schema.Usage
+	withRules atomic.Pointer[ruledUsage]
+}
+
+type ruledUsage struct {
+	rules *access.Rules
+	usage *schema.Usage
 }
 
 // Open reads the project's model. It does not touch the warehouse yet.
@@ -66,7 +73,11 @@ func Open(c *config.Config, w warehouse.Store, log *slog.Logger) (*Service, erro
 			return nil, err
 		}
 		graph := model.NewGraph(m)
-		return &loaded{graph, s.serials.Add(1), graph.InUse()}, nil
+		usage := graph.Usage()
+		for _, column := range c.Warehouse.LoadedAtColumns() {
+			usage.SQL = append(usage.SQL, schema.SQL{Text: column})
+		}
+		return &loaded{Graph: graph, serial: s.serials.Add(1), usage: usage}, nil
 	}
 	_, err := s.model.Get()
 	return s, err
@@ -80,17 +91,20 @@ type view struct {
 	serial        int64
 }
 
-// Source returns the warehouse as it is now, with the tables in use that the model and the rules need,
-// or with every granted one too.
-func (s *Service) Source(ctx context.Context, rules *access.Rules, granted bool) (warehouse.Version, error) {
-	m, _ := s.model.Get()
-	return s.source(ctx, m, rules, granted)
+// Usage returns what the model and the rules read of the warehouse.
+func (s *Service) Usage(rules *access.Rules) (*schema.Usage, error) {
+	m, err := s.model.Get()
+	return s.usage(m, rules), err
 }
 
-func (s *Service) source(ctx context.Context, m *loaded, rules *access.Rules, granted bool) (warehouse.Version, error) {
-	// A server's login is checked against all that it is granted, whatever the model reads.
-	granted = granted || s.config.Metrics.SQL || s.warehouse.Traits().FullScopes
-	return s.warehouse.Current(ctx, schema.UseAll(slices.Concat(m.tables, rules.InUse(granted))...))
+func (s *Service) usage(m *loaded, rules *access.Rules) *schema.Usage {
+	known := m.withRules.Load()
+	if known == nil || known.rules != rules {
+		// A server's login is checked against all that it is granted, whatever the model reads.
+		known = &ruledUsage{rules, rules.Usage(m.usage, s.config.Metrics.SQL || s.warehouse.Traits().FullScopes)}
+		m.withRules.Store(known)
+	}
+	return known.usage
 }
 
 // begin opens the role's view and database, for a call that may bring templated SQL of its own.
@@ -101,7 +115,7 @@ func (s *Service) begin(ctx context.Context, grant *access.Grant, where ...strin
 	if err != nil {
 		return nil, err
 	}
-	source, err := s.source(ctx, m, grant.Rules, false)
+	source, err := s.warehouse.Current(ctx, s.usage(m, grant.Rules))
 	if err != nil {
 		return nil, s.unavailable(err)
 	}

@@ -7,6 +7,7 @@ import (
 	"cairn/internal/auth"
 	"cairn/internal/metrics"
 	"cairn/internal/problem"
+	"cairn/internal/warehouse"
 )
 
 // Report is what cairn check shows of a project.
@@ -15,6 +16,8 @@ type Report struct {
 	// Catalog says how the product file was read.
 	Catalog string
 	Roles   []RoleReport
+	// Compared lists the tables of a server whose copies were found to agree with it.
+	Compared []warehouse.TableReport
 }
 
 // RoleReport is what one role sees.
@@ -32,18 +35,22 @@ type RoleReport struct {
 
 // Check validates everything against the data, and reports every problem together.
 func (p *Project) Check(ctx context.Context) (*Report, error) {
-	current, err := p.current.Get()
-	if err != nil {
-		return nil, err
+	s := p.Acquire()
+	defer s.Release()
+	if s.err != nil {
+		return nil, s.err
 	}
-	rules, err := current.rules.Get()
-	if err != nil {
-		return nil, err
-	}
+	current, rules := s.parts, s.rules
 	report, grants := &Report{}, rules.Samples()
 	var problems problem.List
 	problems.Add(problem.Place{}, auth.Check(current.config, rules))
 	sights := make([]metrics.Sight, len(grants))
+	var err error
+	if s.copiesServer() {
+		if report.Compared, err = s.refresh(ctx, warehouse.RefreshOptions{Compare: true}); err != nil {
+			return nil, err
+		}
+	}
 	if current.metrics != nil {
 		var seen []metrics.Sight
 		report.Metrics, seen, err = current.metrics.Check(ctx, rules, grants)
@@ -52,8 +59,8 @@ func (p *Project) Check(ctx context.Context) (*Report, error) {
 		if err == nil {
 			problems.Add(problem.Place{}, rules.CheckMetrics(report.Metrics))
 		}
-		if err == nil && current.warehouse.Traits().FullScopes {
-			problems.Add(problem.Place{}, p.checkLogins(ctx))
+		if err == nil && current.store.Traits().FullScopes {
+			problems.Add(problem.Place{}, s.checkLogins(ctx))
 		}
 	}
 	products, err := current.catalog.Get()

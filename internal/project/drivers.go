@@ -11,6 +11,8 @@ import (
 	"cairn/internal/problem"
 	"cairn/internal/warehouse"
 	"cairn/internal/warehouse/duckdb"
+	"cairn/internal/warehouse/files"
+	"cairn/internal/warehouse/local"
 	"cairn/internal/warehouse/postgres"
 	"cairn/internal/warehouse/trino"
 )
@@ -18,7 +20,7 @@ import (
 // driver is one value of engine under [warehouse]. Its functions do no I/O.
 type driver struct {
 	// source returns what the local store copies.
-	source func(*config.Config, *slog.Logger) warehouse.Version
+	source func(*config.Config, *slog.Logger) warehouse.Source
 	// live returns a store that runs each role's queries on the server. It is nil for an engine that is always copied.
 	live func(*config.Config, *slog.Logger) warehouse.Store
 
@@ -29,7 +31,12 @@ type driver struct {
 }
 
 var drivers = map[string]driver{
-	"duckdb": {},
+	"duckdb": {source: func(c *config.Config, _ *slog.Logger) warehouse.Source {
+		if c.Warehouse.Files != "" {
+			return files.New(c)
+		}
+		return duckdb.New(c)
+	}},
 	"postgres": {
 		live:    func(c *config.Config, log *slog.Logger) warehouse.Store { return postgres.New(c, log) },
 		schemes: []string{"postgres", "postgresql"},
@@ -55,7 +62,7 @@ func OpenStore(c *config.Config, stateDir string, log *slog.Logger) (warehouse.S
 	case d.source == nil && d.live != nil:
 		return nil, c.File.At("warehouse", "copy").Errorf("the %s engine cannot be copied; remove copy", c.Warehouse.Engine)
 	}
-	return duckdb.New(c, stateDir, log), nil
+	return local.New(d.source(c, log), c, stateDir, log), nil
 }
 
 // EngineOf returns the engine whose url has this scheme, or "".

@@ -12,15 +12,16 @@ import (
 
 // Grants writes what makes a database server enforce roles.toml.
 func (p *Project) Grants(ctx context.Context) (string, error) {
-	current, err := p.withMetrics()
-	if err != nil {
+	s := p.Acquire()
+	defer s.Release()
+	if err := s.needMetrics(); err != nil {
 		return "", err
 	}
-	if !current.warehouse.Traits().FullScopes {
+	if !s.parts.store.Traits().FullScopes {
 		return "", p.Config.File.At("warehouse").Errorf("the project needs no grants, as each role reads a local copy of its own; " +
 			"this command is for postgres and trino without copy")
 	}
-	source, scopes, err := p.knownScopes(ctx)
+	source, scopes, err := s.knownScopes(ctx)
 	if err != nil {
 		return "", err
 	}
@@ -28,8 +29,8 @@ func (p *Project) Grants(ctx context.Context) (string, error) {
 }
 
 // checkLogins verifies the login of every known grant on a database server.
-func (p *Project) checkLogins(ctx context.Context) error {
-	source, scopes, err := p.knownScopes(ctx)
+func (s *State) checkLogins(ctx context.Context) error {
+	source, scopes, err := s.knownScopes(ctx)
 	var problems problem.List
 	problems.Add(problem.Place{}, err)
 	for _, scope := range scopes {
@@ -43,16 +44,9 @@ func (p *Project) checkLogins(ctx context.Context) error {
 }
 
 // knownScopes lists the grants that roles.toml gives in full: each role with no attributes, and each person.
-func (p *Project) knownScopes(ctx context.Context) (warehouse.Version, []*access.Scope, error) {
-	current, err := p.withMetrics()
-	if err != nil {
-		return nil, nil, err
-	}
-	rules, err := current.rules.Get()
-	if err != nil {
-		return nil, nil, err
-	}
-	source, err := current.metrics.Source(ctx, rules, true)
+func (s *State) knownScopes(ctx context.Context) (warehouse.Version, []*access.Scope, error) {
+	rules := s.rules
+	source, err := s.Version(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -64,7 +58,7 @@ func (p *Project) knownScopes(ctx context.Context) (warehouse.Version, []*access
 		if _, needs := rules.Describe(role); len(needs) == 0 {
 			principals = append(principals, access.Principal{Role: role})
 		} else if !slices.ContainsFunc(principals, func(person access.Principal) bool { return person.Role == role }) {
-			p.Log.Warn("the role "+role+" has no login, as nobody under [people] in "+access.FileName+" has it", "needs", needs)
+			s.project.Log.Warn("the role "+role+" has no login, as nobody under [people] in "+access.FileName+" has it", "needs", needs)
 		}
 	}
 	var scopes []*access.Scope

@@ -30,7 +30,7 @@ func (p *Project) Handler(olderProtocol bool) (http.Handler, error) {
 }
 
 func (s *site) current() (http.Handler, error) {
-	e, err := s.project.current.Get()
+	e, err := s.project.settings.Get()
 	if err != nil {
 		return nil, err
 	}

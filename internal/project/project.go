@@ -1,12 +1,17 @@
-// Package project is the one place that wires Cairn's parts together.
+// Package project is the one place that wires Cairn's parts together, and holds the table of drivers.
+//
+// A Project is an open folder. Its parts are what one text of cairn.toml makes: the store, the metrics and
+// the catalog. A State is those parts with one reading of roles.toml; each call takes one, and keeps to it.
 package project
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"io"
 	"log/slog"
+	"os"
 	"path/filepath"
 	"slices"
 	"sync/atomic"
@@ -19,6 +24,7 @@ import (
 	"cairn/internal/problem"
 	"cairn/internal/server"
 	"cairn/internal/tool"
+	"cairn/internal/warehouse"
 	"cairn/internal/watch"
 )
 
@@ -33,6 +39,8 @@ type Options struct {
 	Unlimited bool
 	// NoCatalogTools spares a command that calls none of them the reading of the product file.
 	NoCatalogTools bool
+	// ShortLived is for a command that ends after its calls. They wait longer for a new copy of the warehouse.
+	ShortLived bool
 }
 
 // Project is an open project folder. Edits to its files take effect on the next call.
@@ -44,9 +52,10 @@ type Project struct {
 
 	options Options
 	audit   *audit.Log
-	// current looks at cairn.toml on each Get. latest is the last edition that it gave.
-	current watch.Value[*edition]
-	latest  atomic.Pointer[edition]
+	// settings looks at cairn.toml on each Get. latest is the last that it loaded.
+	settings watch.Value[*parts]
+	latest   atomic.Pointer[parts]
+	closed   atomic.Bool
 }
 
 // Open reads the project in dir. It does not touch the warehouse yet.
@@ -56,22 +65,56 @@ func Open(dir string, o Options) (*Project, error) {
 		return nil, err
 	}
 	p := &Project{Log: cmp.Or(o.Log, slog.Default()), options: o}
-	p.current.Paths = watch.Files(filepath.Join(dir, config.FileName))
-	p.current.Load = func() (*edition, error) { return p.loadEdition(dir) }
-	first, err := p.current.Get()
+	p.settings.Paths = watch.Files(filepath.Join(dir, config.FileName))
+	p.settings.Load = func() (*parts, error) { return p.reload(dir) }
+	first, err := p.settings.Get()
 	if err != nil {
 		return nil, err
 	}
 	p.Config = first.config
-	if err := p.openDoor(first); err != nil {
-		_ = first.close() // it holds nothing yet
+	if err := p.openRegistry(first); err != nil {
+		_ = first.release() // it holds nothing yet
 		return nil, err
 	}
 	return p, nil
 }
 
-// openDoor sets up the audit log and the registry.
-func (p *Project) openDoor(first *edition) error {
+// reload builds the project's parts anew, unless cairn.toml still says the same.
+func (p *Project) reload(dir string) (*parts, error) {
+	text, _ := os.ReadFile(filepath.Join(dir, config.FileName)) // config.Load reports what cannot be read
+	old := p.latest.Load()
+	if old != nil && (bytes.Equal(text, old.text) || p.closed.Load()) {
+		return old, nil
+	}
+	c, err := config.Load(dir)
+	if err != nil {
+		return nil, err
+	}
+	next, err := openParts(c, p.Log)
+	if err != nil {
+		return nil, err
+	}
+	if copier, ok := next.store.(warehouse.Copier); ok && p.options.ShortLived {
+		copier.WaitLonger()
+	}
+	next.text = text
+	p.latest.Store(next)
+	if old != nil {
+		p.Log.Info(config.FileName + " was read anew")
+		p.release(old)
+	}
+	return next, nil
+}
+
+// release ends one use of some parts.
+func (p *Project) release(used *parts) {
+	if err := used.release(); err != nil {
+		p.Log.Warn("cannot close the warehouse", "error", err)
+	}
+}
+
+// openRegistry sets up the audit log and the registry.
+func (p *Project) openRegistry(first *parts) error {
 	stateDir, err := config.StateDir()
 	if err != nil {
 		return err
@@ -90,32 +133,22 @@ func (p *Project) openDoor(first *edition) error {
 		}
 		tools = slices.Concat(tools, open.tools)
 	}
-	var followers []*tool.Tool
-	for _, t := range tools {
-		followers = append(followers, t.Following(p.latestTool))
-	}
 	p.Registry, err = tool.NewRegistry(tool.Options{
-		Prefix: p.Config.ToolPrefix, LimitsNow: p.limits, Grant: p.Grant, Audit: p.record, Log: p.Log,
-	}, followers...)
+		Prefix: p.Config.ToolPrefix, Acquire: func() tool.State { return p.Acquire() }, Audit: p.record, Log: p.Log,
+	}, tools...)
 	return err
 }
 
-// Close releases the project's databases and its audit log.
+// Close closes the project's databases, which stops any copy, and its audit log.
 func (p *Project) Close() error {
+	p.closed.Store(true)
 	return errors.Join(p.latest.Load().close(), p.audit.Close())
 }
 
-func (p *Project) limits() config.Limits {
-	e, _ := p.current.Get() // while cairn.toml is broken the last limits hold, and nothing is granted
-	limits := e.config.Limits
-	if p.options.Unlimited {
-		limits.CallsPerMinute = 0
-	}
-	return limits
-}
-
 // LongestCall returns the limit on one call's time, as it was at the last call.
-func (p *Project) LongestCall() time.Duration { return p.latest.Load().longestCall() }
+func (p *Project) LongestCall() time.Duration {
+	return time.Duration(p.latest.Load().config.Limits.Seconds) * time.Second
+}
 
 func (p *Project) record(entry *audit.Entry) error {
 	err := p.audit.Write(entry)
@@ -128,68 +161,40 @@ func (p *Project) record(entry *audit.Entry) error {
 // broken logs why a file that was edited no longer loads, and returns what a caller may be told.
 func (p *Project) broken(file string, err error) error {
 	p.Log.Error(file+" has errors, so calls are refused until it is mended", "error", err)
-	return problem.Errorf("%s was changed and now has errors, so nothing is answered; the project's owner can see the fix with cairn check", file)
+	return problem.Errorf("%s was changed and now has errors, so nothing is answered; "+
+		"the project's owner can see the fix with cairn check", file)
 }
 
 // Rules returns roles.toml as it is now. Nothing is granted while it or cairn.toml is broken.
 func (p *Project) Rules() (*access.Rules, error) {
-	e, err := p.current.Get()
-	if err != nil {
-		return nil, p.broken(config.FileName, err)
-	}
-	rules, err := e.rules.Get()
-	if err != nil {
-		return nil, p.broken(access.FileName, err)
-	}
-	return rules, nil
+	s := p.Acquire()
+	defer s.Release()
+	return s.Rules()
 }
 
 // Grant decides what a principal may see, under the rules as they are now.
 func (p *Project) Grant(principal access.Principal) (*access.Grant, error) {
-	rules, err := p.Rules()
-	if err != nil {
-		return nil, err
-	}
-	return rules.Grant(principal)
+	s := p.Acquire()
+	defer s.Release()
+	return s.Grant(principal)
 }
 
-// latestTool need not look at cairn.toml, as the call's Grant has just done so.
-func (p *Project) latestTool(name string) (*tool.Tool, error) {
-	t, err := p.latest.Load().tool(name)
-	switch {
-	case err != nil:
-		return nil, p.broken("the product file", err)
-	case t == nil:
-		return nil, problem.Errorf("the project no longer offers %s; use another tool", name)
-	}
-	return t, nil
-}
-
-// Metrics returns the project's metrics, for commands that go past the tools.
+// Metrics returns the project's metrics, for a command that goes past the tools. They serve until cairn.toml changes.
 func (p *Project) Metrics() (*metrics.Service, error) {
-	e, err := p.withMetrics()
-	if err != nil {
-		return nil, err
-	}
-	return e.metrics, nil
-}
-
-func (p *Project) withMetrics() (*edition, error) {
-	e, err := p.current.Get()
-	if err == nil && e.metrics == nil {
-		err = e.config.File.At("metrics").Errorf("the project has no metrics; set models under [metrics]")
-	}
-	return e, err
+	s := p.Acquire()
+	defer s.Release()
+	return s.parts.metrics, s.needMetrics()
 }
 
 // Prepare builds what a principal's first call would have to wait for. That call reports any failure.
 func (p *Project) Prepare(ctx context.Context, principal access.Principal) {
-	service, err := p.Metrics()
-	if err != nil {
+	s := p.Acquire()
+	defer s.Release()
+	if s.needMetrics() != nil {
 		return
 	}
-	if grant, err := p.Grant(principal); err == nil {
-		service.Prepare(ctx, grant)
+	if grant, err := s.Grant(principal); err == nil {
+		s.parts.metrics.Prepare(ctx, grant)
 	}
 }
 

@@ -12,11 +12,12 @@ import (
 
 // Whole opens the unrestricted warehouse for the operator's own SQL, which may name any table.
 func (p *Project) Whole(ctx context.Context, sql string) (warehouse.DB, error) {
-	current, err := p.withMetrics()
-	if err != nil {
+	s := p.Acquire()
+	defer s.Release()
+	if err := s.needMetrics(); err != nil {
 		return nil, err
 	}
-	source, err := current.warehouse.Current(ctx, nil)
+	source, err := s.parts.store.Current(ctx, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -27,7 +28,7 @@ func (p *Project) Whole(ctx context.Context, sql string) (warehouse.DB, error) {
 			named = append(named, table.Name)
 		}
 	}
-	if source, err = current.warehouse.Current(ctx, schema.UseAll(named...)); err != nil {
+	if source, err = s.parts.store.Current(ctx, schema.UseAll(named...)); err != nil {
 		return nil, err
 	}
 	return source.Whole(ctx)
@@ -36,10 +37,18 @@ func (p *Project) Whole(ctx context.Context, sql string) (warehouse.DB, error) {
 // Version returns the warehouse as it is now, and the dialect of its databases. It has the tables that the model and
 // the rules need and, with granted, every table that a role may read.
 func (p *Project) Version(ctx context.Context, rules *access.Rules, granted bool) (warehouse.Version, *sqlgen.Dialect, error) {
-	current, err := p.withMetrics()
+	s := p.Acquire()
+	defer s.Release()
+	if err := s.needMetrics(); err != nil {
+		return nil, nil, err
+	}
+	usage, err := s.parts.metrics.Usage(rules)
 	if err != nil {
 		return nil, nil, err
 	}
-	version, err := current.metrics.Source(ctx, rules, granted)
-	return version, current.warehouse.Dialect(), err
+	if granted {
+		usage = rules.Usage(*usage, true)
+	}
+	version, err := s.parts.store.Current(ctx, usage)
+	return version, s.parts.store.Dialect(), err
 }

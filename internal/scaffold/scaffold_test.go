@@ -14,7 +14,7 @@ import (
 	"cairn/internal/metrics"
 	"cairn/internal/project"
 	"cairn/internal/tool"
-	"cairn/internal/warehouse/duckdb"
+	"cairn/internal/warehouse/local"
 )
 
 const (
@@ -128,7 +128,7 @@ func TestOddNames(t *testing.T) {
 func TestDatabaseWithAndWithoutDbt(t *testing.T) {
 	build := func(files ...string) {
 		enter(t, append(files, "shop/dbt_project.yml", "name: shop")...)
-		db := must(duckdb.Memory())
+		db := must(local.Memory())
 		defer db.Close()
 		must(db.Exec(`ATTACH 'shop/dev.duckdb'; CREATE TABLE dev.stg_orders AS SELECT 1 AS amount;
 			CREATE TABLE dev.fct_orders AS SELECT uuid() AS id, 'web' AS "Sales Channel", 2.5 AS "Net: Amount", [1] AS list, now() AS _loaded_at FROM range(4)`))

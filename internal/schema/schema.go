@@ -97,6 +97,17 @@ func (c Column) Kind() Kind { return KindOf(c.Type) }
 type Table struct {
 	Name    Name
 	Columns []Column
+	// Computed lists the model's expressions that the warehouse computed as the table was copied.
+	Computed []Computed
+}
+
+// Computed is a column of a copy that holds the value of an expression.
+type Computed struct {
+	Column
+	// Expr is the text that the model has. Access is decided from the columns that it reads.
+	Expr string
+	// Problem says why the warehouse cannot compute it. Then there is no column.
+	Problem string
 }
 
 // Column finds a column by its name.

@@ -11,6 +11,8 @@ type Usage struct {
 	AllColumns []Name
 	// RuleTables are the tables in use that row conditions look in, and that the model does not read.
 	RuleTables []Name
+	// NoRows are the tables in use that rules name and nothing reads. Only their columns need be known.
+	NoRows []Name
 	// SQL is all the SQL of the model and the rules. It says which columns are in use.
 	SQL []SQL
 }
@@ -22,6 +24,8 @@ type SQL struct {
 	Text  string
 	// RowLevel marks the expression of a dimension, an entity or a measure, which a warehouse can compute as it is copied.
 	RowLevel bool
+	// Kind is Decimal for an expression that is added up, Timestamp for a time dimension's, and otherwise Other.
+	Kind Kind
 }
 
 // UseAll returns the usage that reads every column of the tables that fit some patterns.

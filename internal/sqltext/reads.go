@@ -239,7 +239,7 @@ func (r *Reading) Missing(home *schema.Table) error {
 	for _, i := range r.Unknown {
 		parts, end := r.Expr.dotted(i)
 		isAlias := func(j int) bool { return r.Expr.Is(j-1, "as", ")") && r.Expr[j].Name() == parts[0] }
-		declared := r.Expr.Is(end, "->")
+		declared := r.Expr.Is(end, "->", "(") // a lambda's parameter, or a function in a schema
 		for j := range r.Expr {
 			declared = declared || isAlias(j)
 		}

@@ -24,6 +24,9 @@ func Load(ctx context.Context, conn *sql.Conn, path string, into schema.Name, o 
 	if err != nil {
 		return err
 	}
+	if columns, err = f.setAside(ctx, columns, o.BadCells); err != nil {
+		return err
+	}
 	if err := f.inferTypes(columns, conventions{}); err != nil {
 		return err
 	}
@@ -49,6 +52,10 @@ func (f *file) create(ctx context.Context, conn *sql.Conn, into schema.Name, col
 			kept = append(kept, sqlgen.DuckDB.Ident(c.name))
 		}
 	}
+	if f.filters != nil {
+		f.needsRewrite, kept = true, append(kept, selectBadCells(f.badColumn))
+		types = append(types, sqlgen.DuckDB.Literal(f.badColumn)+": 'VARCHAR'")
+	}
 	path, separator := f.path, string(f.separator)
 	if f.needsRewrite {
 		tidied, err := os.CreateTemp(tempDir, "cairn-*.csv")
@@ -73,14 +80,17 @@ func (f *file) create(ctx context.Context, conn *sql.Conn, into schema.Name, col
 	return nil
 }
 
-// rewrite writes the rows as a CSV file that can be read one way only.
+// rewrite writes the rows as a CSV file that can be read one way only. With filters, a last cell names the bad ones.
 func (f *file) rewrite(ctx context.Context, columns []*column, w *bufio.Writer) error {
-	_, _ = w.WriteString(strings.Repeat("name,", len(columns)-1) + "name\n") // Flush reports a failure
+	_, _ = w.WriteString(strings.Repeat("name,", len(columns)-1+min(len(f.filters), 1)) + "name\n") // Flush reports a failure
 	var line []byte
-	err := f.facts(ctx, func(row Row) error {
+	err := f.goodRows(ctx, func(row Row, bad []string) error {
 		line = line[:0]
 		for i, c := range columns {
 			line = append(append(append(line, '"'), strings.ReplaceAll(c.plain(row.Cells[i]), `"`, `""`)...), '"', ',')
+		}
+		if f.filters != nil {
+			line = append(append(append(line, '"'), strings.ReplaceAll(strings.Join(bad, "\x1f"), `"`, `""`)...), '"', ',')
 		}
 		line[len(line)-1] = '\n'
 		_, err := w.Write(line)

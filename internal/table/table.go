@@ -28,10 +28,12 @@ import (
 // Options say how to read a file.
 type Options struct {
 	Reading config.Reading
-	// TempDir is where Load writes a tidy copy of an needsRewrite file; empty means the system's folder.
+	// TempDir is where Load writes a tidy copy of an untidy file; empty means the system's folder.
 	TempDir string
 	// OnQuestion, if it is set, hears of each refusal that a setting would resolve.
 	OnQuestion func(Question)
+	// BadCells, if set, has the cells that do not fit their column set aside.
+	BadCells *BadCells
 }
 
 const (
@@ -53,6 +55,10 @@ func extension(path string) string { return strings.ToLower(filepath.Ext(path)) 
 
 // file is a table file of any format, as records of text.
 type file struct {
+	// filters say which cells are set aside, and badColumn names the column that marks them.
+	filters   []*cellFilter
+	badColumn string
+
 	// sheet is empty unless the file is a workbook.
 	path, sheet string
 	reading     config.Reading

@@ -5,6 +5,7 @@ package telemetry
 import (
 	"net/http"
 	"regexp"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -16,7 +17,8 @@ import (
 // Metrics counts calls, and serves the counts to Prometheus along with the process's own figures.
 type Metrics struct {
 	http.Handler
-	calls *prometheus.HistogramVec
+	calls    *prometheus.HistogramVec
+	registry *prometheus.Registry
 }
 
 // NewMetrics returns metrics in a registry of their own.
@@ -30,7 +32,17 @@ func NewMetrics() *Metrics {
 	registry.MustRegister(calls,
 		collectors.NewGoCollector(collectors.WithGoCollectorRuntimeMetrics(liveHeap)),
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	return &Metrics{promhttp.HandlerFor(registry, promhttp.HandlerOpts{}), calls}
+	return &Metrics{promhttp.HandlerFor(registry, promhttp.HandlerOpts{}), calls, registry}
+}
+
+// WatchCopy reports the age of the warehouse's copy. There is none while copiedAt gives the zero time.
+func (m *Metrics) WatchCopy(copiedAt func() time.Time) {
+	age := prometheus.NewDesc("cairn_copy_age_seconds", "The age of the copy of the warehouse that answered last.", nil, nil)
+	m.registry.MustRegister(prometheus.CollectorFunc(func(metrics chan<- prometheus.Metric) {
+		if at := copiedAt(); !at.IsZero() {
+			metrics <- prometheus.MustNewConstMetric(age, prometheus.GaugeValue, time.Since(at).Seconds())
+		}
+	}))
 }
 
 // Observe counts a call.

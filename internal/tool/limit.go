@@ -45,9 +45,9 @@ func callerKey(call Call) string {
 	return call.Address
 }
 
-// currentLimiter starts afresh when the limits have changed. Calls under way finish under the old ones.
-func (r *Registry) currentLimiter() *limiter {
-	limits, l := r.options.LimitsNow(), r.limiter.Load()
+// limiterFor starts afresh when the limits have changed. Calls under way finish under the old ones.
+func (r *Registry) limiterFor(limits config.Limits) *limiter {
+	l := r.limiter.Load()
 	if l == nil || l.limits != limits {
 		r.limiter.CompareAndSwap(l, &limiter{limits: limits, slots: make(chan struct{}, limits.ConcurrentQueries), callers: map[string]*caller{}})
 	}

@@ -29,10 +29,10 @@ type Options struct {
 	Prefix string
 	// Limits left wholly unset are config.DefaultLimits.
 	Limits config.Limits
-	// LimitsNow, when set, is asked on every call in place of Limits.
-	LimitsNow func() config.Limits
-	// Grant is asked on every call, so that a changed rule applies to the next one.
-	Grant func(access.Principal) (*access.Grant, error)
+	Grant  func(access.Principal) (*access.Grant, error)
+	// Acquire, when set, is asked once in each call in place of Limits, Grant and the registry's own tools.
+	// A project can then be loaded anew under a server that keeps running.
+	Acquire func() State
 	// Audit records each call before its reply; see audit.Log.Write. Only tests leave it nil.
 	Audit func(*audit.Entry) error
 	Log   *slog.Logger
@@ -61,6 +61,7 @@ type Result struct {
 // Registry holds a project's tools, the same for every role. It is safe for concurrent use.
 type Registry struct {
 	options Options
+	fixed   State
 	tools   []*Tool
 	limiter atomic.Pointer[limiter]
 	// mentions finds the tools' bare names in prose. It is nil without a prefix.
@@ -70,14 +71,10 @@ type Registry struct {
 // NewRegistry checks the tools and puts them in name order.
 func NewRegistry(o Options, tools ...*Tool) (*Registry, error) {
 	o.Log = cmp.Or(o.Log, slog.Default())
-	if o.LimitsNow == nil {
-		fixed := cmp.Or(o.Limits, config.DefaultLimits)
-		o.LimitsNow = func() config.Limits { return fixed }
-	}
 	if o.Audit == nil {
 		o.Audit = func(*audit.Entry) error { return nil }
 	}
-	r := &Registry{options: o}
+	r := &Registry{options: o, fixed: &fixedState{cmp.Or(o.Limits, config.DefaultLimits), o.Grant, tools}}
 	var names []string
 	for _, t := range tools {
 		switch {
@@ -119,11 +116,15 @@ func (r *Registry) Call(ctx context.Context, call Call) (Result, error) {
 	i := slices.IndexFunc(r.tools, func(t *Tool) bool { return t.Name == call.Tool })
 	entry.UnknownTool = i < 0
 	var reply []byte
-	_, err := r.runAndAudit(ctx, call, entry, func(ctx context.Context, grant *access.Grant) (any, error) {
+	_, err := r.runAndAudit(ctx, call, entry, func(ctx context.Context, state State, grant *access.Grant) (any, error) {
 		if i < 0 {
 			return nil, r.unknown(call.Tool)
 		}
-		bound, err := r.tools[i].bind(call.Arguments)
+		current, err := state.Tool(strings.TrimPrefix(call.Tool, r.options.Prefix))
+		if err != nil {
+			return nil, err
+		}
+		bound, err := current.bind(call.Arguments)
 		ctx = r.recordIgnored(ctx, entry, bound.ignored)
 		if err != nil {
 			return nil, err
@@ -157,7 +158,9 @@ func (r *Registry) Call(ctx context.Context, call Call) (Result, error) {
 // Run does work that is not a tool's, such as a command's, under the same grant, limits and audit.
 // The text of its error is safe to show to the caller.
 func (r *Registry) Run(ctx context.Context, call Call, work Work) (any, error) {
-	return r.runAndAudit(ctx, call, newEntry(call), work)
+	return r.runAndAudit(ctx, call, newEntry(call), func(ctx context.Context, _ State, grant *access.Grant) (any, error) {
+		return work(ctx, grant)
+	})
 }
 
 // Refuse records a request that was turned away before it could become a call.

@@ -30,7 +30,7 @@ func newEntry(call Call) *audit.Entry {
 }
 
 // runAndAudit does the work and records it. What cannot be recorded is not answered.
-func (r *Registry) runAndAudit(ctx context.Context, call Call, entry *audit.Entry, work Work) (any, error) {
+func (r *Registry) runAndAudit(ctx context.Context, call Call, entry *audit.Entry, work stateWork) (any, error) {
 	ctx, span := startSpan(ctx, call.TraceParent, entry)
 	defer endSpan(span, entry)
 	out, err := r.runWithLimits(ctx, call, entry, work)
@@ -53,13 +53,15 @@ func (r *Registry) runAndAudit(ctx context.Context, call Call, entry *audit.Entr
 }
 
 // runWithLimits takes a call through its limits and its grant to its work, and sets the entry's outcome.
-func (r *Registry) runWithLimits(ctx context.Context, call Call, entry *audit.Entry, work Work) (out any, err error) {
+func (r *Registry) runWithLimits(ctx context.Context, call Call, entry *audit.Entry, work stateWork) (out any, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = r.fail(entry, "internal error", fmt.Errorf("panic: %v\n%s", cause, debug.Stack()))
 		}
 	}()
-	limiter := r.currentLimiter()
+	state := r.acquire()
+	defer state.Release()
+	limiter := r.limiterFor(state.Limits())
 	caller, err := limiter.admit(callerKey(call), entry.Time)
 	if err != nil {
 		entry.Outcome = audit.Limited
@@ -70,12 +72,12 @@ func (r *Registry) runWithLimits(ctx context.Context, call Call, entry *audit.En
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(limiter.limits.Seconds)*time.Second)
 	defer cancel()
 	out, err = limiter.withSlots(ctx, caller, func() (any, error) {
-		grant, err := r.options.Grant(call.Principal)
+		grant, err := state.Grant(call.Principal)
 		if err != nil {
 			return nil, refusal{err}
 		}
 		entry.MinimumGroupSize = grant.MinimumGroupSize
-		return work(ctx, grant)
+		return work(ctx, state, grant)
 	})
 	return out, r.classifyError(ctx, entry, limiter.limits.Seconds, err)
 }

@@ -80,17 +80,3 @@ func encode(value any) ([]byte, error) {
 	}
 	return json.Marshal(value, jsonopt.Stable)
 }
-
-// Following returns a tool that looks like t, and hands each call to the tool that current gives
-// for its name, so that a project can be loaded anew under a server that keeps running.
-func (t *Tool) Following(current func(name string) (*Tool, error)) *Tool {
-	follower := *t
-	follower.bind = func(arguments jsontext.Value) (bound, error) {
-		now, err := current(t.Name)
-		if err != nil {
-			return bound{}, err
-		}
-		return now.bind(arguments)
-	}
-	return &follower
-}

@@ -1,8 +1,10 @@
 package warehouse
 
 import (
+	"context"
 	"database/sql"
 	"strconv"
+	"strings"
 	"time"
 
 	"cairn/internal/problem"
@@ -94,4 +96,24 @@ func Texts(rows *sql.Rows) ([][]string, error) {
 		}
 	}
 	return texts, nil
+}
+
+// DescribeDuckDB returns the columns of a DuckDB table or view.
+func DescribeDuckDB(ctx context.Context, conn *sql.Conn, relation string) ([]schema.Column, error) {
+	rows, err := conn.QueryContext(ctx, "DESCRIBE SELECT * FROM "+relation)
+	if err != nil {
+		return nil, err
+	}
+	described, err := Texts(rows)
+	columns := make([]schema.Column, len(described))
+	for i, row := range described {
+		columns[i] = schema.Column{Name: row[0], Type: row[1]}
+	}
+	return columns, err
+}
+
+// Headline is DuckDB's error on one line, without the excerpt of SQL that follows it.
+func Headline(err error) string {
+	message, _, _ := strings.Cut(err.Error(), "\n\nLINE ")
+	return strings.Join(strings.Fields(message), " ")
 }

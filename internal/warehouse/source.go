@@ -5,8 +5,13 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"errors"
+	"fmt"
 	"os"
+	"path/filepath"
+	"slices"
+	"strings"
 
+	"cairn/internal/problem"
 	"cairn/internal/schema"
 	"cairn/internal/watch"
 )
@@ -18,6 +23,9 @@ type Source interface {
 	// IsRemote is false for files on this machine, which show each change. It is true for a server,
 	// whose copy is renewed by age, and holds only the columns in use.
 	IsRemote() bool
+	// Identity holds whatever, beside [warehouse], decides which data is read: the host, database and login
+	// that come from the environment. Sources that differ in it share no copy. It does no I/O on the network.
+	Identity() string
 	// Begin starts a reading, and lists the tables. The tables in use are those that fit the patterns.
 	// The reading may keep ctx until it is closed.
 	Begin(ctx context.Context, inUse []schema.Name, w Workspace) (Reading, error)
@@ -29,7 +37,8 @@ type Source interface {
 type Reading interface {
 	Listing() Listing
 	// Read sends each row of a table to a loader, with the values of these columns in this order. They
-	// come from the listing or from Describe. A local source is given no columns, and loads them all.
+	// come from the listing or from Describe. A local source loads all its columns, and is given only the
+	// types to prefer, if it infers them. It may return BadCells.
 	Read(ctx context.Context, table schema.Name, columns []SourceColumn, to Loader) error
 	Close() error
 }
@@ -45,6 +54,12 @@ type Calculator interface {
 	Totals(ctx context.Context, table schema.Name, columns []SourceColumn) (Totals, error)
 }
 
+// MacroReader is a Reading of a source that defines functions for its users' SQL.
+type MacroReader interface {
+	// Macros returns the macros among some functions, each after those that it calls.
+	Macros(ctx context.Context, functions []schema.Name) ([]Macro, error)
+}
+
 // Totals are figures by which a table and its copy are compared.
 type Totals struct {
 	Rows int64
@@ -56,13 +71,8 @@ type Totals struct {
 type Listing struct {
 	// Tables lists every table. Only those in use need more than a name.
 	Tables []SourceTable
-
-	// The rest is for local sources.
-
-	// Files lists the files and folders whose change can change the listing or a table in use.
+	// Files lists, for a local source, the files and folders whose change can add or remove a table.
 	Files []File
-	// Macros lists the functions that the source defines for its users' SQL.
-	Macros []Macro
 }
 
 // SourceTable is a table or view of a source.
@@ -75,6 +85,10 @@ type SourceTable struct {
 	Version string
 	// Rows and Bytes estimate the table's size, with all its columns and no compression. Zero is unknown.
 	Rows, Bytes int64
+	// Files lists, for a local source, the files and folders that the rows come from. They stand for its version.
+	Files []File
+	// InfersTypes is set by a local source for a file whose cells decide its columns' types.
+	InfersTypes bool
 	// Clock is set by a local source for a view whose rows depend on when it is read.
 	Clock schema.Clock
 }
@@ -135,12 +149,29 @@ type File struct {
 	MayBePartial bool
 }
 
+// FileAt stamps a file. Parquet files, workbooks and databases show by themselves whether they are whole.
+func FileAt(path string) File {
+	isText := slices.Contains([]string{".csv", ".tsv", ".txt", ".jsonl", ".ndjson"}, strings.ToLower(filepath.Ext(path)))
+	return File{Path: path, Stamp: watch.StampOf(path), MayBePartial: isText}
+}
+
 // Macro is a scalar DuckDB macro that reads no table.
 type Macro struct {
 	Name schema.Name
 	// Definition is what follows the name in CREATE MACRO.
 	Definition string
+	Clock      schema.Clock
 }
+
+// BadCells is the error of a table that was loaded although some cells do not fit their columns. It holds
+// the problem of each such column. Those cells are NULL, and the table's further column BadCellsColumn lists
+// the columns that are bad in each row.
+type BadCells map[string]problem.List
+
+// BadCellsColumn is the column that marks bad cells.
+const BadCellsColumn = "cairn_bad_cells"
+
+func (b BadCells) Error() string { return fmt.Sprint(len(b), " columns have cells that do not fit") }
 
 // ErrBusy means that a local source cannot be read now, and should be tried again.
 var ErrBusy = errors.New("another program is writing to it")

@@ -8,6 +8,7 @@ package warehouse
 
 import (
 	"context"
+	"time"
 
 	"cairn/internal/access"
 	"cairn/internal/schema"
@@ -86,6 +87,37 @@ type Rows struct {
 type Indexed interface {
 	// HasUniqueIndex reports whether an index proves that no value of a column repeats, in this DataVersion.
 	HasUniqueIndex(ctx context.Context, table schema.Name, column string) (bool, error)
+}
+
+// Copier is a Store that answers from a copy of its source.
+type Copier interface {
+	// Refresh copies the source now. It skips the tables that the source shows to be unchanged.
+	Refresh(ctx context.Context, usage *schema.Usage, o RefreshOptions) ([]TableReport, error)
+	// CopiedAt returns the time of the copy that answered last. It is zero before the first call.
+	CopiedAt() time.Time
+	// WaitLonger has calls wait for a new copy for half of their time. It suits a process that makes one
+	// call and ends, since the copy would end with it. Call it before the store is used.
+	WaitLonger()
+}
+
+// RefreshOptions say how to copy.
+type RefreshOptions struct {
+	// All reads every table again, and accepts any change in its columns.
+	All bool
+	// Compare has a server count each table's rows and add up a few columns. Any difference from the copy is a problem.
+	Compare bool
+	// Progress, if set, is told as a table's rows come in, and when it is done.
+	Progress func(TableReport)
+}
+
+// TableReport says how far the copy of one table is.
+type TableReport struct {
+	Name schema.Name
+	// Rows counts a server's rows so far, of about Estimate. Either is zero if it is not known.
+	Rows, Estimate      int64
+	IsDone, IsUnchanged bool
+	// Sums counts the columns whose sums were compared.
+	Sums int
 }
 
 // Granter is a Version on a database server, whose administrator must apply the rules.

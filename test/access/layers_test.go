@@ -12,6 +12,8 @@ import (
 	"cairn/internal/tool"
 	"cairn/internal/warehouse"
 	"cairn/internal/warehouse/duckdb"
+	"cairn/internal/warehouse/files"
+	"cairn/internal/warehouse/local"
 	"cairn/test/harness"
 )
 
@@ -49,7 +51,7 @@ func (s *shop) grant(who string) *access.Grant {
 func (s *shop) warehouse() (*config.Config, warehouse.Store) {
 	c, err := config.Load(s.dir)
 	harness.Must(s.t, err)
-	w := duckdb.New(c, filepath.Join(s.dir, "state"), slog.Default())
+	w := local.New(sourceOf(c), c, filepath.Join(s.dir, "state"), slog.Default())
 	s.t.Cleanup(func() { w.Close() })
 	return c, w
 }
@@ -58,7 +60,7 @@ func (s *shop) warehouse() (*config.Config, warehouse.Store) {
 func (s *shop) database(who string) (warehouse.DB, *access.Scope) {
 	grant := s.grant(who)
 	_, w := s.warehouse()
-	source, err := w.Current(s.t.Context(), schema.UseAll(grant.Rules.InUse(true)...))
+	source, err := w.Current(s.t.Context(), grant.Rules.Usage(schema.Usage{}, true))
 	harness.Must(s.t, err)
 	scope, err := grant.Scope(source.Schema())
 	harness.Must(s.t, err)
@@ -90,4 +92,11 @@ func (s *shop) serve(c *config.Config, w warehouse.Store, grant *access.Grant) h
 		harness.Must(s.t, err)
 		return reply{result.Text, result.IsError}
 	}
+}
+
+func sourceOf(c *config.Config) warehouse.Source {
+	if c.Warehouse.Files != "" {
+		return files.New(c)
+	}
+	return duckdb.New(c)
 }

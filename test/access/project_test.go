@@ -17,7 +17,7 @@ import (
 	"cairn"
 	"cairn/internal/metrics"
 	"cairn/internal/sqlgen"
-	"cairn/internal/warehouse/duckdb"
+	"cairn/internal/warehouse/local"
 	"cairn/internal/warehouse/servertest"
 	"cairn/test/harness"
 )
@@ -86,7 +86,7 @@ func (s *shop) write(name, text string) {
 
 // change runs SQL on the warehouse.
 func (s *shop) change(sql string) {
-	db, err := duckdb.Memory()
+	db, err := local.Memory()
 	harness.Must(s.t, err)
 	defer db.Close()
 	_, err = db.Exec("ATTACH " + sqlgen.Standard.Literal(filepath.Join(s.dir, "shop.duckdb")) + " AS shop; USE shop; BEGIN;" + sql + "; COMMIT")

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"cairn/internal/warehouse"
-	"cairn/internal/warehouse/duckdb"
+	"cairn/internal/warehouse/local"
 	"cairn/test/harness"
 )
 
@@ -52,7 +52,7 @@ func TestSketchesAndSummariesHideTheSameCells(t *testing.T) {
 					sketched++
 					summarized += min(1, strings.Count(last, "cairn_summary_"))
 				}
-				w.(*duckdb.Warehouse).WaitForSummaries()
+				w.(*local.Store).WaitForSummaries()
 			}
 		}
 		return calls

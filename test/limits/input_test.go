@@ -13,7 +13,7 @@ import (
 	"testing"
 
 	"cairn/internal/sqlgen"
-	"cairn/internal/warehouse/duckdb"
+	"cairn/internal/warehouse/local"
 	"cairn/test/harness"
 )
 
@@ -136,7 +136,7 @@ func workbook(shared, rows string) change {
 func parquet(query string) change {
 	return func(t *testing.T, p *harness.Project) {
 		file("products.parquet", "")(t, p)
-		db, err := duckdb.Memory()
+		db, err := local.Memory()
 		harness.Must(t, err)
 		defer db.Close()
 		_, err = db.Exec("COPY (" + query + ") TO " + sqlgen.Standard.Literal(filepath.Join(p.Dir, "products.parquet")))

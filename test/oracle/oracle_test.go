@@ -21,10 +21,12 @@ import (
 	"cairn/internal/config"
 	"cairn/internal/metrics"
 	"cairn/internal/metrics/query"
+	"cairn/internal/schema"
 	"cairn/internal/sqlgen"
 	"cairn/internal/tool"
 	"cairn/internal/warehouse"
 	"cairn/internal/warehouse/duckdb"
+	"cairn/internal/warehouse/local"
 	"cairn/test/harness"
 )
 
@@ -132,7 +134,7 @@ func describe(q *request) string {
 // project is a world, served to its one role. It is wired here so that the test can wait for summaries.
 type project struct {
 	t         *testing.T
-	warehouse *duckdb.Warehouse
+	warehouse *local.Store
 	service   *metrics.Service
 	registry  *tool.Registry
 	// db is the role's database.
@@ -146,7 +148,7 @@ func open(t *testing.T, w *world) *project {
 	for name, text := range map[string]string{config.FileName: w.settings(), access.FileName: w.roles(), "model.yml": w.model()} {
 		harness.Must(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
 	}
-	db, err := duckdb.Memory()
+	db, err := local.Memory()
 	harness.Must(t, err)
 	_, err = db.Exec("ATTACH " + sqlgen.Standard.Literal(filepath.Join(dir, "world.duckdb")) + "; USE world; BEGIN;" + w.sql() + "COMMIT")
 	harness.Must(t, cmp.Or(err, db.Close()))
@@ -156,7 +158,7 @@ func open(t *testing.T, w *world) *project {
 	rules, err := access.Load(filepath.Join(dir, access.FileName))
 	harness.Must(t, err)
 	log := slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))
-	p := &project{t: t, warehouse: duckdb.New(c, t.TempDir(), log)}
+	p := &project{t: t, warehouse: local.New(duckdb.New(c), c, t.TempDir(), log)}
 	t.Cleanup(func() { harness.Must(t, p.warehouse.Close()) })
 	p.service, err = metrics.Open(c, watched(p.warehouse), log)
 	harness.Must(t, err)
@@ -165,7 +167,7 @@ func open(t *testing.T, w *world) *project {
 
 	grant, err := rules.Grant(analyst)
 	harness.Must(t, err)
-	source, err := p.service.Source(t.Context(), rules, true)
+	source, err := p.warehouse.Current(t.Context(), rules.Usage(schema.Usage{}, true))
 	harness.Must(t, err)
 	scope, err := grant.Scope(source.Schema())
 	harness.Must(t, err)

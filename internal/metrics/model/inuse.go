@@ -58,6 +58,41 @@ func (g *Graph) InUse() (tables []schema.Name) {
 	return tables
 }
 
+// Usage says what the model reads of the warehouse.
+func (g *Graph) Usage() schema.Usage {
+	usage := schema.Usage{Tables: g.InUse()}
+	type expression struct {
+		source *Source
+		sql    string
+	}
+	kinds := map[expression]schema.Kind{}
+	for _, source := range g.Sources {
+		for _, dimension := range source.Dimensions {
+			if dimension.Type == Time {
+				kinds[expression{source, dimension.Expr}] = schema.Timestamp
+			}
+		}
+	}
+	for _, metric := range g.Metrics {
+		for _, measure := range metric.Measures() {
+			if measure.Agg == Sum || measure.Agg == Average || measure.Agg == Percentile {
+				kinds[expression{measure.Source, measure.Expr}] = schema.Decimal
+			}
+		}
+	}
+	seen := map[expression]bool{}
+	for source, sql := range g.allSQL() {
+		if key := (expression{source, sql}); !seen[key] {
+			text := schema.SQL{Text: sql, RowLevel: source != nil, Kind: kinds[key]}
+			if source != nil {
+				text.Table = source.Table
+			}
+			seen[key], usage.SQL = true, append(usage.SQL, text)
+		}
+	}
+	return usage
+}
+
 // ScopeInUse is the role's scope, less the columns that neither the model, the row conditions nor
 // some further SQL can read. It errs toward keeping: any word that could be a column counts as one.
 func (v *View) ScopeInUse(further []string) *access.Scope {

@@ -121,8 +121,33 @@ func (v *View) readOrMask(source *Source, sql string, at problem.Place) (*Expres
 	if e.Column.Name == "" && !v.Shows(e.Reading) {
 		return nil, ErrHidden
 	}
+	if err := v.useComputed(e, key.sql, at); err != nil {
+		return nil, err
+	}
 	v.read.Store(key, e)
 	return e, nil
+}
+
+// useComputed has an expression read the column in which the warehouse computed it for a copy, if there is one.
+func (v *View) useComputed(e *Expression, sql string, at problem.Place) error {
+	i := slices.IndexFunc(e.Table.whole.Computed, func(c schema.Computed) bool { return c.Expr == sql })
+	if i < 0 {
+		return nil
+	}
+	computed := e.Table.whole.Computed[i]
+	if computed.Problem != "" {
+		return Broken{at, problem.Errorf("%s does not run in the warehouse: %s", sql, computed.Problem)}
+	} else if !slices.Contains(e.Table.Computed, computed) {
+		return ErrHidden
+	}
+	// The columns that the text reads stay listed, with no tokens, since they decide what the value can give away.
+	read := slices.Clone(e.Reading.Columns)
+	for i := range read {
+		read[i].From, read[i].To = 0, 0
+	}
+	e.Column = access.Column{Column: computed.Column}
+	e.Reading = &sqltext.Reading{Expr: sqltext.Expr{{Kind: sqltext.Word, Text: computed.Name}}, Columns: read}
+	return nil
 }
 
 // Reading finds what SQL over a table reads.

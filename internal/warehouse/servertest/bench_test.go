@@ -69,12 +69,12 @@ func BenchmarkServer(b *testing.B) {
 	}
 	s.apply(s.point(dir))
 	p := openProject(b, dir)
-	service, err := p.Metrics()
-	must(b, err)
 	measure := func(name string, who access.Principal, shape shape, before func()) {
 		grant, err := p.Grant(who)
 		must(b, err)
-		source, err := service.Source(b.Context(), grant.Rules, true)
+		state := p.Acquire()
+		defer state.Release()
+		source, err := state.Version(b.Context())
 		must(b, err)
 		scope, err := grant.Scope(source.Schema())
 		must(b, err)

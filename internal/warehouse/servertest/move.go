@@ -11,7 +11,6 @@ import (
 	"cairn/internal/project"
 	"cairn/internal/schema"
 	"cairn/internal/sqlgen"
-	"cairn/internal/warehouse/duckdb"
 )
 
 // IsOn reports whether there is a server under test.
@@ -31,7 +30,8 @@ func (s *server) loadProject(dir string) {
 	c, err := config.Load(dir)
 	must(s, err)
 	state := s.TempDir()
-	w := duckdb.New(c, state, slog.Default())
+	w, err := project.OpenStore(c, state, slog.Default())
+	must(s, err)
 	defer w.Close()
 	source, err := w.Current(s.Context(), schema.UseAll(schema.Name{Table: "*"}))
 	must(s, err)

@@ -20,7 +20,7 @@ import (
 	"cairn/internal/schema"
 	"cairn/internal/sqlgen"
 	"cairn/internal/warehouse"
-	"cairn/internal/warehouse/duckdb"
+	"cairn/internal/warehouse/local"
 	"cairn/internal/warehouse/postgres"
 )
 
@@ -132,7 +132,7 @@ func (s *server) apply(grants ...string) {
 
 // load runs statements in DuckDB, and copies the tables that they make to the server.
 func (s *server) load(statements string) {
-	source, err := duckdb.Memory()
+	source, err := local.Memory()
 	must(s, err)
 	defer source.Close()
 	_, err = source.Exec(statements)

@@ -83,7 +83,7 @@ func (s *shop) restart(roles string) {
 
 func (s *shop) source() warehouse.Version {
 	s.Helper()
-	source, err := s.warehouse.Current(s.Context(), schema.UseAll(s.rules.InUse(true)...))
+	source, err := s.warehouse.Current(s.Context(), s.rules.Usage(schema.Usage{}, true))
 	must(s, err)
 	return source
 }
