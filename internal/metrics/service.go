@@ -3,6 +3,7 @@ package metrics
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"math"
@@ -194,7 +195,9 @@ func (v *view) sortByTime() {
 // unavailable logs a problem that only the operator may read, since it can quote data or name
 // hidden tables, and returns one that a caller may.
 func (s *Service) unavailable(err error) error {
-	if !problem.Is(err) {
+	if errors.Is(err, warehouse.ErrNotReady) {
+		return problem.Errorf("%v", err)
+	} else if !problem.Is(err) {
 		return err
 	}
 	s.log.Error("the project cannot be served", "error", err)

@@ -2,6 +2,7 @@ package project
 
 import (
 	"context"
+	"strings"
 
 	"cairn/internal/access"
 	"cairn/internal/auth"
@@ -55,6 +56,10 @@ func (p *Project) Check(ctx context.Context) (*Report, error) {
 		var seen []metrics.Sight
 		report.Metrics, seen, err = current.metrics.Check(ctx, rules, grants)
 		problems.Add(problem.Place{}, err)
+		if err != nil && s.copiesServer() && strings.Contains(err.Error(), " does not run: ") {
+			problems.Addf(current.config.File.At("warehouse"), "row filters, metric filters and derived expressions run on the copy, "+
+				"in DuckDB; write them in its SQL, or move what only the warehouse can compute into a dimension or a view")
+		}
 		copy(sights, seen)
 		if err == nil {
 			problems.Add(problem.Place{}, rules.CheckMetrics(report.Metrics))

@@ -193,6 +193,11 @@ func (p *Project) Prepare(ctx context.Context, principal access.Principal) {
 	if s.needMetrics() != nil {
 		return
 	}
+	if copier, ok := s.parts.store.(warehouse.Copier); ok { // a project that nobody asks must cost its warehouse nothing
+		if usage, _ := s.parts.metrics.Usage(s.rules); !copier.IsReady(usage) {
+			return
+		}
+	}
 	if grant, err := s.Grant(principal); err == nil {
 		s.parts.metrics.Prepare(ctx, grant)
 	}

@@ -8,6 +8,7 @@ package warehouse
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"cairn/internal/access"
@@ -95,10 +96,15 @@ type Copier interface {
 	Refresh(ctx context.Context, usage *schema.Usage, o RefreshOptions) ([]TableReport, error)
 	// CopiedAt returns the time of the copy that answered last. It is zero before the first call.
 	CopiedAt() time.Time
+	// IsReady reports whether a call with this usage would leave a server alone. Only then may work be done ahead.
+	IsReady(usage *schema.Usage) bool
 	// WaitLonger has calls wait for a new copy for half of their time. It suits a process that makes one
 	// call and ends, since the copy would end with it. Call it before the store is used.
 	WaitLonger()
 }
+
+// ErrNotReady means that a copy is still being made, and that there is no other. A caller may be told so.
+var ErrNotReady = errors.New("the warehouse is still being copied; try again in a minute, or have the project's owner run cairn refresh")
 
 // RefreshOptions say how to copy.
 type RefreshOptions struct {

@@ -65,8 +65,7 @@ func (c *copier) run(ctx context.Context) error {
 		if i := slices.IndexFunc(earlier, func(s *snapshot) bool { return s.label.family == l.family }); i >= 0 {
 			earlier = earlier[i:]
 			last := earlier[0]
-			isRecent := !w.source.IsRemote() || last.isWithin(c.series.lifetime*3/4)
-			if !c.isForced && isRecent && last.isFresh(asked) && last.covers(c.usage) {
+			if !c.isForced && !last.isDue(c.series.lifetime) && last.isFresh(asked) && last.covers(c.usage) {
 				return nil // another process was first
 			}
 		}

@@ -6,6 +6,7 @@ import (
 	"encoding/json/v2"
 	"errors"
 	"fmt"
+	"math"
 	"reflect"
 	"slices"
 	"sync/atomic"
@@ -45,7 +46,7 @@ func (w *Store) follow(ctx context.Context, t *series, usage *schema.Usage) (*sn
 		last := w.last(t, usage)
 		if last != nil && last.isFresh(asked) {
 			// Only a call starts a renewal, so an idle project reads nothing.
-			if w.source.IsRemote() && asked.Sub(last.CopiedAt) > t.lifetime*3/4 {
+			if last.isDue(t.lifetime) {
 				w.renew(t, usage)
 			}
 			return last, nil
@@ -61,6 +62,8 @@ func (w *Store) follow(ctx context.Context, t *series, usage *schema.Usage) (*sn
 			return nil, ctx.Err()
 		case mayAnswer && errors.Is(err, errSlow):
 			return last.withNote("A newer copy of the warehouse is being made"), nil
+		case errors.Is(err, errSlow):
+			return nil, warehouse.ErrNotReady
 		case mayAnswer && isBusy:
 			return last.withNote("The warehouse is being written to"), nil
 		case mayAnswer && w.source.IsRemote():
@@ -75,16 +78,17 @@ func (w *Store) follow(ctx context.Context, t *series, usage *schema.Usage) (*sn
 
 var errSlow = errors.New("the copy is taking long")
 
-// awaitRenewal waits for a job. With briefly, all callers together wait only for its first seconds.
+// awaitRenewal waits for a job, but gives errSlow before the call's time is up. With briefly, all callers
+// together wait only for the job's first seconds, and each keeps half of its time for its query.
 func (w *Store) awaitRenewal(ctx context.Context, j *job, briefly bool) error {
-	if !briefly {
-		return j.wait(ctx)
+	wait := time.Duration(math.MaxInt64)
+	if limit, ok := ctx.Deadline(); ok {
+		wait = time.Until(limit) * 19 / 20
 	}
-	deadline := j.started.Add(w.maxWait)
-	if limit, ok := ctx.Deadline(); ok && time.Until(limit)/2 < time.Until(deadline) { // the query needs time too
-		deadline = time.Now().Add(time.Until(limit) / 2)
+	if briefly {
+		wait = min(wait/2, time.Until(j.started.Add(w.maxWait)))
 	}
-	brief, cancel := context.WithDeadline(ctx, deadline)
+	brief, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
 	if _ = j.wait(brief); !j.isDone() {
 		return errSlow

@@ -67,6 +67,11 @@ func (s *snapshot) isWithin(maxAge time.Duration) bool {
 	return age >= 0 && age < maxAge
 }
 
+// isDue reports whether a server's copy is old enough to be renewed, so that it is done within its lifetime.
+func (s *snapshot) isDue(lifetime time.Duration) bool {
+	return s.store.source.IsRemote() && !s.isWithin(lifetime*3/4)
+}
+
 // isFresh reports whether the snapshot can answer, with no note, a call that began at some time.
 func (s *snapshot) isFresh(asked time.Time) bool {
 	switch {
@@ -98,17 +103,14 @@ func (s *snapshot) Open(ctx context.Context, scope *access.Scope) (warehouse.DB,
 func (s *snapshot) newerRules(ctx context.Context, names []schema.Name) (*snapshot, error) {
 	w := s.store
 	mayBeOld := func(name schema.Name) bool {
-		if w.source.IsRemote() {
-			return !s.isWithin(maxRuleAge * 3 / 4)
-		}
-		return s.note != "" || s.table(name).Source.Clock == schema.Continuous
+		return s.isDue(maxRuleAge) || s.note != "" || s.table(name).Source.Clock == schema.Continuous
 	}
 	if !slices.ContainsFunc(names, mayBeOld) {
 		return nil, nil
 	}
 	rules, err := w.follow(ctx, &w.rules, s.ruleUsage)
 	if err != nil {
-		if ctx.Err() != nil {
+		if ctx.Err() != nil || errors.Is(err, warehouse.ErrNotReady) {
 			return nil, err
 		}
 		return nil, problem.Errorf("the role's row filter looks in %s, which cannot be read now: %v", names[0], err)

@@ -91,6 +91,15 @@ func (w *Store) WaitLonger() {
 	w.maxWait = max(w.maxWait, time.Duration(w.config.Limits.Seconds)*time.Second/2)
 }
 
+// IsReady implements warehouse.Copier.
+func (w *Store) IsReady(usage *schema.Usage) bool {
+	if !w.source.IsRemote() {
+		return true
+	}
+	s := w.last(&w.data, usage)
+	return s != nil && !s.isDue(w.data.lifetime) && (len(usage.RuleTables) == 0 || !s.isDue(maxRuleAge))
+}
+
 // CopiedAt returns when the source was as the snapshot in use has it. It is zero before the first call.
 func (w *Store) CopiedAt() time.Time {
 	if s := w.data.latest.Load(); s != nil {
@@ -160,7 +169,9 @@ func (j *job) isDone() bool {
 }
 
 // stands reports whether a failure is too recent to try again. It is not if the clock was put back.
-func (j *job) stands(now time.Time) bool { return now.Before(j.retryAt) && j.retryAt.Sub(now) <= remoteRetry }
+func (j *job) stands(now time.Time) bool {
+	return now.Before(j.retryAt) && j.retryAt.Sub(now) <= remoteRetry
+}
 
 // wait returns the job's error, or the context's.
 func (j *job) wait(ctx context.Context) error {
