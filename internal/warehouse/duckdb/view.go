@@ -174,14 +174,15 @@ func (r *reading) relocateViews(ctx context.Context, needed []*object) error {
 	if err != nil {
 		return err
 	}
-	setUp := fmt.Sprintf("ALTER DATABASE %s SET ALIAS TO %s; ATTACH ':memory:' AS %[1]s;", name, r.catalog)
-	fallback := "," + r.catalog + ".main" // for the database's macros and types
+	var setUp strings.Builder
+	fmt.Fprintf(&setUp, "ALTER DATABASE %s SET ALIAS TO %s; ATTACH ':memory:' AS %[1]s;", name, r.catalog)
+	fallback := []string{name + ".main", r.catalog + ".main"} // the database's macros and types stay where they are
 	for _, row := range schemas {
-		setUp += fmt.Sprintf("CREATE SCHEMA IF NOT EXISTS %s.%s;", name, sqlgen.DuckDB.Ident(row[0]))
-		fallback += "," + r.catalog + "." + sqlgen.DuckDB.Ident(row[0])
+		fmt.Fprintf(&setUp, "CREATE SCHEMA IF NOT EXISTS %s.%s;", name, sqlgen.DuckDB.Ident(row[0]))
+		fallback = append(fallback, r.catalog+"."+sqlgen.DuckDB.Ident(row[0]))
 	}
 	useFirst := func(catalog, schema string) string {
-		path := sqlgen.DuckDB.Ident(catalog) + "." + sqlgen.DuckDB.Ident(schema) + "," + name + ".main" + fallback
+		path := sqlgen.DuckDB.Ident(catalog) + "." + sqlgen.DuckDB.Ident(schema) + "," + strings.Join(fallback, ",")
 		return "SET search_path = " + sqlgen.DuckDB.Literal(path) + ";"
 	}
 	var views []*object
@@ -189,10 +190,10 @@ func (r *reading) relocateViews(ctx context.Context, needed []*object) error {
 		if o.view != nil && o.view.tokens != nil {
 			views = append(views, o)
 		} else {
-			setUp += fmt.Sprintf("CREATE VIEW %s.%s AS FROM %s.%[2]s;", name, sqlgen.DuckDB.Table(o.name), r.catalog)
+			fmt.Fprintf(&setUp, "CREATE VIEW %s.%s AS FROM %s.%[2]s;", name, sqlgen.DuckDB.Table(o.name), r.catalog)
 		}
 	}
-	if _, err := r.conn.ExecContext(ctx, setUp); err != nil {
+	if _, err := r.conn.ExecContext(ctx, setUp.String()); err != nil {
 		return err
 	}
 	slices.Reverse(views)

@@ -70,11 +70,11 @@ func (c *copier) checkSize() error {
 	for _, t := range c.next.Tables {
 		n := c.needs[t.Source.Name]
 		columns, all := int64(len(n.columns)+len(n.exprs)), int64(len(t.Source.Columns))
-		if n.hasNoRows {
-			continue
-		} else if t.Source.Bytes > 0 && all > 0 {
+		switch {
+		case n.hasNoRows:
+		case t.Source.Bytes > 0 && all > 0:
 			bytes += t.Source.Bytes / all * min(columns, all)
-		} else {
+		default:
 			bytes += t.Source.Rows * columns * bytesPerValue
 		}
 	}

@@ -191,14 +191,14 @@ func (r *role) write(ctx context.Context, path string) (fingerprint string, err 
 	if err != nil {
 		return "", err
 	}
-	setUp := "USE " + writeCatalog + ";"
+	setUp := []string{"USE " + writeCatalog + ";"}
 	for _, macro := range r.snapshot.Macros {
-		setUp += createMacro(macro)
+		setUp = append(setUp, createMacro(macro))
 	}
 	for _, table := range r.scope.Tables {
-		setUp += createSchema(table.Name)
+		setUp = append(setUp, createSchema(table.Name))
 	}
-	if _, err := b.db.ExecContext(ctx, setUp); err != nil {
+	if _, err := b.db.ExecContext(ctx, strings.Join(setUp, "")); err != nil {
 		return "", err
 	}
 	b.db.SetMaxOpenConns(threads(w.config))
