@@ -14,6 +14,7 @@ import (
 	"cairn/internal/warehouse/files"
 	"cairn/internal/warehouse/local"
 	"cairn/internal/warehouse/postgres"
+	"cairn/internal/warehouse/sqlsource"
 	"cairn/internal/warehouse/trino"
 )
 
@@ -38,6 +39,7 @@ var drivers = map[string]driver{
 		return duckdb.New(c)
 	}},
 	"postgres": {
+		source:  serverSource(postgres.Source),
 		live:    func(c *config.Config, log *slog.Logger) warehouse.Store { return postgres.New(c, log) },
 		schemes: []string{"postgres", "postgresql"},
 		example: "postgres://cairn@db.example.com/shop",
@@ -49,6 +51,13 @@ var drivers = map[string]driver{
 		example: "https://cairn@trino.example.com:8443?catalog=lake",
 		secrets: "TRINO_PASSWORD",
 	},
+}
+
+// serverSource returns the source of a database server.
+func serverSource(engine *sqlsource.Engine) func(*config.Config, *slog.Logger) warehouse.Source {
+	return func(c *config.Config, _ *slog.Logger) warehouse.Source {
+		return sqlsource.New(engine, c, sqlsource.Environment)
+	}
 }
 
 // OpenStore returns the store that [warehouse] describes, with its copies under stateDir. It does no I/O.

@@ -22,6 +22,8 @@ type Lexical struct {
 	Quote string
 	// Backslash is true when a backslash in a string starts an escape.
 	Backslash bool
+	// BackslashInNames is true when one does so in a quoted name too.
+	BackslashInNames bool
 	// AlwaysQuote is true when no name may be left bare, since the engine folds its case or reserves other words.
 	AlwaysQuote bool
 }
@@ -78,6 +80,9 @@ func (l Lexical) Ident(name string) string {
 	}
 	if plain {
 		return name
+	}
+	if l.BackslashInNames {
+		return l.Quote + strings.NewReplacer(`\`, `\\`, l.Quote, `\`+l.Quote).Replace(name) + l.Quote
 	}
 	return l.Quote + strings.ReplaceAll(name, l.Quote, l.Quote+l.Quote) + l.Quote
 }

@@ -75,7 +75,11 @@ func Scan(sql string) (Expr, error) {
 			}
 			open = open[:len(open)-1]
 		}
-		expr = append(expr, Token{kind, sql[:n], spaced && len(expr) > 0})
+		text := sql[:n]
+		if sql[0] == '`' { // the quotes of MySQL, BigQuery and others
+			text = `"` + strings.NewReplacer("``", "`", `"`, `""`).Replace(text[1:n-1]) + `"`
+		}
+		expr = append(expr, Token{kind, text, spaced && len(expr) > 0})
 		sql, spaced = sql[n:], false
 		cases = max(0, cases+expr.caseDepth(len(expr)-1))
 		if len(open)+cases > deepestNesting {
@@ -128,7 +132,7 @@ func next(sql string) (Kind, int) {
 	switch c := sql[0]; {
 	case c == '\'':
 		return String, quotedLength(sql, 0, false)
-	case c == '"':
+	case c == '"', c == '`':
 		return Quoted, quotedLength(sql, 0, false)
 	case c|0x20 == 'e' && strings.HasPrefix(sql[1:], "'"):
 		return String, quotedLength(sql, 1, true)

@@ -62,18 +62,3 @@ func Tables(rows [][]string) (tables []*schema.Table) {
 	}
 	return tables
 }
-
-// InUse is a SQL condition, on columns that name a schema and a table, that at least the tables in use pass.
-func InUse(schema, table string, inUse []schema.Name) string {
-	conditions := []string{"FALSE"}
-	for _, pattern := range inUse {
-		parts := []string{"TRUE"}
-		for column, want := range map[string]string{schema: pattern.Schema, table: pattern.Table} {
-			if want != "" && want != "*" {
-				parts = append(parts, column+" = "+sqlgen.Standard.Literal(strings.ToLower(want)))
-			}
-		}
-		conditions = append(conditions, strings.Join(parts, " AND "))
-	}
-	return "(" + strings.Join(conditions, " OR ") + ")"
-}

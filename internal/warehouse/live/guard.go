@@ -31,7 +31,7 @@ func scanSelect(sql string) (sqltext.Expr, error) {
 		name := token.Name()
 		switch {
 		case token.Kind == sqltext.Template, token.Kind == sqltext.Parameter, token.Kind == sqltext.String && token.Text[0] != '\'',
-			query.Is(i, "u") && query.Is(i+1, "&"), query.Is(i, "`"):
+			query.Is(i, "u") && query.Is(i+1, "&"):
 			problems.Addf(problem.Place{}, "the SQL at %.20q is not plain; use no parameters, and no escapes in text or names", token.Text)
 		case query.Is(i, "table") && query.Is(i+1, "("), query.Is(i, "with") && query.Is(i+1, "function", "session") && !query.Is(i+2, "as"):
 			problems.Addf(problem.Place{}, "table functions and settings are not allowed; read from tables, subqueries or VALUES")

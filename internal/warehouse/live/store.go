@@ -15,7 +15,6 @@ import (
 	"errors"
 	"log/slog"
 	"maps"
-	"net"
 	"slices"
 	"strings"
 	"sync"
@@ -195,11 +194,6 @@ func Digest(value any) string {
 	text, _ := json.Marshal(value, jsonv1.DefaultOptionsV1())
 	sum := sha256.Sum256(text)
 	return hex.EncodeToString(sum[:8])
-}
-
-// IsLocal reports whether a host is this machine, where a connection needs no TLS.
-func IsLocal(host string) bool {
-	return host == "localhost" || strings.HasPrefix(host, "/") || net.ParseIP(host).IsLoopback()
 }
 
 // explainToOperator words a failure to reach or read the server, for whoever runs Cairn.

@@ -30,6 +30,7 @@ import (
 	"cairn/internal/access"
 	"cairn/internal/config"
 	"cairn/internal/sqlgen"
+	"cairn/internal/warehouse"
 	"cairn/internal/warehouse/live"
 )
 
@@ -98,8 +99,8 @@ func (e *engine) settings(login string) (*pgx.ConnConfig, error) {
 		}
 		address += separator + key + "=" + strings.ReplaceAll(url.QueryEscape(value), "+", "%20")
 	}
-	local := live.IsLocal(own.Host) &&
-		!slices.ContainsFunc(own.Fallbacks, func(f *pgconn.FallbackConfig) bool { return !live.IsLocal(f.Host) })
+	local := warehouse.IsLocal(own.Host) &&
+		!slices.ContainsFunc(own.Fallbacks, func(f *pgconn.FallbackConfig) bool { return !warehouse.IsLocal(f.Host) })
 	if !local && !parsed.Query().Has("sslmode") && os.Getenv("PGSSLMODE") == "" {
 		set("sslmode", "verify-full") // the usual default believes any server, and falls back to plain text
 	}

@@ -8,6 +8,7 @@ import (
 	"cairn/internal/access"
 	"cairn/internal/schema"
 	"cairn/internal/sqlgen"
+	"cairn/internal/warehouse"
 	"cairn/internal/warehouse/live"
 )
 
@@ -31,7 +32,7 @@ func (s *session) Tables(ctx context.Context, inUse []schema.Name) ([]*schema.Ta
 		FROM pg_class AS c
 		JOIN pg_namespace AS n ON n.oid = c.relnamespace
 		LEFT JOIN pg_attribute AS a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
-			AND `+live.InUse("lower(n.nspname)", "lower(c.relname)", inUse)+`
+			AND `+warehouse.InUse(sqlgen.Standard, "lower(n.nspname)", "lower(c.relname)", inUse)+`
 		WHERE `+userTables+` ORDER BY a.attnum`)
 	return live.Tables(rows), err
 }

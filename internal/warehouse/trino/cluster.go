@@ -13,12 +13,13 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	client "github.com/trinodb/trino-go-client/trino"
 
 	"cairn/internal/config"
 	"cairn/internal/problem"
-	"cairn/internal/warehouse/live"
+	"cairn/internal/warehouse"
 )
 
 // The variables that may hold the secret of the url's user.
@@ -34,7 +35,8 @@ type cluster struct {
 	transport             *http.Transport
 }
 
-func newCluster(c *config.Config) (*cluster, error) {
+// newCluster takes the function that returns a secret by its variable.
+func newCluster(c *config.Config, secret func(string) string) (*cluster, error) {
 	address, err := url.Parse(c.Warehouse.URL)
 	if err != nil {
 		return nil, err
@@ -47,7 +49,7 @@ func newCluster(c *config.Config) (*cluster, error) {
 	}
 	cl := &cluster{
 		address: address.Scheme + "://" + address.Host, catalog: cmp.Or(options.Get("catalog"), strings.Trim(address.Path, "/")),
-		user: address.User.Username(), password: os.Getenv(passwordVariable), token: os.Getenv(tokenVariable),
+		user: address.User.Username(), password: secret(passwordVariable), token: secret(tokenVariable),
 		transport: http.DefaultTransport.(*http.Transport).Clone(),
 	}
 	cl.transport.MaxIdleConnsPerHost = c.Limits.ConcurrentQueries
@@ -56,7 +58,7 @@ func newCluster(c *config.Config) (*cluster, error) {
 		return nil, problem.Errorf(`url needs a user and a catalog; write it as "https://cairn@trino.example.com:8443?catalog=lake"`)
 	case plain && cl.password+cl.token != "":
 		return nil, problem.Errorf("a secret is never sent over plain http; use https, or unset %s and %s", passwordVariable, tokenVariable)
-	case plain && !live.IsLocal(address.Hostname()) && options.Get("tls") != "off":
+	case plain && !warehouse.IsLocal(address.Hostname()) && options.Get("tls") != "off":
 		return nil, problem.Errorf("over plain http Trino believes any user name, and rows cross the network unencrypted; use https, or accept that with &tls=off")
 	}
 	if path := options.Get("ca"); path != "" {
@@ -70,6 +72,13 @@ func newCluster(c *config.Config) (*cluster, error) {
 		cl.transport.TLSClientConfig = &tls.Config{RootCAs: roots}
 	}
 	return cl, nil
+}
+
+func (c *cluster) settings(login, zone string) *client.Config {
+	return &client.Config{
+		ServerURI: c.address, Source: "cairn", Catalog: c.catalog, TimeZone: zone,
+		HTTPClient: c.clientFor(login), RequestRetryTimeout: new(2 * time.Second),
+	}
 }
 
 // clientFor returns a client whose queries run as a login. The driver never sees the secret, so it cannot quote it.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"strings"
 	"testing"
 
@@ -23,7 +24,7 @@ func TestAddresses(t *testing.T) {
 		{"https://cairn@trino.example.com/lake?ca=missing.pem", "", "holds no certificate"},
 	} {
 		t.Setenv(passwordVariable, c.password)
-		if _, err := newCluster(&config.Config{Warehouse: config.Warehouse{URL: c.url}}); !strings.Contains(fmt.Sprint(err), c.want) {
+		if _, err := newCluster(&config.Config{Warehouse: config.Warehouse{URL: c.url}}, os.Getenv); !strings.Contains(fmt.Sprint(err), c.want) {
 			t.Errorf("%s: %v", c.url, err)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"os"
 	"strings"
 	"sync"
 	"time"
@@ -23,12 +24,13 @@ import (
 	"cairn/internal/schema"
 	"cairn/internal/sqlgen"
 	"cairn/internal/sqltext"
+	"cairn/internal/warehouse"
 	"cairn/internal/warehouse/live"
 )
 
 // New returns the project's catalog on a Trino cluster. It does no I/O.
 func New(c *config.Config, log *slog.Logger) *live.Store {
-	e := &engine{config: c, cluster: sync.OnceValues(func() (*cluster, error) { return newCluster(c) })}
+	e := &engine{config: c, cluster: sync.OnceValues(func() (*cluster, error) { return newCluster(c, os.Getenv) })}
 	return live.New(e, c, log, 5*time.Minute)
 }
 
@@ -49,10 +51,7 @@ func (e *engine) Connect(login string) (*sql.DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	settings := &client.Config{
-		ServerURI: c.address, Source: "cairn", Catalog: c.catalog, TimeZone: e.config.Metrics.TimeZone,
-		HTTPClient: c.clientFor(login), RequestRetryTimeout: new(2 * time.Second),
-	}
+	settings := c.settings(login, e.config.Metrics.TimeZone)
 	if login != "" { // the cluster then stops a query even if Cairn is killed
 		settings.SessionProperties = map[string]string{"query_max_run_time": fmt.Sprint(e.config.Limits.Seconds, "s")}
 	}
@@ -88,7 +87,7 @@ func (s *session) Tables(ctx context.Context, inUse []schema.Name) ([]*schema.Ta
 		SELECT table_schema, table_name, '', '', 0 FROM information_schema.tables
 		WHERE table_schema <> 'information_schema'
 		UNION ALL SELECT table_schema, table_name, column_name, data_type, ordinal_position FROM information_schema.columns
-		WHERE table_schema <> 'information_schema' AND `+live.InUse("table_schema", "table_name", inUse)+` ORDER BY 5`)
+		WHERE table_schema <> 'information_schema' AND `+warehouse.InUse(sqlgen.Standard, "table_schema", "table_name", inUse)+` ORDER BY 5`)
 	return live.Tables(rows), err
 }
 
