@@ -25,9 +25,9 @@ func (c *Catalog) Check(visibilities []string) (summary string, err error) {
 			continue
 		}
 		for _, row := range append([]*products.Row{row}, row.Variants...) {
-			for _, overlay := range row.Overlays {
-				if slices.Contains(visibilities, overlay.Visibility) {
-					overlays[overlay.Field+"@"+overlay.Visibility] = true
+			for field, visibility := range row.Overlays {
+				if slices.Contains(visibilities, visibility) {
+					overlays[field+"@"+visibility] = true
 				}
 			}
 		}

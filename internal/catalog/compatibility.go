@@ -67,7 +67,7 @@ func indexProtocols(v *view) map[string]*protocol {
 	return index
 }
 
-func spokenBy(cells products.Cells) []string {
+func spokenBy(cells *products.Cells) []string {
 	names := products.Items(cells.Get(products.Protocols))
 	for i := range names {
 		names[i] = search.Squash(names[i])

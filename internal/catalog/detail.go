@@ -83,26 +83,28 @@ func (c *Catalog) detail(v *view, r skuArgument) (*detailReply, error) {
 	if err != nil {
 		return nil, err
 	}
+	cells := slices.Collect(o.cells.All)
 	reply := &detailReply{
 		summary:     v.summarise(o, nil),
 		Description: plaintext.Cut(o.cells.Get(products.Description), maxDescriptionLength),
 		IPRating:    orNull(shown(o.cells.Get(products.IPRating))),
 		Protocols:   shownItems(o.cells.Get(products.Protocols)),
 		Bridge:      o.cells.Get(products.Bridge) == "true",
-		Specs:       specs(o.cells, nil)}
+		Specs:       specs(cells, nil),
+	}
 	p := &v.products[o.product]
 	if o.sku != p.sku {
 		reply.VariantOf = p.sku
 	}
 	for variant := range v.passingVariants(p, nil) {
 		s := v.summarise(variant, nil)
-		reply.Variants = append(reply.Variants, variantDetail{s.SKU, s.Price, s.InStock, specs(variant.cells, p.cells)})
+		reply.Variants = append(reply.Variants, variantDetail{s.SKU, s.Price, s.InStock, specs(slices.Collect(variant.cells.All), p.cells)})
 	}
-	return reply, c.fitDetail(reply, o.cells)
+	return reply, c.fitDetail(reply, cells)
 }
 
 // fitDetail encodes the reply, with fewer variants and then fewer specs if need be.
-func (c *Catalog) fitDetail(reply *detailReply, cells products.Cells) error {
+func (c *Catalog) fitDetail(reply *detailReply, cells []products.Cell) error {
 	allVariants, allSpecs := len(reply.Variants), len(reply.Specs)
 	for {
 		err := reply.encode(&reply.productDetail)
@@ -127,7 +129,7 @@ func (v *view) summarise(o *offer, passing bitset) summary {
 		Category: orNull(shown(o.cells.Get(products.Category))), Currency: orNull(shown(o.cells.Get(products.Currency))),
 		URL: o.cells.Get(products.URL), Image: o.cells.Get(products.Image),
 	}
-	if p := &v.products[o.product]; p.hasVariants && p.sku == o.sku {
+	if p := &v.products[o.product]; p == o && p.hasVariants {
 		for variant := range v.passingVariants(p, passing) {
 			s.include(variant.cells)
 		}
@@ -137,7 +139,7 @@ func (v *view) summarise(o *offer, passing bitset) summary {
 	return s
 }
 
-func (s *summary) include(cells products.Cells) {
+func (s *summary) include(cells *products.Cells) {
 	if stock := cells.Get(products.InStock); stock != "" && (s.InStock == nil || !*s.InStock) {
 		s.InStock = new(stock == "true")
 	}
@@ -158,10 +160,10 @@ func isLess(a, b json.Number) bool {
 	return x < y
 }
 
-func (v *view) passingVariants(p *product, passing bitset) iter.Seq[*offer] {
+func (v *view) passingVariants(p *offer, passing bitset) iter.Seq[*offer] {
 	return func(yield func(*offer) bool) {
 		for i := v.firstOffer[p.product]; p.hasVariants && i < v.firstOffer[p.product+1]; i++ {
-			if passing.has(i) && !yield(&v.offers[i]) {
+			if passing.has(i) && !yield(v.offers[i]) {
 				return
 			}
 		}
@@ -169,10 +171,10 @@ func (v *view) passingVariants(p *product, passing bitset) iter.Seq[*offer] {
 }
 
 // specs returns the specs among the cells, but for those that are inherited.
-func specs(cells, inherited products.Cells) map[string]string {
+func specs(cells []products.Cell, inherited *products.Cells) map[string]string {
 	found := map[string]string{}
 	for _, cell := range cells {
-		if name, isSpec := strings.CutPrefix(cell.Field, products.Spec); isSpec && !slices.Contains(inherited, cell) {
+		if name, isSpec := strings.CutPrefix(cell.Field, products.Spec); isSpec && inherited.Get(cell.Field) != cell.Text {
 			found[name] = shown(cell.Text)
 		}
 	}

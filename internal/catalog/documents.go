@@ -18,7 +18,7 @@ func (v *view) documents(yield func(search.Document) bool) {
 		if o.row.SKU != o.sku && o.row.SKU != "" {
 			d.Codes = append(d.Codes, o.row.SKU)
 		}
-		for _, cell := range o.cells {
+		for cell := range o.cells.All {
 			if has(cell) {
 				addCell(&d, cell, unitOf)
 			}
@@ -30,7 +30,7 @@ func (v *view) documents(yield func(search.Document) bool) {
 		// A spec that some variant replaces, such as the list of all colours, holds only for those that keep it.
 		var replaced []string
 		for variant := range v.passingVariants(p, nil) {
-			for _, cell := range p.cells {
+			for cell := range p.cells.All {
 				if cell.Field != products.Name && cell.Field != products.Description &&
 					variant.cells.Get(cell.Field) != cell.Text && !slices.Contains(replaced, cell.Field) {
 					replaced = append(replaced, cell.Field)
@@ -38,7 +38,7 @@ func (v *view) documents(yield func(search.Document) bool) {
 			}
 		}
 		isShared := func(c products.Cell) bool { return !slices.Contains(replaced, c.Field) }
-		if !describe(&p.offer, false, isShared) {
+		if !describe(p, false, isShared) {
 			return
 		}
 		for variant := range v.passingVariants(p, nil) {

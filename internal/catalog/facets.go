@@ -26,13 +26,13 @@ type facet struct {
 
 // counter counts the products that hold each value. It is reused, since it is as large as the index.
 type counter struct {
-	counts []count
+	counts []tally
 	// touched has a bit for each value that was counted, so that they can be read in order.
 	touched bitset
 	ids     []int32
 }
 
-type count struct {
+type tally struct {
 	products int32
 	// last is the product counted last, plus one. Its other variants do not count again.
 	last int32
@@ -47,8 +47,8 @@ type counted struct {
 
 // facets describes the matches by their passing offers. It also names the facets that it leaves out.
 func (f *fields) facets(v *view, matches []match, passing bitset) (facets map[string]facet, omitted []string) {
-	tally := f.counters.Get().(*counter)
-	ids := tally.count(f, v, matches, passing)
+	counter := f.counters.Get().(*counter)
+	ids := counter.count(f, v, matches, passing)
 	var columns []counted
 	for rest, i := ids, 0; len(rest) > 0; i++ {
 		c := counted{column: f.columns[i]}
@@ -56,7 +56,7 @@ func (f *fields) facets(v *view, matches []match, passing bitset) (facets map[st
 		c.ids, rest = rest[:end], rest[end:]
 		if end > 0 {
 			for _, id := range c.ids {
-				c.total += int(tally.counts[id].products)
+				c.total += int(counter.counts[id].products)
 			}
 			columns = append(columns, c)
 		}
@@ -65,15 +65,15 @@ func (f *fields) facets(v *view, matches []match, passing bitset) (facets map[st
 	facets = make(map[string]facet, len(columns))
 	for _, c := range columns {
 		if len(facets) < maxFacets || slices.Contains(products.Fields, c.field) {
-			facets[c.name] = c.facet(f, tally.counts)
+			facets[c.name] = c.facet(f, counter.counts)
 		} else {
 			omitted = append(omitted, c.name)
 		}
 	}
 	for _, id := range ids {
-		tally.counts[id] = count{}
+		counter.counts[id] = tally{}
 	}
-	f.counters.Put(tally)
+	f.counters.Put(counter)
 	return facets, omitted
 }
 
@@ -85,9 +85,6 @@ func (t *counter) count(f *fields, v *view, matches []match, passing bitset) []i
 				continue
 			}
 			for _, id := range f.heldBy(offer) {
-				if id >= f.faceted {
-					break
-				}
 				if c := &t.counts[id]; c.last != m.product+1 {
 					c.products, c.last = c.products+1, m.product+1
 					t.touched.add(id)
@@ -99,7 +96,7 @@ func (t *counter) count(f *fields, v *view, matches []match, passing bitset) []i
 	return t.ids
 }
 
-func (c counted) facet(f *fields, counts []count) (described facet) {
+func (c counted) facet(f *fields, counts []tally) (described facet) {
 	numbers := 0
 	if c.numeric {
 		numbers = sort.Search(len(c.ids), func(i int) bool { return !f.values[c.ids[i]].isNumber })

@@ -35,7 +35,7 @@ func (f *fields) selections(filters map[string]any, problems *problem.List) (sel
 		condition, malformed := filter.Parse(name, filters[name])
 		if err := cmp.Or(unknown, malformed); err != nil {
 			problems.Add(problem.Place{}, err)
-		} else if passing, err := f.passing(c, condition); err != nil {
+		} else if passing, err := c.index.passing(c, condition); err != nil {
 			problems.Addf(problem.Place{}, "filter on %s: %v", c.name, err)
 		} else {
 			selections = append(selections, selection{c, passing})
@@ -154,7 +154,7 @@ func (c *column) unknownValue(text string) error {
 	if c.isFlag() {
 		return problem.Errorf("%q is neither true nor false; send one of those", plaintext.Value(text))
 	}
-	if !c.hasFacet() {
+	if isText(c.field) {
 		return problem.Errorf(`no product has the value %q; send it as the query, or use {"contains": "..."}`, plaintext.Value(text))
 	}
 	known := make([]string, len(c.values))

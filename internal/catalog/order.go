@@ -71,8 +71,8 @@ func (f *fields) sortKeys(orderBy []string, problems *problem.List) (keys []sort
 }
 
 // rank returns the earliest place of any passing offer of a product. A missing value comes last.
-func (f *fields) rank(v *view, product int32, passing bitset, key sortKey) int32 {
-	best := int32(math.MaxInt32)
+func (key sortKey) rank(v *view, product int32, passing bitset) int32 {
+	f, best := key.index, int32(math.MaxInt32)
 	for offer := v.firstOffer[product]; offer < v.firstOffer[product+1]; offer++ {
 		for _, id := range f.heldBy(offer) {
 			if id < key.first || int(id-key.first) >= len(key.values) || !passing.has(offer) {

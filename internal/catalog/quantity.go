@@ -48,7 +48,7 @@ func (c *column) readNumbers(decimalMark string) {
 	for i, v := range c.values {
 		if number, unit, ok := splitQuantity(v.text); ok {
 			texts[i], written[i] = number, cmp.Or(unit, named)
-			uses[written[i]] += len(v.offers)
+			uses[written[i]] += int(v.count)
 			count++
 		}
 	}

@@ -88,7 +88,7 @@ func (c *Catalog) search(v *view, r searchRequest) (*searchReply, error) {
 	for k, key := range keys {
 		named = append(named, key.column)
 		for i := range matches {
-			matches[i].keys[k] = f.rank(v, matches[i].product, passing, key)
+			matches[i].keys[k] = key.rank(v, matches[i].product, passing)
 		}
 	}
 	reply.Total = len(matches)
@@ -183,7 +183,7 @@ func (v *view) passes(product int32, passing bitset) bool {
 func (v *view) listing(hit search.Hit, passing bitset, named []*column) listing {
 	p := &v.products[hit.Product]
 	l := listing{
-		summary:     v.summarise(&p.offer, passing),
+		summary:     v.summarise(p, passing),
 		Description: plaintext.Cut(p.cells.Get(products.Description), maxExcerptLength),
 		IPRating:    shown(p.cells.Get(products.IPRating)),
 		Protocols:   shownItems(p.cells.Get(products.Protocols)),
@@ -199,7 +199,7 @@ func (v *view) listing(hit search.Hit, passing bitset, named []*column) listing 
 		}
 	}
 	if hit.Variant >= 0 {
-		best := &v.offers[v.firstOffer[hit.Product]+hit.Variant]
+		best := v.offers[v.firstOffer[hit.Product]+hit.Variant]
 		l.BestVariant, cells = best.sku, best.cells
 	}
 	for _, c := range named {

@@ -82,7 +82,7 @@ func (m *magento) readRows() {
 		}
 		for variation := range strings.SplitSeq(m.variations(rowOf[sku]), "|") {
 			options := parsePairs(variation)
-			child := options.Get("sku")
+			child := valueOf(options, "sku")
 			row, isKnown := rowOf[child]
 			if !isKnown || isVariant[child] || m.variations(row) != "" {
 				continue
@@ -120,8 +120,8 @@ func (m *magento) isListed(row int) bool {
 }
 
 // readRow reads a product, or a variation with the options that its product lists for it.
-func (m *magento) readRow(row int, options Cells) *Row {
-	product := &Row{SKU: m.sku(row)}
+func (m *magento) readRow(row int, options []Cell) *Row {
+	product := m.newRow(m.sku(row), "")
 	product.put(Name, "", plaintext.Line(html.UnescapeString(m.name(row))))
 	product.put(Description, "", htmlText(strings.TrimSpace(m.summary(row)+" "+m.description(row))))
 	product.put(Category, "", magentoCategories(m.categories(row)))
@@ -139,7 +139,7 @@ func (m *magento) readRow(row int, options Cells) *Row {
 	for _, a := range parsePairs(m.attributes(row)) {
 		if looksLikeSpec(a.Field) || slices.Contains(m.config.Catalog.Attributes, a.Field) {
 			product.put(specField(a.Field), "", list(strings.Split(htmlText(a.Text), "|")))
-		} else if options.Get(a.Field) == "" {
+		} else if valueOf(options, a.Field) == "" {
 			m.unserved[plaintext.Value(a.Field)] = true
 		}
 	}
@@ -155,7 +155,7 @@ func (m *magento) readRow(row int, options Cells) *Row {
 var pairStart = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?:^|,)\s*([A-Za-z]\w*)=`) })
 
 // parsePairs reads "color=Red,size=M". A value may hold commas, and may be in quotes.
-func parsePairs(text string) (pairs Cells) {
+func parsePairs(text string) (pairs []Cell) {
 	starts := append(pairStart().FindAllStringSubmatchIndex(text, maxFields), []int{len(text)})
 	for i, at := range starts[:len(starts)-1] {
 		value := text[at[1]:starts[i+1][0]]
@@ -165,6 +165,13 @@ func parsePairs(text string) (pairs Cells) {
 		pairs = append(pairs, Cell{text[at[2]:at[3]], value})
 	}
 	return pairs
+}
+
+func valueOf(pairs []Cell, name string) string {
+	if i := slices.IndexFunc(pairs, func(pair Cell) bool { return pair.Field == name }); i >= 0 {
+		return pairs[i].Text
+	}
+	return ""
 }
 
 // magentoCategories reads "Default Category/Gear/Bags,Default Category/Sale". Buyers never see a path's root.

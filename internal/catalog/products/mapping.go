@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unique"
 
 	"cairn/internal/plaintext"
 	"cairn/internal/problem"
@@ -33,6 +34,7 @@ type mapping struct {
 	served, specs map[int]bool
 	// isPublished reports whether the status columns let a row be shown.
 	isPublished func(row int) bool
+	scratch     []byte
 }
 
 type mapped struct {
@@ -166,23 +168,29 @@ func (m *mapping) add(t target, index int) {
 // fill gives a product or a variant the native columns of a row.
 func (m *mapping) fill(into *Row, row int) {
 	into.source = row
-	isNew := len(into.Cells) == 0 // then no cell is there to be replaced
+	cells, overlays, count := m.scratch[:0], []byte(into.overlays), 0
 	for _, cell := range m.cells {
-		if text := cell.text(row); isNew && text != "" && cell.visibility == "" {
-			into.Cells = append(into.Cells, Cell{cell.field, text})
-		} else {
-			into.put(cell.field, cell.visibility, text)
+		switch text := cell.text(row); {
+		case text == "":
+			continue
+		case cell.visibility != "":
+			overlays = m.reader.targets.appendCell(overlays, cell.target, text)
+		case into.Cells.packed == "": // then no cell is there to be replaced
+			cells = m.reader.targets.appendCell(cells, cell.target, text)
+		default:
+			into.put(cell.field, "", text)
 		}
-		if len(into.Cells)+len(into.Overlays) > maxFields {
+		if count++; count > maxFields {
 			m.reader.problems.Addf(m.reader.at(row), "has more than the limit of %d fields and specs; remove some", maxFields)
 			break
 		}
 	}
+	into.Cells.packed, into.overlays, m.scratch = into.Cells.packed+string(cells), string(overlays), cells
 	if m.sku != nil {
-		into.SKU = m.sku(row)
+		into.SKU = strings.Clone(m.sku(row))
 	}
 	if m.visibility != nil {
-		into.Visibility = strings.ToLower(m.visibility(row))
+		into.Visibility = unique.Make(strings.ToLower(m.visibility(row))).Value()
 		m.reader.checkVisibility(row, into.Visibility)
 	}
 	m.reader.checkSKU(row, into.SKU)

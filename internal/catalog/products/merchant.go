@@ -99,16 +99,16 @@ func (r *reader) readMerchant() {
 // productOf makes the product of an item group from what its public variants have in common.
 func productOf(group string, variants []*Row) *Row {
 	lead := variants[max(0, slices.IndexFunc(variants, func(v *Row) bool { return v.Visibility == Public }))]
-	product := &Row{Handle: group, Visibility: lead.Visibility, Variants: variants, source: lead.source}
-	name, cells := strings.Fields(lead.Cells.Get(Name)), slices.Clone(lead.Cells)
+	product := &Row{Handle: strings.Clone(group), Visibility: lead.Visibility, Variants: variants, source: lead.source}
+	name, cells := strings.Fields(lead.Cells.Get(Name)), lead.Cells
 	for _, variant := range variants {
 		if variant.Visibility != lead.Visibility {
 			continue
 		}
 		words := strings.Fields(variant.Cells.Get(Name))
 		name = slices.DeleteFunc(name, func(word string) bool { return !slices.Contains(words, word) })
-		cells = slices.DeleteFunc(cells, func(c Cell) bool {
-			return strings.HasPrefix(c.Field, Spec) && variant.Cells.Get(c.Field) != c.Text
+		cells.packed = cells.targets.keep(cells.packed, func(to *target) bool {
+			return !strings.HasPrefix(to.field, Spec) || variant.Cells.Get(to.field) == lead.Cells.Get(to.field)
 		})
 	}
 	product.Cells = cells
@@ -118,7 +118,7 @@ func productOf(group string, variants []*Row) *Row {
 }
 
 func (f *merchant) readItem(row int) *Row {
-	item := &Row{SKU: f.id(row), Handle: f.id(row)}
+	item := f.newRow(f.id(row), f.id(row))
 	item.put(Name, "", plaintext.Line(html.UnescapeString(f.title(row))))
 	item.put(Description, "", htmlText(f.description(row)))
 	category := f.kind(row)

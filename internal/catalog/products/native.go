@@ -9,7 +9,7 @@ import (
 
 // readNative reads a table with a row for each product or variant, and a SKU of its own on each.
 func (r *reader) readNative() {
-	r.file.Format = "native columns"
+	r.file.Format, r.file.HasUniqueSKUs = "native columns", true
 	m := r.mapping(false)
 	if m.sku == nil || !slices.ContainsFunc(m.cells, func(c mapped) bool { return c.target == target{field: Name} }) {
 		r.problems.Addf(r.atHeader(), `needs the columns sku and name; rename them, or map them under [catalog.columns], `+
@@ -18,10 +18,11 @@ func (r *reader) readNative() {
 	}
 	rows := make([]Row, len(r.sheet.Rows))
 	firstRow := make(map[string]int, len(r.sheet.Rows))
+	r.file.Rows = make([]*Row, 0, len(rows))
 	var variants []int
 	for i := range rows {
 		row := &rows[i]
-		row.Cells = make(Cells, 0, min(len(m.cells)+1, usualCells))
+		row.Cells.targets = r.targets
 		m.fill(row, i)
 		switch first, isRepeated := firstRow[row.SKU]; {
 		case row.SKU == "":
@@ -52,6 +53,3 @@ func (r *reader) readNative() {
 		}
 	}
 }
-
-// usualCells is room enough for most rows. A wide sheet is mostly empty cells.
-const usualCells = 16

@@ -49,6 +49,10 @@ type File struct {
 	// Format names the layout that was recognised.
 	Format string
 	Rows   []*Row
+	// Bytes is the size of the file.
+	Bytes int64
+	// HasUniqueSKUs says that every row has a SKU of its own.
+	HasUniqueSKUs bool
 	// HasProtocols is decided by the header, so that it says nothing of any one product.
 	HasProtocols bool
 	// Unserved lists the headers of the columns that were not read.
@@ -73,75 +77,49 @@ type Row struct {
 	SKU, Handle string
 	Visibility  string
 	Cells       Cells
-	Overlays    []Overlay
 	Variants    []*Row
+	// overlays are packed as Cells are.
+	overlays string
 	// source is the row of the sheet that it came from.
 	source int
 }
 
-// Cell is one field's value: clean text, an exact number for Price, "true" or "false" for a flag.
-type Cell struct {
-	Field, Text string
-}
-
-// Overlay is a cell that only the roles with its visibility see.
-type Overlay struct {
-	Cell
-	Visibility string
-}
-
-// Cells hold each field at most once, and none that is empty.
-type Cells []Cell
-
-// Get returns the text of a field, or "".
-func (c Cells) Get(field string) string {
-	for _, cell := range c {
-		if cell.Field == field {
-			return cell.Text
-		}
-	}
-	return ""
-}
-
-// With returns the cells with others laid over them. It changes neither.
-func (c Cells) With(others ...Cell) Cells {
-	if len(others) == 0 {
-		return c
-	}
-	merged := slices.Clone(c)
-	for _, other := range others {
-		merged.set(other)
-	}
-	return merged
-}
-
-func (c *Cells) set(cell Cell) {
-	if i := slices.IndexFunc(*c, func(have Cell) bool { return have.Field == cell.Field }); i >= 0 {
-		(*c)[i] = cell
-	} else {
-		*c = append(*c, cell)
-	}
-}
-
 // CellsFor returns the row's cells as a role with these visibilities sees them.
-func (r *Row) CellsFor(visibilities []string) Cells {
-	var seen []Cell
-	for _, overlay := range r.Overlays {
-		if slices.Contains(visibilities, overlay.Visibility) {
-			seen = append(seen, overlay.Cell)
+func (r *Row) CellsFor(visibilities []string) *Cells {
+	seen := Cells{targets: r.Cells.targets}
+	for rest := r.overlays; rest != ""; {
+		to, text, after := seen.targets.next(rest)
+		if slices.Contains(visibilities, to.visibility) { // of two for one field, the later wins
+			seen.packed = seen.targets.keep(seen.packed, func(other *target) bool { return other.field != to.field }) +
+				rest[:len(rest)-len(after)-len(text)] + text
 		}
+		rest = after
 	}
-	return r.Cells.With(seen...)
+	if seen.packed == "" {
+		return &r.Cells
+	}
+	return r.Cells.With(&seen)
+}
+
+// Overlays yields the field and the visibility of each overlay.
+func (r *Row) Overlays(yield func(field, visibility string) bool) {
+	for rest := r.overlays; rest != ""; {
+		to, _, after := r.Cells.targets.next(rest)
+		if !yield(to.field, to.visibility) {
+			return
+		}
+		rest = after
+	}
 }
 
 // put sets a field for the roles with a visibility or, when that is "", for all.
 func (r *Row) put(field, visibility, text string) {
-	switch {
+	switch to := (target{field, visibility}); {
 	case text == "":
 	case visibility == "":
-		r.Cells.set(Cell{field, text})
+		r.Cells = r.Cells.set(to, text)
 	default:
-		r.Overlays = append(r.Overlays, Overlay{Cell{field, text}, visibility})
+		r.overlays = string(r.Cells.targets.appendCell([]byte(r.overlays), to, text))
 	}
 }
 
@@ -177,6 +155,6 @@ func (r *Row) adopt(variant *Row) {
 
 // drop removes fields, for every visibility.
 func (r *Row) drop(fields ...string) {
-	r.Cells = slices.DeleteFunc(r.Cells, func(c Cell) bool { return slices.Contains(fields, c.Field) })
-	r.Overlays = slices.DeleteFunc(r.Overlays, func(o Overlay) bool { return slices.Contains(fields, o.Field) })
+	stays := func(to *target) bool { return !slices.Contains(fields, to.field) }
+	r.Cells.packed, r.overlays = r.Cells.targets.keep(r.Cells.packed, stays), r.Cells.targets.keep(r.overlays, stays)
 }

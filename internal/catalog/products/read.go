@@ -2,6 +2,7 @@ package products
 
 import (
 	"context"
+	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -11,6 +12,7 @@ import (
 	"golang.org/x/text/width"
 
 	"cairn/internal/config"
+	"cairn/internal/frugal"
 	"cairn/internal/plaintext"
 	"cairn/internal/problem"
 	"cairn/internal/table"
@@ -24,11 +26,16 @@ const maxPrice = 1e15
 
 // Read reads the project's product file, with the prices that hold at a time. Every bad row is a problem.
 func Read(ctx context.Context, c *config.Config, now time.Time) (*File, error) {
+	var size int64
+	if info, err := os.Stat(c.Catalog.Products); err == nil { // reading it reports one that is not there
+		size = info.Size()
+	}
+	defer frugal.Begin(size)()
 	r, err := newReader(ctx, c)
 	if err != nil {
 		return nil, err
 	}
-	r.now = now
+	r.now, r.file.Bytes = now, size
 	if read := r.format(); read != nil {
 		read()
 	} else {
@@ -53,7 +60,7 @@ func Read(ctx context.Context, c *config.Config, now time.Time) (*File, error) {
 }
 
 func newReader(ctx context.Context, c *config.Config) (r *reader, err error) {
-	r = &reader{config: c, file: &File{DecimalMark: c.Catalog.DecimalMark}}
+	r = &reader{config: c, file: &File{DecimalMark: c.Catalog.DecimalMark}, targets: &targets{numbers: map[target]int{}}}
 	if isFeed(c.Catalog.Products) {
 		r.sheet, err = readFeed(c.Catalog.Products)
 	} else {
@@ -114,7 +121,13 @@ type reader struct {
 	// prices lists the columns that were read as prices.
 	prices   []int
 	file     *File
+	targets  *targets
 	problems problem.List
+}
+
+// newRow copies its texts, so that the sheet's memory can be given back.
+func (r *reader) newRow(sku, handle string) *Row {
+	return &Row{SKU: strings.Clone(sku), Handle: strings.Clone(handle), Cells: Cells{targets: r.targets}}
 }
 
 // column gives a column's text for each row of the sheet.

@@ -61,7 +61,7 @@ func (s *shopify) readProduct(handle string, rows []int) {
 		s.problems.Addf(s.at(rows[0]), "no row with this handle has a title; export the whole product")
 		return
 	}
-	first, product := rows[titled], &Row{Handle: handle}
+	first, product := rows[titled], s.newRow("", handle)
 	product.put(Name, "", s.title(first))
 	product.put(Description, "", htmlText(s.body(first)))
 	product.put(Category, "", cmp.Or(s.kind(first), s.taxonomy(first)))
@@ -84,7 +84,7 @@ func (s *shopify) readProduct(handle string, rows []int) {
 	product.SKU = ""
 	product.drop(Price, InStock) // the first row's are those of its own variant
 	for _, row := range rows {
-		variant := &Row{Handle: handle}
+		variant := s.newRow("", handle)
 		for _, value := range s.optionValues {
 			variant.Handle = strings.TrimSuffix(variant.Handle+"-"+strings.ToLower(strings.Join(strings.Fields(value(row)), "-")), "-")
 		}
@@ -114,7 +114,7 @@ func (s *shopify) neverSellsOut(row int) bool {
 }
 
 func (s *shopify) fillVariant(variant *Row, row, first int) {
-	variant.SKU = s.sku(row)
+	variant.SKU = strings.Clone(s.sku(row))
 	variant.put(Price, "", s.amount(row))
 	variant.put(Image, "", link(s.variantImage(row)))
 	if s.neverSellsOut(row) {

@@ -84,7 +84,7 @@ func (w *wooCommerce) isPublished(row int) bool {
 }
 
 func (w *wooCommerce) readRow(row int) *Row {
-	product := &Row{SKU: w.sku(row), Handle: "id:" + w.id(row)}
+	product := w.newRow(w.sku(row), "id:"+w.id(row))
 	if w.id(row) == "" {
 		product.Handle = cmp.Or(w.name(row), w.sku(row), "product")
 	}

@@ -47,9 +47,9 @@ type term int32
 
 // Index answers queries. It is safe for concurrent use.
 type Index struct {
-	// product holds the product of each document, and first the first document of each product.
+	// product holds the product of each document, and first the first document of each product, and then their end.
 	product, first []int32
-	names          []string
+	name           func(product int32) string
 	// postings[starts[t]:starts[t+1]] are those of the term t, in order.
 	postings []posting
 	starts   []int32
@@ -64,17 +64,33 @@ type Index struct {
 	tallies   sync.Pool
 }
 
-// New indexes the documents, which it reads more than once. Each list of synonyms holds phrases that mean the same.
-func New(documents iter.Seq[Document], synonyms [][]string) *Index {
-	x := &Index{terms: map[string]term{}, stems: map[string]term{}, trigrams: &trigrams{}}
+// Source is what to index.
+type Source struct {
+	// Documents yields Count documents, and is read more than once.
+	Documents iter.Seq[Document]
+	Count     int
+	// Name returns the name of a product, which is known by its place among the documents that are no variants.
+	Name func(product int32) string
+	// Synonyms holds lists of phrases that mean the same.
+	Synonyms [][]string
+}
+
+// New indexes the documents.
+func New(source Source) *Index {
+	documents, count := source.Documents, source.Count
+	x := &Index{
+		terms: map[string]term{}, stems: map[string]term{},
+		product: make([]int32, 0, count), first: make([]int32, 0, count+1), name: source.Name,
+	}
 	var group sync.WaitGroup
-	group.Go(func() { x.skus = newSKUs(documents, x.trigrams) })
-	b := builder{Index: x, counts: []int32{0}, lastAt: []int32{0}}
+	group.Go(func() { x.skus, x.trigrams = newSKUs(documents, count), newTrigrams(documents, count) })
+	b := builder{Index: x, counts: []int32{0}, lastAt: []int32{0}, ends: make([]int32, 0, count)}
 	for d := range documents {
 		b.addDocument(d)
 	}
+	b.first = append(b.first, int32(len(b.product)))
 	b.invert()
-	x.spellings, x.codes, x.synonyms = newSpellings(x.terms), newCodes(x.terms), parseSynonyms(synonyms)
+	x.spellings, x.codes, x.synonyms = newSpellings(x.terms), newCodes(x.terms), parseSynonyms(source.Synonyms)
 	x.tallies.New = func() any { return &tally{marks: make([]mark, len(x.product))} }
 	group.Wait()
 	return x
@@ -98,7 +114,7 @@ func (b *builder) addDocument(d Document) {
 		b.first = append(b.first, int32(len(b.product)))
 		b.productStart, b.productEnd = int32(len(b.held)), int32(len(b.held))
 	}
-	b.product, b.names = append(b.product, int32(len(b.first)-1)), append(b.names, d.Name)
+	b.product = append(b.product, int32(len(b.first)-1))
 	b.add(d.Name, inName(strings.Count(d.Name, " ")+1))
 	b.add(d.Category, inCategory)
 	for _, spec := range d.Specs {

@@ -29,8 +29,11 @@ type need struct {
 	// readings have the most trusted first.
 	readings []reading
 	// guess is the word that an unknown one was taken for, if any.
-	guess  string
-	rarity float32
+	guess string
+	// holders is the number of documents that have its commonest reading.
+	holders int
+	isMet   bool
+	rarity  float32
 	// isKey marks the word that says most about what is wanted.
 	isKey bool
 }
@@ -108,13 +111,12 @@ func (x *Index) parse(query string) []need {
 		}
 		x.read(&n, len(needs) > 2)
 		slices.SortStableFunc(n.readings, func(a, b reading) int { return cmp.Compare(b.trust, a.trust) })
-		holders := 0
 		for _, r := range n.readings {
 			if !r.near {
-				holders = max(holders, len(r.postings))
+				n.holders, n.isMet = max(n.holders, len(r.postings)), true
 			}
 		}
-		n.rarity = x.rarity(holders)
+		n.rarity = x.rarity(n.holders)
 		kept = append(kept, n)
 	}
 	// When nothing is a waterproof tent, a tent is nearer than anything else that is waterproof.

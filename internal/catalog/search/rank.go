@@ -1,6 +1,7 @@
 package search
 
 import (
+	"math"
 	"math/bits"
 	"slices"
 	"strings"
@@ -64,6 +65,7 @@ type tally struct {
 	marks      []mark
 	touched    []int32
 	candidates []candidate
+	postings   []posting
 }
 
 // mark is the evidence for one document.
@@ -111,28 +113,29 @@ func (m *mark) add(need int, near bool, cover, weight float32) {
 // Find returns the products that match a query.
 func (x *Index) Find(query string, passes Filter) Result {
 	t := x.tallies.Get().(*tally)
-	defer func() {
-		for _, document := range t.touched {
-			t.marks[document] = mark{}
-		}
-		t.touched = t.touched[:0]
-		x.tallies.Put(t)
-	}()
+	defer x.tallies.Put(t)
+	defer t.clear()
 	result := Result{needs: x.parse(query)}
+	all := uint32(1)<<len(result.needs) - 1
+	var candidates []candidate
+	var hasFull bool
+	// A short query is first tried on just the products that have its rarest word, as a full match must.
+	for narrow := len(result.needs) > 1 && len(result.needs) < minLongQuery; ; narrow = false {
+		x.tally(t, strings.TrimSpace(query), result.needs, narrow)
+		if candidates, hasFull = x.candidates(t, result.needs, passes); hasFull || !narrow {
+			break
+		}
+		t.clear()
+	}
 	var total float32
-	for i := range result.needs {
-		n := &result.needs[i]
-		if !x.tallyNeed(t, n, i) {
+	for _, n := range result.needs {
+		if !n.isMet {
 			result.Unknown = append(result.Unknown, n.text)
 		} else if n.guess != "" {
 			result.Guesses = append(result.Guesses, [2]string{n.text, n.guess})
 		}
 		total += n.rarity
 	}
-	all := uint32(1)<<len(result.needs) - 1
-	x.tallySKU(t, strings.TrimSpace(query), all)
-
-	candidates, hasFull := x.candidates(t, result.needs, passes)
 	var bestCover, bestModel float32
 	for _, c := range candidates {
 		bestCover, bestModel = max(bestCover, c.cover), max(bestModel, c.model)
@@ -156,12 +159,48 @@ func (x *Index) Find(query string, passes Filter) Result {
 	return result
 }
 
-// tallyNeed marks the documents that meet a need or come near it, and reports whether any meets it.
-func (x *Index) tallyNeed(t *tally, n *need, index int) (isMet bool) {
-	isMet = slices.ContainsFunc(n.readings, func(r reading) bool { return !r.near })
+func (t *tally) clear() {
+	for _, document := range t.touched {
+		t.marks[document] = mark{}
+	}
+	t.touched = t.touched[:0]
+}
+
+// tally marks the documents that have something of the query. If narrow, it looks for the commoner
+// words only in the products that the rest of the query has marked.
+func (x *Index) tally(t *tally, query string, needs []need, narrow bool) {
+	x.tallySKU(t, query, 1<<len(needs)-1)
+	var common []int
+	fewest := math.MaxInt
+	for _, n := range needs {
+		fewest = min(fewest, n.holders)
+	}
+	for i := range needs {
+		if n := &needs[i]; narrow && n.kind == word && n.holders > fewest {
+			common = append(common, i)
+		} else {
+			x.tallyNeed(t, n, i, nil)
+		}
+	}
+	if common == nil {
+		return
+	}
+	within := make([]int32, len(t.touched))
+	for i, document := range t.touched {
+		within[i] = x.product[document]
+	}
+	slices.Sort(within)
+	within = slices.Compact(within)
+	for _, i := range common {
+		x.tallyNeed(t, &needs[i], i, within)
+	}
+}
+
+// tallyNeed marks the documents that meet a need or come near it, within some products or for nil in all.
+func (x *Index) tallyNeed(t *tally, n *need, index int, within []int32) {
 	if n.kind != word && len(n.text) >= minPartLength && !strings.Contains(n.text, " ") {
 		x.skus.find(n.text, inside, func(document int32, match uint8) {
-			isMet = true
+			n.isMet = true
 			m := t.mark(document)
 			m.add(index, false, n.rarity, float32(match)/asWritten)
 			if match >= butForZeros && n.kind == code { // as in "datasheet for AB-12", but not in "cable 1000"
@@ -170,11 +209,15 @@ func (x *Index) tallyNeed(t *tally, n *need, index int) (isMet bool) {
 		})
 	}
 	for _, r := range n.readings {
-		cover := r.trust * n.rarity
+		cover, postings := r.trust*n.rarity, r.postings
 		if r.near {
-			cover = r.trust * min(n.rarity, x.rarity(len(r.postings)))
+			cover = r.trust * min(n.rarity, x.rarity(len(postings)))
 		}
-		for _, p := range r.postings {
+		if within != nil {
+			t.postings = x.appendWithin(t.postings[:0], postings, within)
+			postings = t.postings
+		}
+		for _, p := range postings {
 			m := t.mark(p.document())
 			if r.model > 0 { // a model number names the product wherever it stands
 				m.model, p = max(m.model, r.model), max(p, p&^0xff|inSpecs)
@@ -182,7 +225,22 @@ func (x *Index) tallyNeed(t *tally, n *need, index int) (isMet bool) {
 			m.add(index, r.near, cover, p.weight())
 		}
 	}
-	return isMet
+}
+
+// appendWithin appends the postings that belong to some products, which are in order.
+func (x *Index) appendWithin(kept, postings []posting, products []int32) []posting {
+	for _, product := range products {
+		first, end := posting(x.first[product])<<8, posting(x.first[product+1])<<8
+		step := 1
+		for step < len(postings) && postings[step] < first { // the next is mostly near
+			step *= 2
+		}
+		skipped, _ := slices.BinarySearch(postings[:min(step, len(postings))], first)
+		for postings = postings[skipped:]; len(postings) > 0 && postings[0] < end; postings = postings[1:] {
+			kept = append(kept, postings[0])
+		}
+	}
+	return kept
 }
 
 // tallySKU marks the documents that have the whole query as a part number, or as part of one.
@@ -252,7 +310,7 @@ func (x *Index) candidates(t *tally, needs []need, passes Filter) (found []candi
 func (x *Index) includeVariants(t *tally, c *candidate, passes Filter) {
 	own, first := c.mark, x.first[c.product]
 	c.across = own.met
-	for document := first + 1; int(document) < len(x.product) && x.product[document] == c.product; document++ {
+	for document := first + 1; document < x.first[c.product+1]; document++ {
 		m := t.marks[document]
 		c.across, c.sku, c.startsSKU = c.across|m.met, max(c.sku, m.sku), c.startsSKU || m.startsSKU
 		c.model = max(c.model, m.model)

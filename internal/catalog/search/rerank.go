@@ -1,6 +1,7 @@
 package search
 
 import (
+	"iter"
 	"math"
 	"math/bits"
 	"slices"
@@ -69,12 +70,13 @@ type reranker struct {
 	meets map[term]uint32
 	// all has a bit for each need, figures for those that are not words, and key for the key word.
 	all, figures, key uint32
-	grams, scratch    []uint16
+	inQuery, inName   gramSet
+	scratch           []uint16
 	length            float32
 }
 
 func (x *Index) newReranker(query string, needs []need) *reranker {
-	r := &reranker{Index: x, meets: map[term]uint32{}, all: 1<<len(needs) - 1, grams: appendTrigrams(nil, fold(query))}
+	r := &reranker{Index: x, meets: map[term]uint32{}, all: 1<<len(needs) - 1}
 	for i, n := range needs {
 		for _, reading := range n.readings {
 			for _, t := range reading.terms {
@@ -90,14 +92,16 @@ func (x *Index) newReranker(query string, needs []need) *reranker {
 			r.key = 1 << i
 		}
 	}
-	for _, gram := range r.grams {
-		r.length += x.trigrams[gram] * x.trigrams[gram]
+	for _, gram := range appendTrigrams(nil, fold(query)) {
+		if r.inQuery.add(gram) {
+			r.length += x.trigrams[gram] * x.trigrams[gram]
+		}
 	}
 	return r
 }
 
 func (r *reranker) bonus(c *candidate) float32 {
-	name := fold(r.names[r.first[c.product]])
+	name := fold(r.name(c.product))
 	var whole, covered float32
 	var before, paired, inName uint32
 	for t := range tokens(name) {
@@ -130,37 +134,54 @@ func share(part, whole uint32) float32 {
 func (r *reranker) cosine(name string) float32 {
 	r.scratch = appendTrigrams(r.scratch[:0], name)
 	var shared, length float32
-	rest := r.grams
 	for _, gram := range r.scratch {
-		for len(rest) > 0 && rest[0] < gram {
-			rest = rest[1:]
-		}
-		square := r.trigrams[gram] * r.trigrams[gram]
-		if length += square; len(rest) > 0 && rest[0] == gram {
-			shared += square
+		if r.inName.add(gram) {
+			square := r.trigrams[gram] * r.trigrams[gram]
+			if length += square; r.inQuery.has(gram) {
+				shared += square
+			}
 		}
 	}
+	for _, gram := range r.scratch {
+		r.inName[gram/64] = 0
+	}
 	return shared / float32(math.Sqrt(float64(max(length*r.length, tiny))))
+}
+
+// gramSet has a bit for each hash of a trigram.
+type gramSet [1 << 16 / 64]uint64
+
+func (s *gramSet) has(gram uint16) bool { return s[gram/64]&(1<<(gram%64)) != 0 }
+
+// add reports whether the trigram is new.
+func (s *gramSet) add(gram uint16) bool {
+	isNew := !s.has(gram)
+	s[gram/64] |= 1 << (gram % 64)
+	return isNew
 }
 
 // trigrams holds the rarity among names of each hash of three characters in a row.
 type trigrams [1 << 16]float32
 
-func (t *trigrams) count(name string) {
-	var room [128]uint16
-	for _, gram := range appendTrigrams(room[:0], fold(name)) {
-		t[gram]++
+func newTrigrams(documents iter.Seq[Document], count int) *trigrams {
+	t, lastName, name := &trigrams{}, make([]int32, len(trigrams{})), int32(0)
+	var grams []uint16
+	for d := range documents {
+		grams, name = appendTrigrams(grams[:0], fold(d.Name)), name+1
+		for _, gram := range grams {
+			if lastName[gram] != name {
+				lastName[gram] = name
+				t[gram]++
+			}
+		}
 	}
+	for i, holders := range t {
+		t[i] = float32(math.Log(1 + float64(count)/float64(holders+1)))
+	}
+	return t
 }
 
-// weigh turns the counts into rarities.
-func (t *trigrams) weigh(names int) {
-	for i, count := range t {
-		t[i] = float32(math.Log(1 + float64(names)/float64(count+1)))
-	}
-}
-
-// appendTrigrams lists the trigrams of the words of folded text, in order and each once. Punctuation within a word
+// appendTrigrams lists the trigrams of the words of folded text. Punctuation within a word
 // is dropped, so that "kx-tg820" and "kxtg820" have the same.
 func appendTrigrams(grams []uint16, text string) []uint16 {
 	var first, second rune = ' ', ' '
@@ -176,6 +197,5 @@ func appendTrigrams(grams []uint16, text string) []uint16 {
 		}
 	}
 	next(' ')
-	slices.Sort(grams)
-	return slices.Compact(grams)
+	return grams
 }

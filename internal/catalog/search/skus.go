@@ -1,6 +1,8 @@
 package search
 
 import (
+	"bytes"
+	"hash/crc32"
 	"index/suffixarray"
 	"iter"
 	"slices"
@@ -17,62 +19,65 @@ const (
 
 // skus finds the catalog's own part numbers by any part of them.
 type skus struct {
-	// text holds every form of every part number, each between line breaks.
-	text *suffixarray.Index
-	// starts gives the place of each form in text, and then its end.
-	starts []int32
-	forms  []form
+	// text holds every part number, squashed and between line breaks. Each entry is that of one, and the last marks the end.
+	text    *suffixarray.Index
+	entries []skuEntry
+	// shortText holds in the same way the forms without leading zeros, and short lists them in order.
+	shortText []byte
+	short     []skuEntry
 }
 
-type form struct {
-	written  string
-	document int32
-	// exact is the match of a text that equals this form.
-	exact uint8
+type skuEntry struct {
+	start, document int32
+	// written is a checksum of the part number as it is written, but for letter case.
+	written uint32
 }
 
-// newSKUs also counts the trigrams of names, since that can be done beside the main work too.
-func newSKUs(documents iter.Seq[Document], names *trigrams) *skus {
-	c, text, document := &skus{}, []byte{'\n'}, int32(0)
-	add := func(squashed string, f form) {
-		c.starts, c.forms = append(c.starts, int32(len(text))), append(c.forms, f)
-		text = append(append(text, squashed...), '\n')
-	}
+func newSKUs(documents iter.Seq[Document], count int) *skus {
+	s, text, document := &skus{entries: make([]skuEntry, 0, count+1)}, []byte{'\n'}, int32(0)
 	for d := range documents {
 		for _, sku := range d.Codes {
-			squashed := Squash(sku)
-			add(squashed, form{sku, document, butForPunctuation})
+			squashed, written := Squash(sku), checksum(sku)
+			s.entries = append(s.entries, skuEntry{int32(len(text)), document, written})
+			text = append(append(text, squashed...), '\n')
 			if short := withoutZeros(sku); short != squashed {
-				add(short, form{sku, document, butForZeros})
+				s.short = append(s.short, skuEntry{int32(len(s.shortText)), document, written})
+				s.shortText = append(append(s.shortText, short...), '\n')
 			}
 		}
-		names.count(d.Name)
 		document++
 	}
-	names.weigh(int(document))
-	c.starts, c.text = append(c.starts, int32(len(text))), suffixarray.New(text)
-	return c
+	slices.SortFunc(s.short, func(a, b skuEntry) int { return bytes.Compare(s.shortForm(a), s.shortForm(b)) })
+	s.entries, s.text = append(s.entries, skuEntry{start: int32(len(text))}), suffixarray.New(text)
+	return s
 }
+
+func (s *skus) shortForm(e skuEntry) []byte {
+	form, _, _ := bytes.Cut(s.shortText[e.start:], []byte{'\n'})
+	return form
+}
+
+func checksum(sku string) uint32 { return crc32.ChecksumIEEE([]byte(fold(sku))) }
 
 // find calls found for each part number that matches the text at least as well as worst.
 // A document may be found more than once.
-func (c *skus) find(text string, worst uint8, found func(document int32, match uint8)) {
-	squashed := Squash(text)
+func (s *skus) find(text string, worst uint8, found func(document int32, match uint8)) {
+	squashed, written := Squash(text), checksum(text)
 	if squashed == "" {
 		return
 	}
-	c.scan(squashed, worst, func(f form, match uint8) {
-		if match >= butForZeros && fold(f.written) == fold(text) {
+	s.scan(squashed, worst, func(e skuEntry, match uint8) {
+		if match >= butForZeros && e.written == written {
 			match = asWritten
 		}
-		found(f.document, match)
+		found(e.document, match)
 	})
 	if short := withoutZeros(text); short != squashed {
-		c.scan(short, butForZeros, func(f form, _ uint8) { found(f.document, butForZeros) })
+		s.scan(short, butForZeros, func(e skuEntry, _ uint8) { found(e.document, butForZeros) })
 	}
 }
 
-func (c *skus) scan(squashed string, worst uint8, found func(f form, match uint8)) {
+func (s *skus) scan(squashed string, worst uint8, found func(e skuEntry, match uint8)) {
 	pattern, lead := squashed, 0
 	if worst >= atStart {
 		pattern, lead = "\n"+pattern, 1
@@ -80,14 +85,26 @@ func (c *skus) scan(squashed string, worst uint8, found func(f form, match uint8
 	if worst >= butForZeros {
 		pattern += "\n"
 	}
-	for _, at := range c.text.Lookup([]byte(pattern), -1) {
-		switch i, isStart := slices.BinarySearch(c.starts, int32(at+lead)); {
+	for _, at := range s.text.Lookup([]byte(pattern), -1) {
+		switch i, isStart := slices.BinarySearchFunc(s.entries, at+lead, func(e skuEntry, at int) int { return int(e.start) - at }); {
 		case !isStart:
-			found(c.forms[i-1], inside)
-		case c.starts[i]+int32(len(squashed))+1 == c.starts[i+1]:
-			found(c.forms[i], c.forms[i].exact)
+			found(s.entries[i-1], inside)
+		case int(s.entries[i+1].start-s.entries[i].start) == len(squashed)+1:
+			found(s.entries[i], butForPunctuation)
 		default:
-			found(c.forms[i], atStart)
+			found(s.entries[i], atStart)
+		}
+	}
+	start := []byte(squashed)
+	first, _ := slices.BinarySearchFunc(s.short, start, func(e skuEntry, start []byte) int { return bytes.Compare(s.shortForm(e), start) })
+	for _, e := range s.short[first:] {
+		switch form := s.shortForm(e); {
+		case bytes.Equal(form, start):
+			found(e, butForZeros)
+		case bytes.HasPrefix(form, start) && worst <= atStart:
+			found(e, atStart)
+		default:
+			return
 		}
 	}
 }

@@ -12,9 +12,10 @@ import (
 
 // fold removes what a buyer does not type: capitals, accents and apostrophes. All dashes become one.
 func fold(text string) string {
-	if strings.ContainsFunc(text, func(r rune) bool { return r >= utf8.RuneSelf }) {
-		text = strings.ReplaceAll(norm.NFKD.String(strings.ReplaceAll(text, "™", " ")), "ß", "ss")
+	if isPlain(text) {
+		return strings.ToLower(text)
 	}
+	text = strings.ReplaceAll(norm.NFKD.String(strings.ReplaceAll(text, "™", " ")), "ß", "ss")
 	return strings.Map(func(r rune) rune {
 		if r == '\'' || r == '’' || r >= '\u0300' && r <= '\u036f' {
 			return -1
@@ -29,6 +30,16 @@ func fold(text string) string {
 		}
 		return unicode.ToLower(r)
 	}, text)
+}
+
+// isPlain reports whether text is ASCII with no apostrophe.
+func isPlain(text string) bool {
+	for i := range len(text) {
+		if text[i] >= utf8.RuneSelf || text[i] == '\'' {
+			return false
+		}
+	}
+	return true
 }
 
 // Squash reduces a code or a name to its letters and digits, so that "OPC UA" equals "opc-ua".

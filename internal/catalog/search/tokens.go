@@ -82,6 +82,13 @@ func isSize(text string) bool {
 }
 
 func leadingLetters(text string) string {
+	plain := 0
+	for plain < len(text) && text[plain]-'a' < 26 {
+		plain++
+	}
+	if plain == len(text) || text[plain] < utf8.RuneSelf { // the commonest case, without decoding
+		return text[:plain]
+	}
 	for i, r := range text {
 		switch {
 		case isUnspaced(r) && i == 0:
