@@ -126,7 +126,8 @@ type Loader interface {
 	// Copy stores the result of a SELECT in the workspace.
 	Copy(ctx context.Context, query string) error
 	// Link keeps a SELECT of files or of the clone in place of its rows, to be run for each role.
-	Link(ctx context.Context, query string) error
+	// Its columns may be nil; giving them saves planning it once more.
+	Link(ctx context.Context, query string, columns []schema.Column) error
 }
 
 // Workspace is the DuckDB database in which a copy is being made. Local sources read through it.

@@ -185,7 +185,7 @@ var enumOrName = sync.OnceValue(func() *regexp.Regexp {
 // fifteen times quicker, and they are linked. ENUMs become text, since their type lists the labels of every row.
 func (r *reading) Read(ctx context.Context, name schema.Name, _ []warehouse.SourceColumn, to warehouse.Loader) error {
 	o := r.objects[slices.IndexFunc(r.objects, func(o *object) bool { return o.name == name })]
-	catalog, load := r.catalog, to.Copy
+	catalog, isCloned := r.catalog, false
 	if o.view != nil {
 		if o.view.err != nil {
 			return o.view.err
@@ -196,7 +196,7 @@ func (r *reading) Read(ctx context.Context, name schema.Name, _ []warehouse.Sour
 		if err != nil {
 			return err
 		} else if clone != "" {
-			catalog, load = clone, to.Link
+			catalog, isCloned = clone, true
 		}
 	}
 	from := sqlgen.DuckDB.Ident(catalog) + "." + sqlgen.DuckDB.Table(name)
@@ -214,8 +214,12 @@ func (r *reading) Read(ctx context.Context, name schema.Name, _ []warehouse.Sour
 			return "VARCHAR"
 		})
 		if plain != column.Type {
-			values[i] = fmt.Sprintf("CAST(%s AS %s) AS %[1]s", values[i], plain)
+			values[i], columns[i].Type = fmt.Sprintf("CAST(%s AS %s) AS %[1]s", values[i], plain), plain
 		}
 	}
-	return load(ctx, "SELECT "+strings.Join(values, ", ")+" FROM "+from)
+	query := "SELECT " + strings.Join(values, ", ") + " FROM " + from
+	if isCloned {
+		return to.Link(ctx, query, columns)
+	}
+	return to.Copy(ctx, query)
 }

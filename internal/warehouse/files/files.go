@@ -117,18 +117,19 @@ func (r *reading) Read(ctx context.Context, name schema.Name, preferred []wareho
 	}
 	e := r.entries[name]
 	var from string
+	var columns []schema.Column
 	switch {
 	case e.parts != nil:
 		from, err = table.FromParquetDataset(ctx, conn, e.path, e.parts)
 	case table.IsParquet(e.path):
-		from, _, err = table.FromParquet(ctx, conn, e.path)
+		from, columns, err = table.FromParquet(ctx, conn, e.path)
 	default:
 		return r.load(ctx, conn, name, preferred)
 	}
 	if err != nil {
 		return err
 	}
-	return to.Link(ctx, "FROM "+from)
+	return to.Link(ctx, "FROM "+from, columns)
 }
 
 // load sets bad cells aside, so that one tenant's slip stops only the roles that would read it.

@@ -266,8 +266,10 @@ func (c *copier) readTable(ctx context.Context, t *copiedTable) error {
 		return err
 	}
 	relation := writeCatalog + "." + sqlgen.DuckDB.Table(name)
-	if t.Held, err = warehouse.DescribeDuckDB(ctx, conn, relation); err != nil {
-		return err
+	if t.Held == nil {
+		if t.Held, err = warehouse.DescribeDuckDB(ctx, conn, relation); err != nil {
+			return err
+		}
 	}
 	if t.BadCells != nil {
 		t.Held = slices.DeleteFunc(t.Held, func(column schema.Column) bool { return column.Name == warehouse.BadCellsColumn })

@@ -11,6 +11,7 @@ import (
 	engine "github.com/duckdb/duckdb-go/v2"
 
 	"cairn/internal/problem"
+	"cairn/internal/schema"
 	"cairn/internal/sqlgen"
 	"cairn/internal/warehouse"
 )
@@ -34,8 +35,8 @@ func (l *loader) Copy(ctx context.Context, query string) error {
 	return err
 }
 
-func (l *loader) Link(ctx context.Context, query string) error {
-	l.table.IsLink = true
+func (l *loader) Link(ctx context.Context, query string, columns []schema.Column) error {
+	l.table.IsLink, l.table.Held = true, columns
 	_, err := l.conn.ExecContext(ctx, "CREATE VIEW "+l.relation()+" AS "+query)
 	return err
 }
