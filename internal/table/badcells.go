@@ -95,6 +95,19 @@ func (f *file) setAside(ctx context.Context, columns []*column, bad *BadCells) (
 	return columns, nil
 }
 
+// typeEmpty gives the preferred types to columns that have no value, which would otherwise be text.
+func (bad *BadCells) typeEmpty(columns []*column) {
+	for _, c := range columns {
+		switch {
+		case bad == nil, c.keepText, c.filled() > 0:
+		case bad.Prefer[c.name].IsNumber():
+			c.kind = schema.Integer
+		case bad.Prefer[c.name].IsTime():
+			c.kind = schema.Date
+		}
+	}
+}
+
 // read returns a cell's value and unit under a convention. A number that looks like a code does not fit.
 func (c *cellFilter) read(text string, under convention) (value, unit string, fits bool) {
 	if c.isDate {

@@ -30,6 +30,7 @@ func Load(ctx context.Context, conn *sql.Conn, path string, into schema.Name, o 
 	if err := f.inferTypes(columns, conventions{}); err != nil {
 		return err
 	}
+	o.BadCells.typeEmpty(columns)
 	return f.create(ctx, conn, into, columns, rows, o.TempDir)
 }
 

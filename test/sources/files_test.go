@@ -129,3 +129,11 @@ func TestABadCellThatARuleReadsStopsTheRole(t *testing.T) {
 		t.Errorf("got %s, %s", got, reply)
 	}
 }
+
+func TestAFileWithNoRowsGivesNoTotal(t *testing.T) {
+	s := newShop(t, onFiles, analyst)
+	s.write("data/orders.csv", header)
+	if got, reply := s.rows(`{"metrics": ["revenue"], "group_by": ["metric_time__month"]}`); got != "[]" {
+		t.Errorf("got %s, %s", got, reply)
+	}
+}
