@@ -44,6 +44,7 @@ type commands struct {
 	Init    initCommand    `cmd:"" help:"Write a project for your own files, database, dbt project or product export."`
 	Connect connectCommand `cmd:"" help:"Print the configuration that connects an assistant to the project."`
 	Check   checkCommand   `cmd:"" help:"Validate the project against its data, and show what each role sees."`
+	Diff    diffCommand    `cmd:"" help:"Show what a change does to access and to numbers."`
 	Serve   serveCommand   `cmd:"" help:"Serve MCP on stdio, or over HTTP."`
 	Query   queryCommand   `cmd:"" help:"Ask for metrics, with MetricFlow's flags."`
 	Call    callCommand    `cmd:"" help:"Call a tool as a host would."`

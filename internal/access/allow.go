@@ -58,6 +58,29 @@ func (g *Grant) AllowsMetric(name string) bool {
 	return slices.ContainsFunc(g.role.metrics.patterns, func(pattern string) bool { return matches(pattern, name) })
 }
 
+// MetricPatterns returns the role's metrics key, if it has one.
+func (g *Grant) MetricPatterns() []string {
+	if !g.LimitsMetrics {
+		return nil
+	}
+	return g.role.metrics.patterns
+}
+
+// ListsColumns reports whether a column that is added to a table would be closed to the role.
+func (g *Grant) ListsColumns(table schema.Name) bool {
+	return slices.ContainsFunc(g.role.columns, func(list rule) bool { return table.Matches(list.table) })
+}
+
+// OpenSchemas lists the schemas in which a new table would be open to the role.
+func (g *Grant) OpenSchemas() (schemas []string) {
+	for _, r := range g.tables {
+		if r.table.Table == "*" && g.mayRead(r.table) {
+			schemas = append(schemas, strings.ToLower(r.table.Schema))
+		}
+	}
+	return schemas
+}
+
 // CheckMetrics finds the entries of roles' metrics keys that match none of the model's metrics.
 func (r *Rules) CheckMetrics(names []string) error {
 	var problems problem.List

@@ -43,6 +43,9 @@ type Key struct {
 // ID names the key without giving it away.
 func (k Key) ID() string { return k.SHA256[:idLength] }
 
+// Principal returns whom the key stands for under the rules, whether or not they would be let in.
+func (k Key) Principal(rules *access.Rules) access.Principal { return k.identity().withPerson(rules) }
+
 func (k Key) identity() identity {
 	return identity{names: []string{k.Person}, User: k.Person, Role: k.Role, Attributes: lowered(k.Attributes)}
 }
@@ -90,7 +93,7 @@ func AddKey(path string, rules *access.Rules, key *Key) (secret string, err erro
 	if err := key.check(); err != nil {
 		return "", err
 	}
-	p := key.identity().withPerson(rules)
+	p := key.Principal(rules)
 	if p.Role == "" {
 		return "", problem.Errorf("%s has no role under [people] in %s; add them there, or pass --role", key.Person, access.FileName)
 	}

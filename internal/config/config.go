@@ -32,7 +32,10 @@ type Config struct {
 var toolPrefix = regexp.MustCompile(`^([a-z][a-z0-9_]{0,19})?$`)
 
 // Load reads the project in dir.
-func Load(dir string) (*Config, error) {
+func Load(dir string) (*Config, error) { return LoadAdjusted(dir, nil) }
+
+// LoadAdjusted is Load, with a function that may change the settings as written, before they are validated.
+func LoadAdjusted(dir string, adjust func(*Config)) (*Config, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return nil, err
@@ -44,6 +47,9 @@ func Load(dir string) (*Config, error) {
 	c := &Config{Name: filepath.Base(dir), Dir: dir, Warehouse: defaultWarehouse, Metrics: defaultMetrics, Limits: DefaultLimits}
 	if c.File, err = tomlfile.Read(path, c); err != nil {
 		return nil, err
+	}
+	if adjust != nil {
+		adjust(c)
 	}
 	var problems problem.List
 	if !toolPrefix.MatchString(c.ToolPrefix) {

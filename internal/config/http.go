@@ -10,6 +10,9 @@ import (
 	"cairn/internal/problem"
 )
 
+// DefaultAPIKeys is the file of API keys in a project that names no other.
+const DefaultAPIKeys = "api-keys.toml"
+
 // HTTP says how the project is reached over HTTP, and how its callers are identified.
 type HTTP struct {
 	// URL is this resource as its callers know it.
@@ -69,7 +72,7 @@ func (c *Config) validateHTTP(problems *problem.List) {
 	complain := func(key, format string, args ...any) { problems.Addf(c.File.At("http", key), format, args...) }
 	h.Audience = cmp.Or(h.Audience, h.URL)
 	h.RoleClaim = cmp.Or(h.RoleClaim, "role")
-	h.APIKeys = cmp.Or(h.APIKeys, "api-keys.toml")
+	h.APIKeys = cmp.Or(h.APIKeys, DefaultAPIKeys)
 	// These files may be on the server alone, so only serving looks for them.
 	for _, path := range []*string{&h.APIKeys, &h.TLSCert, &h.TLSKey} {
 		if *path != "" && !filepath.IsAbs(*path) {

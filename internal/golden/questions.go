@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 
+	"cairn/internal/access"
 	"cairn/internal/jsonopt"
 	"cairn/internal/problem"
 	"cairn/internal/tomlfile"
@@ -49,6 +50,11 @@ type Question struct {
 	at         func(key string) problem.Place
 	attributes map[string][]string
 	arguments  string
+}
+
+// VerifiedCall returns who asks the question, and the arguments of its request, which are empty if it has none.
+func (q *Question) VerifiedCall() (access.Principal, string) {
+	return access.Principal{Role: q.Role, Attributes: q.attributes}, q.arguments
 }
 
 // File is a set of questions.

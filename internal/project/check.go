@@ -88,3 +88,14 @@ func (p *Project) Check(ctx context.Context) (*Report, error) {
 	}
 	return report, problems.Err()
 }
+
+// Products lists the SKUs and the fields that a grant sees, in a project with a catalog.
+func (p *Project) Products(grant *access.Grant) (skus, fields []string, err error) {
+	s := p.Acquire()
+	defer s.Release()
+	products, err := s.parts.catalog.Get()
+	if err != nil {
+		return nil, nil, err
+	}
+	return products.Visible(grant.Catalog)
+}

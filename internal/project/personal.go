@@ -32,8 +32,8 @@ var personalPatterns = sync.OnceValue(func() (p struct{ name, harmless, people, 
 	return p
 })
 
-// hasPersonalName reports whether a column is named as personal data usually is.
-func hasPersonalName(table schema.Name, column schema.Column) bool {
+// HasPersonalName reports whether a column is named as personal data usually is.
+func HasPersonalName(table schema.Name, column schema.Column) bool {
 	p := personalPatterns()
 	name := strings.ToLower(p.wordStart.ReplaceAllString(column.Name, "${1}_${2}"))
 	isID := name == "national_id" || name == "tax_id"
@@ -46,7 +46,7 @@ func hasPersonalName(table schema.Name, column schema.Column) bool {
 func personalColumns(ctx context.Context, db warehouse.DB, dialect *sqlgen.Dialect, table *schema.Table) []string {
 	var personal, sampled, selected []string
 	for _, column := range table.Columns {
-		if hasPersonalName(table.Name, column) {
+		if HasPersonalName(table.Name, column) {
 			personal = append(personal, column.Name)
 		} else if column.Kind() == schema.Text {
 			sampled, selected = append(sampled, column.Name), append(selected, dialect.Ident(column.Name))

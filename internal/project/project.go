@@ -41,6 +41,8 @@ type Options struct {
 	NoCatalogTools bool
 	// ShortLived is for a command that ends after its calls. They wait longer for a new copy of the warehouse.
 	ShortLived bool
+	// Adjust, when set, may change cairn.toml's settings before they are validated.
+	Adjust func(*config.Config)
 }
 
 // Project is an open project folder. Edits to its files take effect on the next call.
@@ -86,7 +88,7 @@ func (p *Project) reload(dir string) (*parts, error) {
 	if old != nil && (bytes.Equal(text, old.text) || p.closed.Load()) {
 		return old, nil
 	}
-	c, err := config.Load(dir)
+	c, err := config.LoadAdjusted(dir, p.options.Adjust)
 	if err != nil {
 		return nil, err
 	}
