@@ -82,14 +82,23 @@ func (d *database) Relation(table schema.Name) string { return sqlgen.DuckDB.Tab
 func (d *database) DataVersion(context.Context) (string, error) { return "", nil }
 
 func (d *database) Query(ctx context.Context, sql string, limit int) (*warehouse.Rows, error) {
-	return d.read(ctx, sql, limit, 0)
+	return d.read(ctx, func(in *instance) (result *warehouse.Rows, err error) {
+		err = d.warehouse.pool.run(ctx, in, func() error {
+			rows, err := in.reader.QueryContext(ctx, sql)
+			if err == nil {
+				result, err = d.reader().Read(rows, limit)
+			}
+			return err
+		})
+		return result, err
+	})
 }
 
 func (d *database) QuerySummaries(ctx context.Context, sql string, limit int) (*warehouse.Rows, error) {
 	rows, err := d.instance().small.query(ctx, sql)
 	if err == nil {
 		var result *warehouse.Rows
-		if result, err = d.reader(0).Read(rows, limit); err == nil {
+		if result, err = d.reader().Read(rows, limit); err == nil {
 			return result, nil
 		}
 	}
@@ -100,25 +109,17 @@ func (d *database) QuerySummaries(ctx context.Context, sql string, limit int) (*
 // Trim gives the engine's free memory back to the system.
 func (d *database) Trim() { d.warehouse.pool.trim(d.instance()) }
 
-func (d *database) reader(maxBytes int) warehouse.Reader {
-	return warehouse.Reader{Zone: d.warehouse.config.Metrics.Location, Convert: convert, MaxBytes: maxBytes}
+func (d *database) reader() warehouse.Reader {
+	return warehouse.Reader{Zone: d.warehouse.config.Metrics.Location, Convert: convert}
 }
 
-func (d *database) read(ctx context.Context, sql string, limit, maxBytes int) (result *warehouse.Rows, err error) {
+// read runs a query, again after a repair if the file is damaged.
+func (d *database) read(ctx context.Context, run func(*instance) (*warehouse.Rows, error)) (result *warehouse.Rows, err error) {
 	defer d.warehouse.querying()()
-	run := func(in *instance) error {
-		return d.warehouse.pool.run(ctx, in, func() error {
-			rows, err := in.reader.QueryContext(ctx, sql)
-			if err == nil {
-				result, err = d.reader(maxBytes).Read(rows, limit)
-			}
-			return err
-		})
-	}
 	in := d.instance()
-	if err = run(in); damaged(err) {
+	if result, err = run(in); damaged(err) {
 		if err = d.repair(ctx, in, err); err == nil {
-			err = run(d.instance())
+			result, err = run(d.instance())
 		}
 	}
 	switch {

@@ -38,7 +38,9 @@ func (d *database) Guarded(ctx context.Context, sql string, limit int) (*warehou
 	if limit > 0 {
 		bounded += fmt.Sprint(" LIMIT ", limit+1)
 	}
-	rows, err := d.read(ctx, bounded, limit, warehouse.GuardedBytes)
+	rows, err := d.read(ctx, func(in *instance) (*warehouse.Rows, error) {
+		return d.warehouse.pool.runUntrusted(ctx, in, bounded, limit)
+	})
 	if _, ok := errors.AsType[*engine.Error](err); ok && !damaged(err) && !diskFull(err) && !failed(err, engine.ErrorTypeInternal) {
 		// The message can quote only what this database holds, which the caller may see.
 		return nil, problem.Errorf("%s; correct the SQL", strings.TrimRight(warehouse.Headline(err), "."))

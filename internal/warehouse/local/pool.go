@@ -50,6 +50,7 @@ type pool struct {
 	half    int64
 	reserve *semaphore.Weighted
 	ahead   atomic.Pointer[starting]
+	idle    idleWorkers
 
 	mu        sync.Mutex
 	instances map[string]*instance
@@ -77,7 +78,7 @@ func (p *pool) release(in *instance) {
 	last := in.users == 0 && in.retired.Load()
 	p.mu.Unlock()
 	if last {
-		in.close()
+		p.close(in)
 	}
 }
 
@@ -129,7 +130,7 @@ func (p *pool) retire(chosen func(*instance) bool) {
 	}
 	p.mu.Unlock()
 	for _, in := range idle {
-		in.close()
+		p.close(in)
 	}
 }
 
@@ -181,7 +182,8 @@ func (p *pool) run(ctx context.Context, in *instance, query func() error) error 
 	return query()
 }
 
-func (in *instance) close() {
+func (p *pool) close(in *instance) {
+	p.idle.stop(in)
 	in.reader.Close()
 	in.small.db.Close()
 	in.admin.Close()

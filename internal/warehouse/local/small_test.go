@@ -21,7 +21,7 @@ func TestOneShapeOfSmallQueryIsPreparedOnceForAllItsValues(t *testing.T) {
 		query := fmt.Sprintf("SELECT sum(n) FROM %s WHERE d >= DATE '%s' AND kind IN (%s)", relation, c.from, c.kinds)
 		rows, err := db.instance().small.query(t.Context(), query)
 		must(t, err)
-		if got := show(db.reader(0).Read(rows, 0)); got != c.want {
+		if got := show(db.reader().Read(rows, 0)); got != c.want {
 			t.Errorf("%s gave %s, want %s", query, got, c.want)
 		}
 	}
@@ -42,7 +42,7 @@ func TestAWindowOnASummaryReadsItOnce(t *testing.T) {
 	defer cancel()
 	rows, err := db.instance().small.query(ctx, "SELECT max(total) FROM (SELECT sum(n) over() AS total FROM "+relation+")")
 	must(t, err)
-	if got := show(db.reader(0).Read(rows, 0)); got != "44999850000" {
+	if got := show(db.reader().Read(rows, 0)); got != "44999850000" {
 		t.Errorf("got %s", got)
 	}
 }

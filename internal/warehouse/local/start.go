@@ -44,10 +44,18 @@ func (p *pool) start(spill string) (*sql.DB, *engine.Connector, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	c, db := p.config, sql.OpenDB(connector)
-	if _, err := db.Exec(fmt.Sprintf("SET temp_directory = %s; SET max_temp_directory_size = '%dKiB'; SET GLOBAL TimeZone = %s",
-		sqlgen.DuckDB.Literal(spill), c.Limits.DiskMB<<10/c.Limits.ConcurrentQueries, sqlgen.DuckDB.Literal(c.Metrics.TimeZone))); err != nil {
+	db := sql.OpenDB(connector)
+	if _, err := db.Exec(engineSettings(spill, p.spillKB(), p.config.Metrics.TimeZone)); err != nil {
 		return nil, nil, errors.Join(err, db.Close())
 	}
 	return db, connector, nil
+}
+
+// spillKB is the disk that one engine may spill to.
+func (p *pool) spillKB() int { return p.config.Limits.DiskMB << 10 / p.config.Limits.ConcurrentQueries }
+
+// engineSettings returns the first statements of every engine. With no folder, the engine does not spill.
+func engineSettings(folder string, kilobytes int, zone string) string {
+	return fmt.Sprintf("SET temp_directory = %s; SET max_temp_directory_size = '%dKiB'; SET GLOBAL TimeZone = %s",
+		sqlgen.DuckDB.Literal(folder), kilobytes, sqlgen.DuckDB.Literal(zone))
 }
