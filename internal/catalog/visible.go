@@ -13,23 +13,17 @@ func (c *Catalog) Visible(visibilities []string) (skus, fields []string, err err
 		return nil, nil, err
 	}
 	visibilities = normalised(visibilities)
-	v, seen := current.view(visibilities), map[string]bool{}
-	add := func(o *offer) {
-		for _, cell := range o.row.Cells {
+	seen := map[string]bool{}
+	for _, o := range current.view(visibilities).bySKU {
+		skus = append(skus, o.sku)
+		for cell := range o.cells.All {
 			seen[cell.Field] = true
 		}
-		for _, overlay := range o.row.Overlays {
-			if slices.Contains(visibilities, overlay.Visibility) {
-				seen[overlay.Field+"@"+overlay.Visibility] = true
+		for field, visibility := range o.row.Overlays {
+			if slices.Contains(visibilities, visibility) {
+				seen[field+"@"+visibility] = true
 			}
 		}
-	}
-	for i := range v.products {
-		add(&v.products[i].offer)
-	}
-	for i := range v.offers {
-		add(&v.offers[i])
-		skus = append(skus, v.offers[i].sku)
 	}
 	return skus, slices.Sorted(maps.Keys(seen)), nil
 }

@@ -20,9 +20,8 @@ const anonymous = "(anonymous callers)"
 func (c *comparison) compareAccess(ctx context.Context) error {
 	c.addAccess(Access{Role: "*", Changes: c.compareSettings()})
 	if c.old.broken != nil {
-		c.note("The old rules do not fit today's data: %v", c.old.broken)
-		c.addAccess(Access{Role: "*", Changes: []Change{{Effect: MayGain, Kind: "anything, as the old rules cannot be applied"}}})
-		return nil
+		c.addAccess(Access{Role: "*", Changes: c.cannotTell(c.old.broken)})
+		return nil //nolint:nilerr // it is in the report
 	}
 	was, now := c.old.people(), c.now.people()
 	for _, role := range sortedSet(slices.Concat(c.old.rules.Roles(), c.now.rules.Roles())) {
@@ -48,8 +47,15 @@ func (c *comparison) compareAccess(ctx context.Context) error {
 	return nil
 }
 
+// cannotTell is the change when there is nothing to compare with.
+func (c *comparison) cannotTell(cause error) []Change {
+	c.note("The old version does not fit today's data: %v", cause)
+	return []Change{{Effect: MayGain, Kind: "anything, as the old rules cannot be applied"}}
+}
+
 func (c *comparison) addAccess(entry Access) {
-	entry.Widened = slices.ContainsFunc(entry.Changes, func(c Change) bool { return c.Effect == Gains || c.Effect == MayGain })
+	widens := func(c Change) bool { return c.Effect == Gains || c.Effect == MayGain }
+	entry.Widened = slices.ContainsFunc(entry.Changes, widens)
 	if entry.Changes != nil {
 		c.report.Access = append(c.report.Access, entry)
 	}
@@ -61,8 +67,9 @@ func (c *comparison) comparePerson(ctx context.Context, name string, was, now ac
 		return nil
 	}
 	pair := callerPair{c.old.grantOf(was), c.now.grantOf(now)}
-	changes, err := c.compareGrants(ctx, pair.old, pair.now, true, func(string) []callerPair { return []callerPair{pair} })
-	changes = slices.Insert(changes, 0, Change{Effect: Changes, Kind: "role", Before: describe(was), After: describe(now)})
+	callers := func(string) []callerPair { return []callerPair{pair} }
+	changes, err := c.compareGrants(ctx, pair.old, pair.now, true, callers)
+	changes = append([]Change{{Effect: Changes, Kind: "role", Before: describe(was), After: describe(now)}}, changes...)
 	if was.Role != "" && pair.old == nil || now.Role != "" && pair.now == nil {
 		changes[0].Effect = MayGain // their token may supply what the entry lacks
 	}
@@ -129,8 +136,7 @@ func (c *comparison) compareGrants(
 ) ([]Change, error) {
 	was, err := c.old.see(old)
 	if err != nil {
-		c.note("The old rules do not fit today's data: %v", err)
-		return []Change{{Effect: MayGain, Kind: "anything, as the old rules cannot be applied"}}, nil
+		return c.cannotTell(err), nil
 	}
 	is, err := c.now.see(now)
 	if err != nil {
@@ -187,7 +193,7 @@ func (c *comparison) compareSights(was, is sight) (changes []Change) {
 			if kind == columns || kind == maskedColumns { // a whole table is named once
 				whole := missing(way.to.names[tables], way.from.names[tables])
 				change.Names = slices.DeleteFunc(change.Names, func(column string) bool {
-					return slices.ContainsFunc(whole, func(table string) bool { return strings.HasPrefix(column, table+".") })
+					return slices.ContainsFunc(whole, func(t string) bool { return strings.HasPrefix(column, t+".") })
 				})
 			}
 			switch {
@@ -219,7 +225,8 @@ func (c *comparison) compareProtections(old, now *access.Grant, bound bool) (cha
 	if was, is := c.old.Config.Privacy.Entity, c.now.Config.Privacy.Entity; before > 0 && after > 0 && was != is {
 		add(MayGain, "small groups, by the entity that is counted", was, is)
 	}
-	if dropped := missing(slices.Collect(maps.Keys(old.Attributes)), slices.Collect(maps.Keys(now.Attributes))); len(dropped) > 0 && !bound {
+	dropped := missing(slices.Collect(maps.Keys(old.Attributes)), slices.Collect(maps.Keys(now.Attributes)))
+	if len(dropped) > 0 && !bound {
 		changes = append(changes, Change{Effect: MayGain, Kind: "callers who lack an attribute", Names: dropped})
 	}
 	return changes
@@ -229,7 +236,9 @@ func (c *comparison) compareProtections(old, now *access.Grant, bound bool) (cha
 func (c *comparison) compareSettings() (changes []Change) {
 	add := func(key string, before, after any) {
 		if was, is := fmt.Sprint(before), fmt.Sprint(after); was != is {
-			changes = append(changes, Change{Effect: MayGain, Kind: "through a setting", Names: []string{key}, Before: was, After: is})
+			changes = append(changes, Change{
+				Effect: MayGain, Kind: "through a setting", Names: []string{key}, Before: was, After: is,
+			})
 		}
 	}
 	was, now := c.old.Config.HTTP, c.now.Config.HTTP

@@ -69,7 +69,8 @@ func parse(e sqltext.Expr) (c condition) {
 }
 
 func compare(column, operator string, value sqltext.Token) condition {
-	return condition{test: column + " " + operator + " " + spell(sqltext.Expr{value}), column: column, operator: operator, value: value}
+	test := column + " " + operator + " " + spell(sqltext.Expr{value})
+	return condition{test: test, column: column, operator: operator, value: value}
 }
 
 // split cuts an expression at a keyword or symbol that stands outside all brackets.
@@ -126,7 +127,8 @@ func (a condition) implies(b condition) bool {
 	case a.all != nil:
 		return false
 	}
-	return a.test == b.test || a.test == "false" || b.test == "true" || a.column != "" && a.column == b.column && a.isWithin(b)
+	return a.test == b.test || a.test == "false" || b.test == "true" ||
+		a.column != "" && a.column == b.column && a.isWithin(b)
 }
 
 // isWithin compares two bounds on one column, as x > 20 is within x >= 10.
@@ -138,12 +140,13 @@ func (a condition) isWithin(b condition) bool {
 	isBound := b.operator != "=" && b.operator != "<>" && a.operator != "<>"
 	sameSide := a.operator == "=" || a.operator[0] == b.operator[0]
 	// At the same value, a may include it only if b does.
-	return ok && isBound && sameSide && (order > 0 || order == 0 && (len(b.operator) == 2 || !strings.Contains(a.operator, "=")))
+	endFits := strings.Contains(b.operator, "=") || !strings.Contains(a.operator, "=")
+	return ok && isBound && sameSide && (order > 0 || order == 0 && endFits)
 }
 
 // compareValues orders two numbers, or two dates. The order of other text depends on the warehouse.
 func compareValues(a, b sqltext.Token) (order int, ok bool) {
-	if a.Kind == sqltext.Number && b.Kind == sqltext.Number && len(a.Text)+len(b.Text) < 80 && !strings.ContainsAny(a.Text+b.Text, "eE") {
+	if a.Kind == sqltext.Number && b.Kind == sqltext.Number && !strings.ContainsAny(a.Text+b.Text, "eE") {
 		x, okA := new(big.Rat).SetString(a.Text)
 		y, okB := new(big.Rat).SetString(b.Text)
 		if okA && okB {

@@ -70,7 +70,8 @@ type answerPair struct{ old, now answer }
 func (c *comparison) ask(ctx context.Context, who access.Principal, metric, groupBy string) answerPair {
 	request := map[string]any{"metrics": []string{metric}, "group_by": strings.Fields(groupBy)}
 	arguments, _ := json.Marshal(request, jsonopt.Stable) // text always encodes
-	return answerPair{c.call(ctx, c.old, who, "query_metric", arguments), c.call(ctx, c.now, who, "query_metric", arguments)}
+	const name = "query_metric"
+	return answerPair{c.call(ctx, c.old, who, name, arguments), c.call(ctx, c.now, who, name, arguments)}
 }
 
 func (p answerPair) differ() bool {
@@ -78,8 +79,10 @@ func (p answerPair) differ() bool {
 }
 
 func sameRows(a, b answer) bool {
-	return a.Answered == b.Answered && slices.EqualFunc(a.Rows, b.Rows, func(x, y []any) bool { return slices.EqualFunc(x, y, sameValue) })
+	return a.Answered == b.Answered && slices.EqualFunc(a.Rows, b.Rows, sameRow)
 }
+
+func sameRow(a, b []any) bool { return slices.EqualFunc(a, b, sameValue) }
 
 // sameValue forgives the last digits of a floating-point sum, which depend on the order of its rows.
 func sameValue(a, b any) bool {
@@ -104,19 +107,21 @@ func (c *comparison) compareNumbers(ctx context.Context) error {
 			continue
 		}
 		i := slices.IndexFunc(viewers, func(p access.Principal) bool {
-			return slices.Contains(c.old.metrics[p.Role], metric.Name) && slices.Contains(c.now.metrics[p.Role], metric.Name)
+			return slices.Contains(c.old.metrics[p.Role], metric.Name) &&
+				slices.Contains(c.now.metrics[p.Role], metric.Name)
 		})
 		if i >= 0 {
 			c.compareMetric(ctx, viewers[i], metric, regrouped)
 		} else if c.Caller.Role == "" {
-			c.note("%s was not compared, as no role can use it in both versions. A role with attributes needs --role and --attr.", metric.Name)
+			c.note("%s was not compared, as no role can use it in both versions. "+
+				"A role with attributes needs --role and --attr.", metric.Name)
 		}
 	}
 	return c.compareQuestions(ctx)
 }
 
-// viewers returns the callers whose views may give numbers. The best comes first: one whose rules did not change,
-// and who sees whole tables and exact numbers.
+// viewers returns the callers whose views may give numbers. The best comes first: one who sees whole tables
+// and exact numbers, under rules that did not change.
 func (c *comparison) viewers() []access.Principal {
 	if c.Caller.Role != "" {
 		if c.old.grantOf(c.Caller) == nil {
@@ -132,10 +137,15 @@ func (c *comparison) viewers() []access.Principal {
 	for _, name := range slices.Sorted(maps.Keys(c.now.rules.People)) {
 		all = append(all, c.now.rules.People[name])
 	}
-	all = slices.DeleteFunc(all, func(p access.Principal) bool { return c.old.grantOf(p) == nil || c.now.grantOf(p) == nil })
+	all = slices.DeleteFunc(all, func(p access.Principal) bool {
+		return c.old.grantOf(p) == nil || c.now.grantOf(p) == nil
+	})
 	drawbacks := func(p access.Principal) (n int) {
 		old, now := c.old.grantOf(p), c.now.grantOf(p)
-		for _, has := range []bool{now.RowFilter() != "" || old.RowFilter() != "", now.MinimumGroupSize+old.MinimumGroupSize > 0, old.Terms() != now.Terms()} {
+		worstFirst := []bool{
+			now.RowFilter()+old.RowFilter() != "", now.MinimumGroupSize+old.MinimumGroupSize > 0, old.Terms() != now.Terms(),
+		}
+		for _, has := range worstFirst {
 			if n *= 2; has {
 				n++
 			}

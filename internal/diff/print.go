@@ -148,7 +148,8 @@ func (p *page) writeAccess(entry Access) {
 		p.item(0, "role %s", p.code(entry.Role))
 	}
 	for _, change := range entry.Changes {
-		p.item(1, "%s", strings.TrimSuffix(fmt.Sprintf("%s %s: %s", change.Effect, change.Kind, p.list(change.Names)), ": "))
+		line := fmt.Sprintf("%s %s: %s", change.Effect, change.Kind, p.list(change.Names))
+		p.item(1, "%s", strings.TrimSuffix(line, ": "))
 		p.writeBeforeAndAfter(2, change.Before, change.After)
 		for _, rows := range change.Rows {
 			whose := ""

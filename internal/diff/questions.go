@@ -4,7 +4,6 @@ import (
 	"context"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"cairn/internal/access"
 	"cairn/internal/golden"
@@ -38,7 +37,7 @@ func (c *comparison) compareQuestions(ctx context.Context) error {
 		if !c.NoNumbers {
 			// The rows that agree would crowd out those that do not.
 			same := 0
-			for same < min(len(old.Rows), len(now.Rows)) && slices.EqualFunc(old.Rows[same], now.Rows[same], sameValue) {
+			for same < min(len(old.Rows), len(now.Rows)) && sameRow(old.Rows[same], now.Rows[same]) {
 				same++
 			}
 			old.Rows, now.Rows = old.Rows[same:], now.Rows[same:]

@@ -22,7 +22,9 @@ type callerPair struct{ old, now *access.Grant }
 
 // compareRows completes the change of a row condition, and reports whether there is one. Today's rows can show that
 // a caller gains, but only the conditions themselves can show that nobody ever will.
-func (c *comparison) compareRows(ctx context.Context, change *Change, table schema.Name, callers func(string) []callerPair) bool {
+func (c *comparison) compareRows(
+	ctx context.Context, change *Change, table schema.Name, callers func(string) []callerPair,
+) bool {
 	narrows, widens := implies(change.After, change.Before), implies(change.Before, change.After)
 	if narrows && widens {
 		return false
@@ -54,7 +56,8 @@ func (c *comparison) showsCountsOf(pair callerPair) bool {
 		return !c.NoNumbers
 	}
 	old, now := c.old.grantOf(c.Caller), c.now.grantOf(c.Caller)
-	return old != nil && old.Key == pair.old.Key && now.Key == pair.now.Key && old.MinimumGroupSize+now.MinimumGroupSize == 0
+	return old != nil && old.Key == pair.old.Key && now.Key == pair.now.Key &&
+		old.MinimumGroupSize+now.MinimumGroupSize == 0
 }
 
 func (c *comparison) countRows(ctx context.Context, table schema.Name, pair callerPair) (Rows, error) {
@@ -68,7 +71,8 @@ func (c *comparison) countRows(ctx context.Context, table schema.Name, pair call
 	}
 	before, after := cmp.Or(old.Table(table).Condition, "TRUE"), cmp.Or(now.Table(table).Condition, "TRUE")
 	count := "(SELECT count(*) FROM " + sqlgen.Standard.Table(table) + " WHERE "
-	values, err := c.query(ctx, fmt.Sprintf("SELECT %[1]s%[2]s), %[1]s%[3]s), %[1]s(%[2]s) AND (%[3]s))", count, before, after))
+	both := "(" + before + ") AND (" + after + ")"
+	values, err := c.query(ctx, "SELECT "+count+before+"), "+count+after+"), "+count+both+")")
 	if err != nil {
 		return Rows{}, err
 	}
@@ -98,14 +102,17 @@ func (c *comparison) query(ctx context.Context, sql string) ([][]any, error) {
 
 // callersOf returns callers of a role, with different attributes: those who are listed, and then made-up ones, since
 // a token may bring any value.
-func (c *comparison) callersOf(ctx context.Context, role string, listed []access.Principal, table string) (pairs []callerPair) {
+func (c *comparison) callersOf(
+	ctx context.Context, role string, listed []access.Principal, table string,
+) (pairs []callerPair) {
 	candidates := slices.Clone(listed)
 	if c.Caller.Role == role {
 		candidates = slices.Insert(candidates, 0, c.Caller)
 	}
 	madeUp := []map[string][]string{{}}
 	old, now := c.old.sample(role), c.now.sample(role)
-	for _, name := range sortedSet(slices.AppendSeq(slices.Collect(maps.Keys(old.Attributes)), maps.Keys(now.Attributes))) {
+	names := slices.AppendSeq(slices.Collect(maps.Keys(old.Attributes)), maps.Keys(now.Attributes))
+	for _, name := range sortedSet(names) {
 		var combined []map[string][]string
 		for _, value := range c.valuesOf(ctx, name, schema.ParseName(table), callerPair{old, now}) {
 			for _, attributes := range madeUp[:min(len(madeUp), maxCallers)] {
@@ -131,7 +138,9 @@ func (c *comparison) callersOf(ctx context.Context, role string, listed []access
 
 // valuesOf returns the commonest values of the column that an attribute is compared with, looking first at one
 // table's condition.
-func (c *comparison) valuesOf(ctx context.Context, attribute string, first schema.Name, pair callerPair) (values []string) {
+func (c *comparison) valuesOf(
+	ctx context.Context, attribute string, first schema.Name, pair callerPair,
+) (values []string) {
 	for _, home := range slices.Concat(c.now.tables.Find(first), c.now.tables.Tables) {
 		for _, grant := range []*access.Grant{pair.now, pair.old} {
 			use, ok := comparedColumn(grant.WrittenCondition(home.Name), attribute, home, c.now.tables)

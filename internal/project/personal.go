@@ -55,7 +55,8 @@ func personalColumns(ctx context.Context, db warehouse.DB, dialect *sqlgen.Diale
 	if sampled == nil {
 		return personal
 	}
-	sql := fmt.Sprintf("SELECT %s FROM %s AS sampled LIMIT %d", strings.Join(selected, ", "), db.Relation(table.Name), sampledRows)
+	sql := fmt.Sprintf("SELECT %s FROM %s AS sampled LIMIT %d",
+		strings.Join(selected, ", "), db.Relation(table.Name), sampledRows)
 	rows, err := db.Query(ctx, sql, sampledRows)
 	if err != nil {
 		return personal // a copy of a server holds only the columns in use, and no role can read the others
