@@ -149,7 +149,7 @@ func (p *Process) Call[Reply any](ctx context.Context, request any) (reply Reply
 	case state.ExitCode() == exitMemory:
 		return reply, ErrMemory
 	default:
-		return reply, fmt.Errorf("the worker failed (%v, %v): %s", err, state, p.stderr) //nolint:errorlint // only for the log
+		return reply, fmt.Errorf("the worker failed (%w, %v): %s", err, state, p.stderr)
 	}
 }
 

@@ -67,7 +67,8 @@ func (w *sqlWorker) answer(request workerRequest) (reply workerReply) {
 	registerValues()
 	var err error
 	reply.Rows, err = w.query(request)
-	if reply.Damaged = errors.Is(err, errDamaged); err != nil && !errors.As(err, &reply.Engine) && !errors.As(err, &reply.Problems) {
+	reply.Damaged = errors.Is(err, errDamaged)
+	if err != nil && !errors.As(err, &reply.Engine) && !errors.As(err, &reply.Problems) {
 		reply.Other = err.Error()
 	}
 	return reply
