@@ -39,7 +39,7 @@ func (*checkCommand) Run(ctx context.Context, g *Globals) error {
 		printMatrix(report)
 	}
 	for _, table := range report.Compared {
-		fmt.Printf("%s: the copy and the warehouse agree on %d rows, and on the sums of %d columns.\n",
+		fmt.Printf("%s: the copy agrees with the warehouse (rows: %d, columns added up: %d).\n",
 			plaintext.Line(table.Name.String()), table.Rows, table.Sums)
 	}
 	if len(report.Compared) > 0 {

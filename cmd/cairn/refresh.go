@@ -58,7 +58,7 @@ func copyProgress() func(warehouse.TableReport) {
 		case table.IsDone && table.Rows == 0:
 			fmt.Fprintf(os.Stderr, "%s: copied\n", name)
 		case table.IsDone:
-			fmt.Fprintf(os.Stderr, "%s: copied %d rows\n", name, table.Rows)
+			fmt.Fprintf(os.Stderr, "%s: copied (rows: %d)\n", name, table.Rows)
 		case time.Since(last) < every:
 			return
 		case table.Estimate > table.Rows:

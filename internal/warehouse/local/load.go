@@ -1,14 +1,15 @@
 package local
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"database/sql/driver"
-	"errors"
 	"fmt"
 	"strings"
 
 	engine "github.com/duckdb/duckdb-go/v2"
+	"github.com/duckdb/duckdb-go/v2/mapping"
 
 	"cairn/internal/problem"
 	"cairn/internal/schema"
@@ -25,9 +26,8 @@ type loader struct {
 	table  *copiedTable
 	conn   *sql.Conn
 
-	appender *engine.Appender
+	appender *appender
 	columns  []*columnWriter
-	row      []driver.Value
 }
 
 func (l *loader) Copy(ctx context.Context, query string) error {
@@ -60,7 +60,6 @@ func (l *loader) appendAll(ctx context.Context) error {
 		}
 		l.columns, definitions = append(l.columns, writer), append(definitions, sqlgen.DuckDB.Ident(column.Name)+" "+writer.loadType)
 	}
-	l.row = make([]driver.Value, len(l.columns))
 	if _, err := l.conn.ExecContext(ctx, "CREATE TABLE "+l.relation()+" ("+strings.Join(definitions, ", ")+")"); err != nil || l.table.HasNoRows {
 		return err
 	}
@@ -68,15 +67,14 @@ func (l *loader) appendAll(ctx context.Context) error {
 		return err
 	}
 	l.report()
-	err := l.conn.Raw(func(conn any) (err error) {
-		if l.appender, err = engine.NewAppender(conn.(driver.Conn), writeCatalog, name.Schema, name.Table); err != nil {
-			return err
-		}
-		if err := l.copier.reading.Read(ctx, name, l.table.Asked, l); err != nil {
-			_ = errors.Join(l.appender.Clear(), l.appender.Close()) // the draft is thrown away
-			return err
-		}
-		return l.appender.CloseWithCancel(ctx)
+	err := l.conn.Raw(func(conn any) error {
+		return engine.WithNativeConnection(conn.(driver.Conn), func(native mapping.Connection) (err error) {
+			if l.appender, err = newAppender(native, name); err != nil {
+				return err
+			}
+			err = l.copier.reading.Read(ctx, name, l.table.Asked, l)
+			return cmp.Or(l.appender.close(err == nil), err)
+		})
 	})
 	if err != nil {
 		return err
@@ -98,18 +96,17 @@ func (l *loader) appendAll(ctx context.Context) error {
 	return nil
 }
 
-func (l *loader) Append(row []driver.Value) (err error) {
+func (l *loader) Append(row []driver.Value) error {
 	if l.appender == nil || len(row) != len(l.columns) {
 		return fmt.Errorf("a row of %d values was sent for %d columns", len(row), len(l.columns))
 	}
+	b := l.appender.filling
 	for i, value := range row {
-		if l.row[i] = nil; value != nil {
-			if l.row[i], err = l.columns[i].convert(value); err != nil {
-				return l.unfit(l.columns[i], err)
-			}
+		if err := l.columns[i].write(&b.vectors[i], b.rows, value); err != nil {
+			return l.unfit(l.columns[i], err)
 		}
 	}
-	if err := l.appender.AppendRow(l.row...); err != nil {
+	if err := l.appender.endRow(); err != nil {
 		return err
 	}
 	if l.table.Rows++; l.table.Rows%reportEvery == 0 {

@@ -493,3 +493,29 @@ func TestTextThatIgnoresCaseDoesSoOnTheCopy(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 }
+
+// Long and short text, NULLs and each width of number must keep their rows from one batch to the next.
+func TestManyRowsKeepTheirValues(t *testing.T) {
+	const count = 5*batchRows + 7
+	rows := make([][]driver.Value, count)
+	for i := range int64(count) {
+		rows[i] = []driver.Value{i, strings.Repeat("é", int(i%10)), strings.Repeat("x", int(i%1500)), fmt.Sprint(-i, ".5"),
+			fmt.Sprint(-i, "000000000000000000.25"), i%200 - 100, time.Unix((5000-i)*86400+60, 0).UTC()}
+		if i%7 == 0 {
+			rows[i][1+i%6] = nil
+		}
+	}
+	c := newCopied(t)
+	c.server.set("orders", "", "id BIGINT; region VARCHAR; city VARCHAR; a DECIMAL(9,1); b DECIMAL(30,2); c TINYINT; d DATE", rows...)
+	c.model("id", "region", "city", "a", "b", "c", "d")
+	var tests []string
+	for i, test := range []string{
+		"region = repeat('é', id % 10)", "city = repeat('x', id % 1500)", "(a = -id - 0.5 OR id = 0)",
+		"(b = -id::DECIMAL(30, 2) * 1000000000000000000 - 0.25 OR id = 0)", "c = id % 200 - 100", "d = DATE '1970-01-01' + (5000 - id)::INTEGER",
+	} {
+		tests = append(tests, fmt.Sprintf("(%s) IS NOT DISTINCT FROM CASE WHEN id %% 7 > 0 OR id %% 6 <> %d THEN TRUE END", test, i))
+	}
+	if got, _ := c.ask("analyst", "SELECT count(DISTINCT id) FROM shop.orders WHERE "+strings.Join(tests, " AND ")); got != fmt.Sprint(count) {
+		t.Errorf("%s of %d rows are right", got, count)
+	}
+}
