@@ -32,9 +32,11 @@ type Table struct {
 	// FileColumn names a new column for the file or sheet that a row came from.
 	FileColumn string `toml:"file_column"`
 	// Key identifies a record that several files hold, so that it counts once. ["*"] is the whole row.
-	Key     []string `toml:"key"`
-	Parent  *Parent  `toml:"parent"`
-	Lookups []Lookup `toml:"lookups"`
+	Key []string `toml:"key"`
+	// SingleCurrency lists columns that may have only one value, since the model adds amounts across them.
+	SingleCurrency []string `toml:"single_currency"`
+	Parent         *Parent  `toml:"parent"`
+	Lookups        []Lookup `toml:"lookups"`
 }
 
 // Unpivot turns the columns that are named after periods into rows.

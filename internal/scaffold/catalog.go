@@ -22,7 +22,7 @@ func (d *draft) isCatalog(ctx context.Context, path string) bool {
 	if slices.Contains([]string{".json", ".jsonl", ".ndjson", ".xml"}, strings.ToLower(filepath.Ext(path))) {
 		return true
 	}
-	header, err := table.Header(ctx, path, table.Options{Reading: d.options.Reading})
+	header, err := table.Header(ctx, path, table.Options{Reading: d.options.Reading, Workbooks: d.workbooks})
 	if err != nil || d.options.Catalog != "" {
 		return false
 	}

@@ -27,6 +27,9 @@ func entityName(tableName string) string {
 	if len(words) > 1 && slices.Contains([]string{"dim", "fct", "fact", "stg", "raw", "tbl"}, words[0]) {
 		words = words[1:]
 	}
+	if len(words) > 1 && slices.Contains([]string{"export", "download", "data"}, words[len(words)-1]) {
+		words = words[:len(words)-1]
+	}
 	name := cmp.Or(strings.Join(words, "_"), "row")
 	for _, ending := range [][2]string{
 		{"series", "series"}, {"movies", "movie"}, {"ies", "y"}, {"sses", "ss"}, {"statuses", "status"}, {"xes", "x"}, {"ches", "ch"}, {"shes", "sh"},

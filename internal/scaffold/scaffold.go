@@ -1,7 +1,13 @@
-// Package scaffold writes a first project for data that has none.
+// Package scaffold writes a project for data that has none, and adds new data to a project.
+//
+// It works in two steps. A plan says which files make a table and how they are read, and becomes a section of
+// cairn.toml. A semantic model then says what each column of a table is. A profile is what a sample of a table's
+// rows shows. The headline is the sum that the table's owner would ask for first. A parent is the table of orders
+// that is taken out of a file of their lines.
 package scaffold
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +15,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"cairn/internal/access"
 	"cairn/internal/config"
@@ -16,14 +23,12 @@ import (
 	"cairn/internal/problem"
 	"cairn/internal/project"
 	"cairn/internal/schema"
+	"cairn/internal/table"
 	"cairn/internal/warehouse"
 )
 
-// The folders that a new project may get.
-const (
-	modelsFolder = "semantic"
-	linksFolder  = "data"
-)
+// modelsFolder is where a new project's models go.
+const modelsFolder = "semantic"
 
 // Options say what to make a project of.
 type Options struct {
@@ -32,16 +37,27 @@ type Options struct {
 	// Catalog is a file to serve as products, whatever it looks like.
 	Catalog string
 	Reading config.Reading
-	Log     *slog.Logger
+	// Combine is "yes" or "no": whether files of one shape and unlike names are one table.
+	Combine string
+	// Overlap is "newest" or "all": which rows count, where several files have the same record.
+	Overlap string
+	// Year is that of months across the columns, where the file names none.
+	Year int
+	// PerOrder and PerLine name columns that count once for each order, or on each of its lines.
+	PerOrder, PerLine []string
+	// Ask, if it is set, puts a question to the user. Without an answer, the question is the error.
+	Ask func(table.Question) (table.Choice, bool)
+	Log *slog.Logger
 }
 
 // Report says what was written.
 type Report struct {
-	// Files are relative to the project's folder.
-	Files []string
+	// Files are relative to the project's folder. There are none if nothing was new.
+	Files  []string
+	Tables []TableReport
 	// Findings are sentences about the data, for a person to review.
 	Findings []string
-	// Metric and GroupBy make a first query. Either may be empty.
+	// Metric and GroupBy make a first query. Either may be empty, and Metric may list two.
 	Metric, GroupBy string
 	// NeedsGrants is true when the warehouse needs cairn grants before it answers.
 	NeedsGrants, HasCatalog bool
@@ -53,67 +69,114 @@ type draft struct {
 	dir     string
 	options Options
 	sources
-	// created lists the files and folders to take back after a failure.
-	created []string
-	// granted are the analyst's tables, and personal their columns that look personal.
+	// old is nil unless the folder was a project already.
+	old       *oldProject
+	plans     []*plan
+	workbooks table.Workbooks
+	// question is the first that a setting would answer.
+	question *table.Question
+	// created lists the files and folders to remove after a failure, and replaced the texts to put back.
+	created  []string
+	replaced map[string][]byte
+	// granted are the analyst's new tables, and personal their columns that look personal.
 	granted  []schema.Name
 	personal map[schema.Name][]string
 	loadedAt []string
 }
 
-// Write makes dir a project. It replaces nothing, and when it fails it leaves nothing.
-func Write(ctx context.Context, dir string, o Options) (_ *Report, err error) {
-	d := &draft{options: o, personal: map[schema.Name][]string{}}
-	if d.dir, err = filepath.Abs(dir); err != nil {
+// Write makes dir a project, or adds to the one that is there. It removes no line, and when it fails it changes nothing.
+func Write(ctx context.Context, dir string, o Options) (*Report, error) {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
 		return nil, err
 	}
-	defer func() {
-		if err != nil {
-			for _, path := range slices.Backward(d.created) {
-				_ = os.Remove(path) // the first error is the one to report
-			}
+	for {
+		d := &draft{dir: dir, options: o, personal: map[schema.Name][]string{}, replaced: map[string][]byte{}, workbooks: table.Workbooks{}}
+		err := d.write(ctx)
+		if err == nil {
+			return &d.Report, nil
 		}
-	}()
-	if err := o.Reading.Check(func(string) problem.Place { return problem.Place{} }); err != nil {
-		return nil, err
-	}
-	if err := os.MkdirAll(d.dir, 0o777); err != nil {
-		return nil, err
-	}
-	// Claiming these first stops a second run before it reads any data.
-	if err := errors.Join(d.create(config.FileName, ""), d.create(access.FileName, "")); err != nil {
-		return nil, err
-	}
-	if err := d.gather(ctx); err != nil {
-		return nil, err
-	}
-	d.NeedsGrants, d.HasCatalog = d.url != "", d.products != ""
-	if d.models != "" {
-		if err := d.study(ctx); err != nil {
+		d.undo()
+		if d.question == nil || o.Ask == nil {
+			return nil, err
+		}
+		choice, ok := o.Ask(*d.question)
+		if !ok || !o.apply(choice) {
 			return nil, err
 		}
 	}
-	if err := errors.Join(d.fill(config.FileName, d.configText()), d.fill(access.FileName, d.rolesText())); err != nil {
-		return nil, err
-	}
-	if d.HasCatalog {
-		if err := d.finishCatalog(ctx); err != nil {
-			return nil, err
-		}
-	}
-	return &d.Report, nil
 }
 
-// study reads the warehouse through the same engine that will serve it.
-func (d *draft) study(ctx context.Context) error {
-	if d.existing == nil {
+func (d *draft) write(ctx context.Context) error {
+	if err := cmp.Or(d.options.check(), os.MkdirAll(d.dir, 0o777), d.openOld()); err != nil {
+		return err
+	}
+	if d.old == nil { // claiming these first stops a second run before it reads any data
+		if err := errors.Join(d.create(config.FileName, ""), d.create(access.FileName, "")); err != nil {
+			return err
+		}
+	}
+	if err := d.gather(ctx); err != nil {
+		return err
+	}
+	if d.old != nil {
+		if err := d.fitOld(); err != nil {
+			return err
+		}
+	}
+	d.NeedsGrants, d.HasCatalog = d.url != "", d.products != ""
+	if len(d.paths) > 0 && d.existing == nil {
+		if err := d.planTables(ctx); err != nil {
+			return err
+		}
+	}
+	d.workbooks = nil
+	if err := d.writeConfig(); err != nil {
+		return err
+	}
+	if d.models != "" {
+		if err := d.study(ctx); err != nil {
+			return err
+		}
+	}
+	if err := d.writeRoles(); err != nil || !d.HasCatalog {
+		return err
+	}
+	return d.finishCatalog(ctx)
+}
+
+func (d *draft) writeConfig() error {
+	if d.models != "" && d.existing == nil && (d.old == nil || !d.old.config.HasMetrics()) {
 		if err := d.makeFolder(modelsFolder); err != nil {
 			return err
 		}
 	}
-	if err := d.fill(config.FileName, d.configText()); err != nil {
-		return err
+	if d.old != nil {
+		return d.extendConfig()
 	}
+	return d.fill(config.FileName, d.configText())
+}
+
+// writeRoles also writes a new cairn.toml again, since the columns that tell freshness are known now.
+func (d *draft) writeRoles() error {
+	if d.old != nil {
+		return d.extendRoles()
+	}
+	return errors.Join(d.fill(config.FileName, d.configText()), d.fill(access.FileName, d.rolesText()))
+}
+
+// undo puts the folder back as it was. The error that led here is the one to report.
+func (d *draft) undo() {
+	for path, text := range d.replaced {
+		_ = os.WriteFile(path, text, 0o666)
+	}
+	for _, path := range slices.Backward(d.created) {
+		_ = os.Remove(path)
+	}
+}
+
+// study reads the warehouse through the same engine that will serve it.
+func (d *draft) study(ctx context.Context) error {
 	c, err := config.Load(d.dir)
 	if err != nil {
 		return err
@@ -131,23 +194,11 @@ func (d *draft) study(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for _, t := range source.Schema().Tables {
-		switch {
-		case d.wanted != nil && !slices.ContainsFunc(d.wanted, t.Name.Matches):
-		case schema.ParseName(t.Name.String()) != t.Name || t.Name.Table == "*":
-			d.findf("%s is left out, as roles.toml cannot spell its name; rename it.", t.Name)
-		default:
-			d.granted = append(d.granted, t.Name)
-		}
+	used, err := d.chooseTables(source.Schema())
+	if err != nil || used == nil {
+		return err
 	}
-	if finished := slices.DeleteFunc(slices.Clone(d.granted), isStaging); d.wanted == nil && len(finished) > 0 && len(finished) < len(d.granted) {
-		d.findf("Left out as raw or staging data: %s.", counted(int64(len(d.granted)-len(finished)), "table"))
-		d.granted = finished
-	}
-	if len(d.granted) == 0 {
-		return problem.Errorf("the warehouse holds no table to serve; load it, or for a dbt project run dbt build")
-	}
-	if source, err = w.Current(ctx, schema.UseAll(d.granted...)); err != nil {
+	if source, err = w.Current(ctx, schema.UseAll(used...)); err != nil {
 		return err
 	}
 	db, err := source.Whole(ctx)
@@ -155,13 +206,48 @@ func (d *draft) study(ctx context.Context) error {
 		return err
 	}
 	defer db.Close()
-	return d.describe(ctx, db, source.Schema())
+	return d.describe(ctx, db, source.Schema(), used)
 }
 
-func (d *draft) describe(ctx context.Context, db warehouse.DB, schema *schema.Schema) error {
+// chooseTables sets the tables to grant. It returns them with the old project's, to which they may join.
+func (d *draft) chooseTables(listed *schema.Schema) (used []schema.Name, err error) {
+	taken := d.takenTables()
+	for _, t := range listed.Tables {
+		p, _ := d.planOf(t.Name)
+		switch isNew := !taken[strings.ToLower(t.Name.String())]; {
+		case d.oldSource(t.Name) != nil:
+			used = append(used, t.Name)
+		case !isNew, p == nil && d.files != "" && !d.isFolder && d.existing == nil:
+		case d.wanted != nil && !slices.ContainsFunc(d.wanted, t.Name.Matches):
+		case schema.ParseName(t.Name.String()) != t.Name || t.Name.Table == "*":
+			d.findf("%s is left out, as roles.toml cannot spell its name; rename it.", t.Name)
+		default:
+			d.granted = append(d.granted, t.Name)
+		}
+	}
+	finished := slices.DeleteFunc(slices.Clone(d.granted), isStaging)
+	if isChosen := d.wanted != nil || d.files != "" && !d.isFolder; !isChosen && len(finished)+len(used) > 0 && len(finished) < len(d.granted) {
+		d.findf("Left out as raw or staging data: %s.", counted(int64(len(d.granted)-len(finished)), "table"))
+		d.granted = finished
+	}
+	switch {
+	case len(d.granted) > 0:
+		return append(used, d.granted...), nil
+	case d.old == nil:
+		return nil, problem.Errorf("the warehouse holds no table to serve; load it, or for a dbt project run dbt build")
+	}
+	d.NeedsGrants = false
+	return nil, nil
+}
+
+func (d *draft) describe(ctx context.Context, db warehouse.DB, schema *schema.Schema, used []schema.Name) error {
 	var profiles []*profile
-	for _, name := range d.granted {
-		p, err := takeProfile(ctx, db, schema.Find(name)[0])
+	for _, name := range used {
+		var said map[string]table.ColumnInfo
+		if p, _ := d.planOf(name); p != nil && p.summary != nil {
+			said = p.summary.Columns
+		}
+		p, err := takeProfile(ctx, db, schema.Find(name)[0], db.Relation(name), said)
 		if err != nil {
 			return err
 		}
@@ -177,7 +263,7 @@ func (d *draft) describe(ctx context.Context, db warehouse.DB, schema *schema.Sc
 	}
 	if d.existing != nil {
 		d.suggestFrom(d.existing)
-	} else if err := d.writeModels(ctx, db, profiles); err != nil {
+	} else if err := d.writeModels(ctx, profiles); err != nil {
 		return err
 	}
 	for _, name := range d.granted {
@@ -232,9 +318,17 @@ func (d *draft) create(name, text string) error {
 	return errors.Join(err, file.Close())
 }
 
-// fill writes a file that create has made.
+// fill writes a file that is there already. If create did not make it, its old text is kept for undo.
 func (d *draft) fill(name, text string) error {
-	return os.WriteFile(filepath.Join(d.dir, name), []byte(text), 0o666)
+	path := filepath.Join(d.dir, name)
+	if !slices.Contains(d.Files, name) {
+		old, err := os.ReadFile(path)
+		if err != nil {
+			return err
+		}
+		d.replaced[path], d.Files = old, append(d.Files, name)
+	}
+	return os.WriteFile(path, []byte(text), 0o666)
 }
 
 // relative writes a path within the project so that the folder can move, and any other in full.

@@ -49,7 +49,7 @@ func call(t *testing.T, role, name, arguments string) string {
 
 func wantRows(t *testing.T, metric, groupBy, want string) {
 	t.Helper()
-	text := call(t, "analyst", "query_metric", fmt.Sprintf(`{"metrics": %q, "group_by": %q}`, metric, groupBy))
+	text := call(t, "analyst", "query_metric", fmt.Sprintf(`{"metrics": %s, "group_by": %q}`, quoteAll(strings.Split(metric, ",")), groupBy))
 	var reply metrics.Reply
 	if json.Unmarshal([]byte(text), &reply) != nil || fmt.Sprint(reply.Answer.Rows) != want {
 		t.Errorf("%s by %s: %s, want %s", metric, groupBy, text, want)
@@ -59,6 +59,9 @@ func wantRows(t *testing.T, metric, groupBy, want string) {
 func initialise(t *testing.T, sources ...string) *Report {
 	return must(Write(t.Context(), ".", Options{Sources: sources, Log: slog.Default()}))
 }
+
+// said is all that a report tells the user.
+func said(r *Report) string { return fmt.Sprint(r.Tables, r.Findings) }
 
 func wantText(t *testing.T, text string, parts ...string) {
 	t.Helper()
@@ -72,8 +75,8 @@ func wantText(t *testing.T, text string, parts ...string) {
 func TestFilesBecomeJoinedModels(t *testing.T) {
 	enter(t, "sales.csv", sales, "customers.csv", customers, "other.csv", "not asked for")
 	report := initialise(t, "sales.csv", "customers.csv")
-	wantText(t, strings.Join(report.Findings, "\n"), "sales.customer_id joins to customers.", "look personal: name, contact")
-	wantRows(t, report.Metric, report.GroupBy, "[[AMER 20.2] [EMEA 40.4]]")
+	wantText(t, said(report), "customer_id to customers", "look personal: name, contact")
+	wantRows(t, report.Metric, report.GroupBy, "[[2026-01-01 10.1] [2026-02-01 50.5]]")
 	wantRows(t, "total_amount", "customer__segment", "[[Club 30.3] [Retail 30.3]]")
 	wantRows(t, "sale_count", "metric_time__month", "[[2026-01-01 1] [2026-02-01 2]]")
 	wantRows(t, "average_unit_price", "sale__year", "[[2026 3]]")
@@ -92,24 +95,24 @@ func TestKeysAndJoinsAreVerifiedOnEveryRow(t *testing.T) {
 		fmt.Fprintf(&repeated, "%d,Club\n", i%sampleRows)
 	}
 	for content, finding := range map[string]string{
-		"id,segment\n" + repeated.String(): "customers has 10001 rows and no key",
+		"id,segment\n" + repeated.String(): "customers: 10001 rows [",
 		"id,segment\n1,Club\n8,Retail\n":   "sales.customer_id is not joined to customers: 2 of its 3 values are not there",
 		"id,segment\n7,Club\n":             "joins to customers, but for 1 row",
 	} {
 		enter(t, "data/sales.csv", sales, "data/customers.csv", content)
-		wantText(t, strings.Join(initialise(t, "data").Findings, "\n"), finding)
+		wantText(t, said(initialise(t, "data")), finding)
 		wantRows(t, "total_amount", "sale__region", "[[AMER 20.2] [EMEA 40.4]]")
 	}
 }
 
 func TestTheKeyNeedNotComeFirst(t *testing.T) {
 	enter(t, "sales.csv", "Amount,Customer ID,Order ID\n5,7,1\n6,8,2\n")
-	wantText(t, strings.Join(initialise(t, "sales.csv").Findings, "\n"), "sales has 2 rows, one for each order_id.")
+	wantText(t, said(initialise(t, "sales.csv")), "sales: 2 rows, one for each order_id")
 }
 
 func TestAColumnJoinsToTheTableThatItNames(t *testing.T) {
 	enter(t, "sales.csv", sales, "customers.csv", customers, "loyalty.csv", "customer_id,tier\n7,Gold\n8,Gold\n9,Iron\n")
-	wantText(t, strings.Join(initialise(t, "sales.csv", "loyalty.csv", "customers.csv").Findings, "\n"), "sales.customer_id joins to customers.")
+	wantText(t, said(initialise(t, "sales.csv", "loyalty.csv", "customers.csv")), "[Joins customer_id to customers]")
 }
 
 func TestCurrenciesAreNotAddedTogether(t *testing.T) {
@@ -122,7 +125,7 @@ func TestCurrenciesAreNotAddedTogether(t *testing.T) {
 func TestOddNames(t *testing.T) {
 	enter(t, "a/Q1 sales.v2.csv", "null,order,2026,Größe,metric_time,?,total_,On\nx,y,1,2,z,w,3,q\n", "b/it's.csv", "it,no\n1,2\n")
 	initialise(t, "a/Q1 sales.v2.csv", "b/it's.csv")
-	wantRows(t, "total_größe", "q1_sales_v2__null", "[[x 2]]")
+	wantRows(t, "total_größe", "sale__null", "[[x 2]]")
 }
 
 func TestDatabaseWithAndWithoutDbt(t *testing.T) {
@@ -135,7 +138,7 @@ func TestDatabaseWithAndWithoutDbt(t *testing.T) {
 	}
 	for _, source := range []string{"shop/dev.duckdb", "shop"} {
 		build()
-		wantText(t, strings.Join(initialise(t, source).Findings, "\n"), "staging data: 1 table", "one for each id")
+		wantText(t, said(initialise(t, source)), "staging data: 1 table", "one for each id")
 		wantRows(t, "total_net_amount", "order__sales_channel", "[[web 10]]")
 		wantText(t, string(must(os.ReadFile("cairn.toml"))), `loaded_at = ["_loaded_at"]`, `path = "shop/dev.duckdb"`)
 	}
@@ -203,7 +206,7 @@ func TestRefusals(t *testing.T) {
 			t.Error(err)
 		}
 	}
-	for _, mine := range []string{"cairn.toml", "roles.toml", "semantic/mine.yml"} {
+	for _, mine := range []string{"roles.toml", "semantic/mine.yml"} {
 		enter(t, "sales.csv", sales, mine, "mine")
 		_, err := Write(t.Context(), ".", Options{Sources: []string{"sales.csv"}})
 		wantText(t, fmt.Sprint(err), "replaces nothing")

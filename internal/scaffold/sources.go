@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"cairn/internal/config"
 	"cairn/internal/metrics/dbt"
 	"cairn/internal/metrics/model"
 	"cairn/internal/problem"
@@ -22,6 +23,9 @@ import (
 type sources struct {
 	// At most one of these three is the warehouse.
 	files, database, url string
+	// paths are the table files, and isFolder is true if they were found in a folder.
+	paths    []string
+	isFolder bool
 	// wanted narrows the warehouse to some tables.
 	wanted []schema.Name
 	// models is where the semantic model is, or will be; existing is that model, if there is one already.
@@ -63,9 +67,9 @@ func (d *draft) gather(ctx context.Context) error {
 			return err
 		}
 	case found["table"] != nil:
-		if err := d.placeFiles(found["table"]); err != nil {
-			return err
-		}
+		d.files, d.paths = filepath.Dir(only("table")), found["table"]
+	case d.files != "":
+		d.isFolder, d.paths = true, filesIn(d.files)
 	}
 	return d.readModels()
 }
@@ -91,9 +95,8 @@ func (d *draft) classify(ctx context.Context, source string) (kind, place string
 		return "folder", path, nil
 	case d.isCatalog(ctx, path):
 		return "catalog", path, nil
-	case table.Supported(path):
-		_, err := table.Header(ctx, path, table.Options{Reading: d.options.Reading})
-		return "table", path, err
+	case table.Supported(path), filepath.Ext(name) == ".txt":
+		return "table", path, nil
 	case info.Mode().IsRegular() && isDuckDB(path):
 		return "database", path, nil
 	}
@@ -147,42 +150,33 @@ func (d *draft) findDatabase() error {
 	return problem.Place{File: d.models}.Errorf("does not tell which warehouse it is built in; name the DuckDB file or the PostgreSQL URL after it")
 }
 
-// placeFiles serves files from the folder that they share. Where that will not do, it links to them from a new one.
-func (d *draft) placeFiles(paths []string) error {
-	d.files = filepath.Dir(paths[0])
-	entries, _ := os.ReadDir(d.files) // with none, links will do
-	uses := map[string]int{}
-	for _, entry := range entries {
-		if table.Supported(entry.Name()) {
-			uses[strings.ToLower(stem(entry.Name()))]++
-		}
-	}
-	inPlace := !slices.ContainsFunc(paths, func(path string) bool {
-		return filepath.Dir(path) != d.files || strings.ContainsAny(stem(path), `."*`) || uses[strings.ToLower(stem(path))] != 1
-	})
-	if !inPlace {
-		if err := d.makeFolder(linksFolder); err != nil {
-			return err
-		}
-		d.files = filepath.Join(d.dir, linksFolder)
-	}
-	names := namer{}
-	for _, path := range paths {
-		name := stem(path)
-		if !inPlace {
-			name = names.take(identifier(name))
-			link := filepath.Join(linksFolder, name+filepath.Ext(path))
-			if err := d.claim(link, os.Symlink(path, filepath.Join(d.dir, link))); err != nil {
-				return err
+// filesIn lists the table files of a folder and of its subfolders, without those that are named as raw or staging
+// data if there are others. Parquet files in a subfolder are left to the warehouse, as they may be one table already.
+func filesIn(dir string) []string {
+	var finished, staging []string
+	var list func(dir, schemaName string)
+	list = func(dir, schemaName string) {
+		entries, _ := os.ReadDir(dir) // the warehouse reports a folder that it cannot list
+		for _, entry := range entries {
+			path := filepath.Join(dir, entry.Name())
+			switch info, err := os.Stat(path); {
+			case err != nil, strings.HasPrefix(entry.Name(), "."):
+			case info.IsDir() && schemaName == "":
+				list(path, entry.Name())
+			case !info.Mode().IsRegular() || !table.Supported(path) || schemaName != "" && table.IsParquet(path):
+			case isStaging(schema.Name{Schema: schemaName, Table: table.Stem(path)}):
+				staging = append(staging, path)
+			default:
+				finished = append(finished, path)
 			}
-			d.findf("%s is a link to %s.", link, path)
 		}
-		d.wanted = append(d.wanted, schema.Name{Schema: "main", Table: name})
 	}
-	return nil
+	list(dir, "")
+	if finished == nil {
+		return staging
+	}
+	return finished
 }
-
-func stem(path string) string { return strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)) }
 
 // readModels takes up a dbt project's semantic models. If there are none, the project will get its own.
 func (d *draft) readModels() error {
@@ -198,7 +192,11 @@ func (d *draft) readModels() error {
 		d.models = filepath.Join(d.dir, modelsFolder)
 		return nil
 	}
-	d.wanted = nil
+	for _, path := range d.paths { // the models know each file by its own name
+		if filepath.Dir(path) != d.files && !d.isFolder {
+			d.plans = append(d.plans, &plan{Files: []string{path}, name: config.TableName(table.Stem(path))})
+		}
+	}
 	for _, source := range d.existing.Sources {
 		d.wanted = append(d.wanted, source.Table)
 	}

@@ -41,11 +41,11 @@ type cellFilter struct {
 }
 
 // setAside returns the columns as they are without their bad cells, if bad is set.
-func (f *file) setAside(ctx context.Context, columns []*column, bad *BadCells) ([]*column, error) {
+func (f *file) setAside(ctx context.Context, columns []*column, bad *BadCells, elsewhere conventions) ([]*column, error) {
 	if bad == nil {
 		return columns, nil
 	}
-	shown := conventionsOf(columns)
+	shown := conventionsOf(columns).or(elsewhere)
 	var filters []*cellFilter
 	for i, c := range columns {
 		err, preferred := f.inferType(c, shown), bad.Prefer[c.name]

@@ -151,6 +151,10 @@ func (b *body) add(record Row) error {
 		}
 		return nil
 	}
+	// Some reports write a total's label after its last cell.
+	if len(record.Cells) == width+1 && record.Cells[0] == "" && kindOfLabel(record.Cells[width]) >= plainLabel {
+		record.Cells, f.needsRewrite = append([]string{record.Cells[width]}, record.Cells[1:width]...), true
+	}
 	standsAlone := b.apart && (width > 2 || f.declared.Part > 0 || strings.HasPrefix(label, "#")) || len(b.notes) > 0 || len(record.Cells) == 1
 	b.apart = false
 	if standsAlone && width > 1 && len(b.notes) < maxFooterRows && record.isHeading() {

@@ -80,8 +80,8 @@ type column struct {
 	// periods and localTimes come from the table's declaration, and grain is the length of the periods.
 	periods, localTimes bool
 	grain               string
-	// typedElsewhere is true if it is empty here and not in another file, and asText if another file has text in it.
-	typedElsewhere, asText bool
+	// typedElsewhere is true if it is empty here and not in another file.
+	typedElsewhere bool
 
 	numbers, dates     evidence
 	sizes              [2]size

@@ -54,7 +54,16 @@ func (l *Loader) Stage(ctx context.Context, section string, into schema.Name) (*
 	if err != nil {
 		return nil, err
 	}
-	if err := inferTogether(members); err != nil {
+	if l.staged == nil {
+		l.staged, l.bad = map[string]string{}, map[string]map[string]problem.List{}
+	}
+	var bad *BadCells
+	if l.Options.BadCells != nil {
+		bad = new(*l.Options.BadCells)
+		bad.Found = map[string]problem.List{}
+		l.bad[section] = bad.Found
+	}
+	if err := inferTogether(ctx, members, bad); err != nil {
 		return nil, err
 	}
 	if m := members[0]; len(members) == 1 && d.FileColumn == "" && !IsParquet(m.path) {
@@ -65,11 +74,27 @@ func (l *Loader) Stage(ctx context.Context, section string, into schema.Name) (*
 	if err != nil {
 		return nil, err
 	}
-	if l.staged == nil {
-		l.staged = map[string]string{}
-	}
 	l.staged[section] = sqlgen.DuckDB.Table(into)
-	return summarize(members), nil
+	return summarize(members), l.checkCurrencies(ctx, section)
+}
+
+// checkCurrencies refuses a second currency in a table whose model would add it to the first.
+func (l *Loader) checkCurrencies(ctx context.Context, section string) error {
+	for _, name := range l.Warehouse.Tables[section].SingleCurrency {
+		if _, err := l.columnsOf(ctx, section, l.staged[section], name); err != nil {
+			return err
+		}
+		several := false
+		err := l.Conn.QueryRowContext(ctx, fmt.Sprintf("SELECT count(DISTINCT upper(CAST(%s AS VARCHAR))) > 1 FROM %s",
+			sqlgen.DuckDB.Ident(name), l.staged[section])).Scan(&several)
+		if err != nil {
+			return err
+		} else if several {
+			return sectionError(section, "%s now has a second currency, which its model would add to the first; "+
+				"run cairn init on these files in an empty folder, and take its model and its section", name)
+		}
+	}
+	return nil
 }
 
 // members opens and profiles a section's files.
@@ -124,7 +149,7 @@ func (l *Loader) open(ctx context.Context, path string, d config.Table) ([]*file
 		d.Sheets = []string{o.Reading.Sheet}
 	}
 	fits := Matcher(d.Sheets...)
-	sheets := l.workbooks[path]
+	sheets := o.Workbooks[path]
 	if d.Sheets != nil {
 		sheets = slices.DeleteFunc(slices.Clone(sheets), func(s *worksheet) bool { return !fits(s.name) })
 	}
@@ -196,21 +221,32 @@ func SameShape(a, b []string) bool {
 }
 
 // inferTogether gives a column one type in all members. A member that leaves a convention open follows the others.
-func inferTogether(members []*member) error {
+func inferTogether(ctx context.Context, members []*member, bad *BadCells) (err error) {
 	var all []*column
 	for _, m := range members {
 		all = append(all, m.columns...)
 	}
 	shown := conventionsOf(all)
+	for _, m := range members {
+		if m.columns, err = m.setAside(ctx, m.columns, bad, shown); err != nil {
+			return err
+		}
+		if err := m.inferTypes(m.columns, shown); err != nil {
+			return err
+		}
+	}
+	return reconcileTypes(members)
+}
+
+// reconcileTypes refuses a column that members fill in ways that cannot be one type. Codes may be text in one only.
+func reconcileTypes(members []*member) error {
+	var asText []*column
 	type place struct {
 		*member
 		*column
 	}
 	byName := map[string][]place{}
 	for i, m := range members {
-		if err := m.inferTypes(m.columns, shown); err != nil {
-			return err
-		}
 		for _, c := range m.columns {
 			if key := strings.ToLower(c.name); c.filled() > 0 {
 				byName[key] = append(byName[key], place{m, c})
@@ -242,15 +278,13 @@ func inferTogether(members []*member) error {
 				case c.kind != schema.Text && o.kind != schema.Text:
 					return m.at(m.header.Line).Errorf("has another kind of value in %s than %s has; export them alike", c.name, filepath.Base(other.path))
 				default:
-					c.asText = true
+					asText = append(asText, c)
 				}
 			}
 		}
 	}
-	for _, c := range all {
-		if c.asText {
-			c.kind = schema.Text
-		}
+	for _, c := range asText {
+		c.kind = schema.Text
 	}
 	return nil
 }

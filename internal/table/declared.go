@@ -58,25 +58,38 @@ func sectionOf(w config.Warehouse, name schema.Name) (section string, isParent, 
 }
 
 // FindFiles returns the files that fit some patterns, in the order of their names, and the folders that it looked in.
-// A pattern is relative to dir, and only its last part may have wildcards.
+// A pattern is relative to dir, and only its last part may have wildcards. The folder before that may be PeriodMark.
 func FindFiles(dir string, patterns []string) (files, folders []string) {
 	for _, pattern := range patterns {
 		if !filepath.IsAbs(pattern) {
 			pattern = filepath.Join(dir, pattern)
 		}
-		folder, fits := filepath.Dir(pattern), Matcher(filepath.Base(pattern))
-		entries, _ := os.ReadDir(folder) // Load reports a table that has no file
-		for _, entry := range entries {
-			if fits(entry.Name()) && !entry.IsDir() && !isHidden(entry.Name()) {
-				files = append(files, filepath.Join(folder, entry.Name()))
-			}
+		within := []string{filepath.Dir(pattern)}
+		if filepath.Base(within[0]) == PeriodMark {
+			folders = append(folders, filepath.Dir(within[0]))
+			within = matching(within[0], true)
 		}
-		folders = append(folders, folder)
+		for _, folder := range within {
+			files = append(files, matching(filepath.Join(folder, filepath.Base(pattern)), false)...)
+		}
+		folders = append(folders, within...)
 	}
 	slices.SortFunc(files, func(a, b string) int {
 		return cmp.Or(cmp.Compare(Stem(a), Stem(b)), cmp.Compare(a, b))
 	})
 	return slices.Compact(files), folders
+}
+
+// matching lists the files, or the folders, whose names fit the last part of a pattern.
+func matching(pattern string, isDir bool) (paths []string) {
+	folder, fits := filepath.Dir(pattern), Matcher(filepath.Base(pattern))
+	entries, _ := os.ReadDir(folder) // Load reports a table that has no file
+	for _, entry := range entries {
+		if fits(entry.Name()) && entry.IsDir() == isDir && !isHidden(entry.Name()) {
+			paths = append(paths, filepath.Join(folder, entry.Name()))
+		}
+	}
+	return paths
 }
 
 // Stem is a file's name without its folder and its extension.

@@ -54,8 +54,7 @@ func (f *file) profileColumns(each func(visit func(Row) error) error) (columns [
 // inferTypes gives each column its kind and convention. What the table's other files show counts where this one shows nothing.
 func (f *file) inferTypes(columns []*column, elsewhere conventions) error {
 	var problems problem.List
-	shown := conventionsOf(columns)
-	shown.marks, shown.orders = cmp.Or(shown.marks, elsewhere.marks), cmp.Or(shown.orders, elsewhere.orders)
+	shown := conventionsOf(columns).or(elsewhere)
 	for _, c := range columns {
 		if len(problems) < maxProblems {
 			problems.Add(f.at(0), f.inferType(c, shown))
@@ -66,6 +65,10 @@ func (f *file) inferTypes(columns []*column, elsewhere conventions) error {
 
 // conventions says which decimal marks and date orders a file's columns prove.
 type conventions struct{ marks, orders [2]bool }
+
+func (c conventions) or(other conventions) conventions {
+	return conventions{cmp.Or(c.marks, other.marks), cmp.Or(c.orders, other.orders)}
+}
 
 func conventionsOf(columns []*column) (shown conventions) {
 	for _, c := range columns {

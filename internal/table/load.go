@@ -24,7 +24,7 @@ func Load(ctx context.Context, conn *sql.Conn, path string, into schema.Name, o 
 	if err != nil {
 		return err
 	}
-	if columns, err = f.setAside(ctx, columns, o.BadCells); err != nil {
+	if columns, err = f.setAside(ctx, columns, o.BadCells, conventions{}); err != nil {
 		return err
 	}
 	if err := f.inferTypes(columns, conventions{}); err != nil {

@@ -18,12 +18,13 @@ import (
 type Loader struct {
 	Conn      *sql.Conn
 	Warehouse config.Warehouse
-	// Options give TempDir and OnQuestion. Reading comes from Warehouse.
+	// The Reading of Options is not used: that of Warehouse is.
 	Options Options
 
 	// staged has, for each section that was read, the relation that holds its rows.
-	staged    map[string]string
-	workbooks map[string][]*worksheet
+	staged map[string]string
+	// bad has, for each section, the problems of the columns whose bad cells were set aside.
+	bad       map[string]map[string]problem.List
 	temporary int
 }
 
@@ -31,6 +32,7 @@ type Loader struct {
 func (l *Loader) Load(ctx context.Context, name schema.Name) error {
 	section, isParent, _ := sectionOf(l.Warehouse, name)
 	d := l.Warehouse.Tables[section]
+	defer l.addBad(section)
 	if _, isRead := l.staged[section]; !isRead && d.Parent == nil && d.Lookups == nil {
 		_, err := l.Stage(ctx, section, name)
 		return err
@@ -43,6 +45,24 @@ func (l *Loader) Load(ctx context.Context, name schema.Name) error {
 		return err
 	}
 	return l.exec(ctx, "CREATE TABLE %s AS %s", sqlgen.DuckDB.Table(name), query)
+}
+
+// addBad reports a section's bad cells to the caller, or those of some columns, and says whether there are any.
+func (l *Loader) addBad(section string, columns ...string) (found bool) {
+	for column, problems := range l.bad[section] {
+		if columns == nil || slices.Contains(columns, column) {
+			l.Options.BadCells.Found[column], found = problems, true
+		}
+	}
+	return found
+}
+
+// badColumn names the column that marks a section's bad cells, if it has any.
+func (l *Loader) badColumn(section string) []string {
+	if len(l.bad[section]) == 0 {
+		return nil
+	}
+	return []string{l.Options.BadCells.Column}
 }
 
 func (l *Loader) exec(ctx context.Context, format string, args ...any) error {
@@ -119,8 +139,9 @@ func (l *Loader) query(ctx context.Context, section string, isParent bool) (stri
 	if len(p.Amounts) > 0 {
 		columns += " EXCLUDE (" + list(each("%s", p.Amounts)) + ")"
 	}
-	if len(p.Columns) > 0 {
-		columns += " REPLACE (" + list(each("coalesce(line.%[1]s, parent.%[1]s) AS %[1]s", p.Columns)) + ")"
+	filled := list(each("coalesce(line.%[1]s, parent.%[1]s) AS %[1]s", p.Columns), each("parent.%[1]s AS %[1]s", l.badColumn(section)))
+	if filled != "" {
+		columns += " REPLACE (" + filled + ")"
 	}
 	return fmt.Sprintf("SELECT %s FROM %s AS line LEFT JOIN %s AS parent ON line.%[4]s = parent.%[4]s",
 		columns, rows, parent, sqlgen.DuckDB.Ident(p.Key)), nil
@@ -144,7 +165,7 @@ func (l *Loader) stageParent(ctx context.Context, section string) (string, error
 	name := l.temporaryName()
 	err := l.exec(ctx, `%s AS SELECT %s, %s END AS cairn_differing FROM %s AS line
 		GROUP BY line.%[5]s, CASE WHEN line.%[5]s IS NULL THEN rowid END`, createTable(name),
-		list([]string{key}, each("max(%[1]s) AS %[1]s", columns)), differing, rows, key)
+		list([]string{key}, each("max(%[1]s) AS %[1]s", columns), each("flatten(list(%[1]s)) AS %[1]s", l.badColumn(section))), differing, rows, key)
 	if err != nil {
 		return "", err
 	}
@@ -165,6 +186,7 @@ func (l *Loader) stageParent(ctx context.Context, section string) (string, error
 
 // withLookups adds to a SELECT the columns that its section takes from other tables.
 func (l *Loader) withLookups(ctx context.Context, section, query string) (string, error) {
+	hasBad := l.badColumn(section) != nil
 	for _, lookup := range l.Warehouse.Tables[section].Lookups {
 		otherSection, isParent, ok := sectionOf(l.Warehouse, config.TableName(lookup.Table))
 		if !ok {
@@ -187,8 +209,16 @@ func (l *Loader) withLookups(ctx context.Context, section, query string) (string
 		} else if repeats {
 			return "", sectionError(section, "it looks up %s by %s, which repeats there; remove the repeated rows", lookup.Table, lookup.Key)
 		}
-		query = fmt.Sprintf("SELECT own.*, %s FROM (%s) AS own LEFT JOIN (%s) AS other ON CAST(own.%s AS VARCHAR) = CAST(other.%s AS VARCHAR)",
-			list(each("other.%s", lookup.Columns)), query, other, sqlgen.DuckDB.Ident(lookup.From), key)
+		own := "own.*"
+		if l.addBad(otherSection, lookup.Columns...) {
+			if bad := l.badColumn(otherSection); hasBad {
+				own += " REPLACE (" + list(each("list_concat(own.%[1]s, other.%[1]s) AS %[1]s", bad)) + ")"
+			} else {
+				own, hasBad = own+", "+list(each("other.%s", bad)), true
+			}
+		}
+		query = fmt.Sprintf("SELECT %s, %s FROM (%s) AS own LEFT JOIN (%s) AS other ON CAST(own.%s AS VARCHAR) = CAST(other.%s AS VARCHAR)",
+			own, list(each("other.%s", lookup.Columns)), query, other, sqlgen.DuckDB.Ident(lookup.From), key)
 	}
 	return query, nil
 }

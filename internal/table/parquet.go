@@ -52,8 +52,8 @@ func FromParquet(ctx context.Context, conn *sql.Conn, path string) (from string,
 	return from + " AS file(" + strings.Join(names, ", ") + ")", columns, err
 }
 
-// withDuckDB lends a connection to an empty database.
-func withDuckDB(ctx context.Context, use func(*sql.Conn) error) error {
+// WithDuckDB lends a connection to an empty database.
+func WithDuckDB(ctx context.Context, use func(*sql.Conn) error) error {
 	db, err := sql.Open("duckdb", ":memory:?autoload_known_extensions=false&autoinstall_known_extensions=false")
 	if err != nil {
 		return err
@@ -69,7 +69,7 @@ func withDuckDB(ctx context.Context, use func(*sql.Conn) error) error {
 
 // openParquet reads a Parquet file as text. A list's items are joined by "|".
 func (f *file) openParquet(ctx context.Context) error {
-	return withDuckDB(ctx, func(conn *sql.Conn) error {
+	return WithDuckDB(ctx, func(conn *sql.Conn) error {
 		from, header, types, err := describeParquet(ctx, conn, f.path)
 		texts := make([]string, len(header))
 		for i, typeName := range types {
@@ -81,7 +81,7 @@ func (f *file) openParquet(ctx context.Context) error {
 			f.header.Cells, f.decimalPoint[i] = append(f.header.Cells, tidy(header[i])), schema.KindOf(typeName).IsNumber()
 		}
 		f.scan = func(visit func(Row) error) error {
-			return withDuckDB(ctx, func(conn *sql.Conn) error {
+			return WithDuckDB(ctx, func(conn *sql.Conn) error {
 				if err := f.measure(ctx, conn, texts, from); err != nil {
 					return err
 				}

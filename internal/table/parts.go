@@ -11,6 +11,8 @@ type block struct {
 	rows   int
 	// isValue marks the numbers and dates of the first row.
 	isValue []bool
+	// hasNumber is true if that row has a number.
+	hasNumber bool
 	// commented is true when a line that starts with # stands above.
 	commented bool
 }
@@ -36,7 +38,7 @@ func (s *splitter) add(record Row) {
 	} else if b := &s.blocks[len(s.blocks)-1]; b.rows > 0 {
 		b.rows++
 	} else if record.filled() > 1 {
-		b.rows++
+		b.rows, b.hasNumber = 1, slices.ContainsFunc(record.Cells, isNumber)
 		for _, cell := range record.Cells {
 			b.isValue = append(b.isValue, isValue(cell))
 		}
@@ -64,7 +66,7 @@ func (s *splitter) startsTable(record Row) bool {
 
 // findParts returns the line of each table's header. Export details above the widest table are not a table.
 func (f *file) findParts() ([]int, error) {
-	var s splitter
+	s := splitter{apart: true}
 	if err := f.scan(func(record Row) error { s.add(record); return nil }); err != nil {
 		return nil, err
 	}
@@ -75,7 +77,7 @@ func (f *file) findParts() ([]int, error) {
 	var starts []int
 	for _, b := range s.blocks {
 		width := b.header.extent()
-		isDetails := starts == nil && !b.commented && width < widest && (width <= 2 || b.rows < 2)
+		isDetails := starts == nil && !b.commented && width < widest && (width <= 2 && !b.hasNumber || b.rows < 2)
 		if b.isTable() && !isDetails && !slices.ContainsFunc(b.header.Cells, isNumber) {
 			starts = append(starts, b.header.Line)
 		}
@@ -83,7 +85,7 @@ func (f *file) findParts() ([]int, error) {
 	return starts, nil
 }
 
-// narrow makes the nth of the tables that start at these lines the file's only one. It counts from 1.
+// narrow makes the nth of the tables that start at these lines the file's only one. It hasNumber from 1.
 func (f *file) narrow(starts []int, n int) error {
 	if n > len(starts) {
 		return f.at(0).Errorf("has no table number %d, as it holds %d; export it as before, or correct part", n, len(starts))

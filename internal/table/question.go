@@ -25,7 +25,7 @@ type Choice struct {
 func (c Choice) Flag() string {
 	value := c.Value
 	if value == "" {
-		value = "NAME"
+		value = map[bool]string{true: "YEAR", false: "NAME"}[c.Key == "year"]
 	} else if strings.ContainsAny(value, " '\"$&()*;<>|`\\#!?") {
 		value = "'" + strings.ReplaceAll(value, "'", `'\''`) + "'"
 	}

@@ -34,21 +34,17 @@ func (l *Loader) Parts(ctx context.Context, path string, reading config.Reading)
 	o := l.Options
 	o.Reading = l.Warehouse.With(reading)
 	d := config.Table{Reading: reading}
+	var sheets []*worksheet
 	if extension(path) == ".xlsx" {
-		sheets, err := newFile(path, o, d).readWorkbook(ctx, func(name string) bool { return strings.EqualFold(name, o.Reading.Sheet) })
-		if err != nil || len(sheets) == 0 {
-			return nil, newFile(path, o, d).open(ctx) // which words the fault
+		if sheets, err = newFile(path, o, d).sheets(ctx); err != nil {
+			return nil, err
 		}
-		if l.workbooks == nil {
-			l.workbooks = map[string][]*worksheet{}
-		}
-		l.workbooks[path] = sheets
 	}
-	for i := range max(1, len(l.workbooks[path])) {
+	for i := range max(1, len(sheets)) {
 		open := func(part int) (*file, error) {
 			d.Part = part
 			f := newFile(path, o, d)
-			if sheets := l.workbooks[path]; sheets != nil {
+			if sheets != nil {
 				return f, f.useSheet(sheets[i])
 			}
 			return f, f.open(ctx)

@@ -34,7 +34,12 @@ type Options struct {
 	OnQuestion func(Question)
 	// BadCells, if set, has the cells that do not fit their column set aside.
 	BadCells *BadCells
+	// Workbooks, if it is not nil, keeps each workbook that is read, for the next call with the same settings.
+	Workbooks Workbooks
 }
+
+// Workbooks holds the sheets that were read, by the path of their file.
+type Workbooks map[string][]*worksheet
 
 const (
 	// maxColumns is the limit of Excel too.
@@ -64,6 +69,7 @@ type file struct {
 	reading     config.Reading
 	declared    config.Table
 	onQuestion  func(Question)
+	workbooks   Workbooks
 	header      Row
 	shape       shape
 	// totals are known once the rows have been read.
@@ -88,7 +94,10 @@ func open(ctx context.Context, path string, o Options) (*file, error) {
 }
 
 func newFile(path string, o Options, declared config.Table) *file {
-	return &file{path: path, reading: o.Reading, declared: declared, onQuestion: o.OnQuestion, decimalPoint: map[int]bool{}}
+	return &file{
+		path: path, reading: o.Reading, declared: declared, onQuestion: o.OnQuestion, workbooks: o.Workbooks,
+		decimalPoint: map[int]bool{},
+	}
 }
 
 // open finds the file's header.

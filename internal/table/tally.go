@@ -42,8 +42,16 @@ type look struct {
 	// gaps has a bit for each empty cell outside the summed columns, among the first 64.
 	gaps  uint64
 	label labelKind
+	// wording tells "EMEA Total" from "Total Gym" and from "All", and says in which column it stands.
+	wording wording
 	// identified is true for a row with a date or an id, and heading for one with a text and nothing else.
 	identified, heading bool
+}
+
+type wording struct {
+	column int
+	// isLast is true when a total's word ends the label, and isOnly when the label has one word.
+	isLast, isOnly bool
 }
 
 // class is the rows of one look.
@@ -153,10 +161,16 @@ func (t *tally) add(row Row) (presumed bool) {
 	}
 	for _, i := range t.identity {
 		l.identified = l.identified || i != labelAt && hasDigit(row.Cells[i])
+		if i == labelAt { // a label in place of a date leaves a gap too
+			l.gaps |= 1 << i
+		}
 	}
 	l.heading = texts == 1 && len(t.summed) > 0 && row.isHeading()
 	if labelAt >= 0 {
 		e.label = strings.Clone(row.Cells[labelAt])
+		if _, last, hasMore := strings.CutLast(e.label, " "); l.label == weakLabel {
+			l.wording = wording{labelAt, hasMore && kindOfLabel(last) == plainLabel, !hasMore}
+		}
 	}
 	if !l.identified {
 		e.bare = texts <= 1 && !l.heading && (texts == 0 || labelAt >= 0)

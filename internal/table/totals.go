@@ -28,12 +28,12 @@ type Total struct {
 // search is one round of the search for totals.
 type search struct {
 	*tally
-	// usual is the look of most rows.
-	usual look
+	// usual is the gaps of most rows.
+	usual uint64
 	// sums holds the values of the facts before each entry, and facts their number.
 	sums  []float64
 	facts []int
-	// edges are the entries at which a run may start or end: totals, labelled rows and headings.
+	// edges are the entries at which a run may start or end: headings, and rows that may be totals.
 	edges []int
 }
 
@@ -49,9 +49,13 @@ func (m match) found() bool { return m.terms > 0 }
 func (t *tally) findTotals() ([]Total, error) {
 	s := &search{tally: t}
 	most := 0
+	rows := map[uint64]int{}
 	for _, c := range t.ordered {
-		if c.label == noLabel && !c.heading && (c.rows > most || c.rows == most && c.gaps&^s.usual.gaps == 0) {
-			s.usual, most = c.look, c.rows
+		if c.label > weakLabel || c.heading {
+			continue
+		}
+		if rows[c.gaps] += c.rows; rows[c.gaps] > most || rows[c.gaps] == most && c.gaps&^s.usual == 0 {
+			s.usual, most = c.gaps, rows[c.gaps]
 		}
 	}
 	if most == 0 {
@@ -80,7 +84,7 @@ func (s *search) totals() (totals []Total) {
 	return totals
 }
 
-func (s *search) hasGap(l look) bool { return l.gaps&^s.usual.gaps != 0 }
+func (s *search) hasGap(l look) bool { return l.gaps&^s.usual != 0 }
 
 // round marks the totals that the ones known so far explain, and reports whether it found any.
 func (s *search) round() bool {
@@ -95,7 +99,7 @@ func (s *search) round() bool {
 				s.sums[(i+1)*width+j] += value
 			}
 		}
-		if e.total || e.class.heading || e.class.label != noLabel {
+		if e.total || e.class.heading || e.class.label != noLabel || e.bare || i == 0 || i == len(s.entries)-1 {
 			s.edges = append(s.edges, i)
 		}
 		hasTotals = hasTotals || e.total
@@ -143,7 +147,8 @@ func (s *search) compare(entry, from, to int) (m match) {
 			m.terms, m.digits, last = max(m.terms, int(terms)), m.digits+significantDigits(value), value
 		}
 	}
-	if differs && m.terms == 1 { // the total of one row is that row
+	// The total of one row is that row. And where a row looks like a fact, a small count agrees by chance.
+	if c := s.entries[entry].class; differs && (m.terms == 1 || m.digits < 3 && c.label < plainLabel && !s.hasGap(c.look)) {
 		return match{}
 	}
 	return m
@@ -159,7 +164,9 @@ func (s *search) bestRun(entry int) (best match) {
 	}
 	try(0, entry)
 	try(entry+1, len(s.entries))
-	for _, edge := range s.edges[max(0, at-maxReach):min(len(s.edges), at+maxReach)] {
+	alike := s.entries[entry].class.members
+	nth, _ := slices.BinarySearch(alike, entry)
+	for _, edge := range slices.Concat(alike[max(0, nth-1):min(len(alike), nth+2)], s.edges[max(0, at-maxReach):min(len(s.edges), at+maxReach)]) {
 		if best.terms > 1 {
 			break
 		}
@@ -184,7 +191,10 @@ func (s *search) labelled(c *class, open []int, hasTotals bool) []int {
 	}
 	var matched []int
 	terms, digits := 0, 0
-	for _, i := range open {
+	for n, i := range open {
+		if n == 4*maxReach && 10*len(matched) < n { // it is the name of a product or a firm
+			return nil
+		}
 		if m := s.bestRun(i); m.found() {
 			matched, terms, digits = append(matched, i), max(terms, m.terms), digits+m.digits
 		}
@@ -195,7 +205,7 @@ func (s *search) labelled(c *class, open []int, hasTotals bool) []int {
 		return nil
 	case c.identified && (10*agreeing < 9*c.rows || c.label < plainLabel && !gap && known+digits+terms < strongEvidence):
 		return nil
-	case c.label >= plainLabel && 10*agreeing >= 9*c.rows:
+	case (c.label >= plainLabel || gap && !c.identified) && 10*agreeing >= 9*c.rows:
 		return open
 	case c.label < plainLabel && 3*agreeing >= c.rows:
 		return matched
@@ -225,16 +235,19 @@ func (s *search) standsApart(entry int) bool {
 // Statistics are published so, with "Total" or "All" as one more category.
 func (s *search) sumsTheRest(entries []int) bool {
 	all := s.sums[len(s.sums)-2*len(s.summed):]
-	for j := 0; j < len(all) && s.facts[len(s.entries)] >= 3*len(entries); j += 2 {
+	digits, differs := 0, false
+	for j := 0; j < len(all); j += 2 {
 		sum := 0.0
 		for _, i := range entries {
 			sum += s.valuesOf(i)[j]
 		}
-		if sum != 0 && math.Abs(all[j]-2*sum) <= 1e-6*math.Abs(sum) {
-			return true
+		if math.Abs(all[j]-2*sum) <= 1e-9*math.Abs(sum) {
+			digits += significantDigits(sum)
+		} else {
+			differs = true
 		}
 	}
-	return false
+	return s.facts[len(s.entries)] >= 3*len(entries) && (digits >= 3 || digits > 0 && !differs && len(s.summed) > 1)
 }
 
 // unlabelled returns one level of totals that have no label. Their runs must take in the whole table.
@@ -319,6 +332,9 @@ func (s *search) isConvincing(found []int, m match, covered int, isClass bool) b
 	case m.terms < 2 || left > max(min(1, len(found)-1), facts/10) || !isClass && left > 1:
 		return false
 	case c.identified:
+		if isClass {
+			return m.terms >= 8 || m.digits+2*len(found) > 2+strongEvidence
+		}
 		return m.terms >= 8 || len(found) >= 3 && m.digits >= strongEvidence
 	case isClass && (len(s.identity) > 0 || len(found) > 1 || c.gaps&1 != 0):
 		return true
@@ -331,9 +347,9 @@ func (s *search) markFooter() {
 	start := len(s.entries)
 	for ; start > 0 && !s.entries[start-1].total; start-- {
 		e := s.entries[start-1]
-		isFact := e.kept || e.class.identified || e.class.label == noLabel && !e.class.heading &&
-			(!s.hasGap(e.class.look) || len(s.identity) == 0)
-		if isFact || len(s.entries)-start == maxFooterRows {
+		l := e.class.look
+		isExtra := l.heading || l.label > weakLabel || l.wording.isOnly || s.hasGap(l) && (l.label != noLabel || len(s.identity) > 0)
+		if e.kept || l.identified || !isExtra || len(s.entries)-start == maxFooterRows {
 			return
 		}
 	}

@@ -36,7 +36,7 @@ type workbook struct {
 
 // openWorkbook takes the sheet that the options name, or else the only one that holds a table.
 func (f *file) openWorkbook(ctx context.Context) error {
-	sheets, err := f.readWorkbook(ctx, func(name string) bool { return strings.EqualFold(name, f.reading.Sheet) })
+	sheets, err := f.sheets(ctx)
 	switch {
 	case err != nil:
 		return err
@@ -51,6 +51,18 @@ func (f *file) openWorkbook(ctx context.Context) error {
 		return f.useSheet(&worksheet{})
 	}
 	return f.useSheet(sheets[0])
+}
+
+// sheets returns the sheet that the options name, or else all that hold tables.
+func (f *file) sheets(ctx context.Context) ([]*worksheet, error) {
+	if sheets, ok := f.workbooks[f.path]; ok {
+		return sheets, nil
+	}
+	sheets, err := f.readWorkbook(ctx, func(name string) bool { return strings.EqualFold(name, f.reading.Sheet) })
+	if err == nil && f.workbooks != nil {
+		f.workbooks[f.path] = sheets
+	}
+	return sheets, err
 }
 
 // readWorkbook returns the chosen sheets or, if there is none, the visible sheets that hold tables.

@@ -34,6 +34,7 @@ func (source) Close() error     { return nil }
 // Begin lists the folder, and opens no file.
 func (s source) Begin(_ context.Context, inUse []schema.Name, w warehouse.Workspace) (warehouse.Reading, error) {
 	r := &reading{source: s, workspace: w, inUse: inUse, entries: map[schema.Name]entry{}}
+	r.addDeclared()
 	return r, r.list(s.settings.Files, "")
 }
 
@@ -44,9 +45,12 @@ type reading struct {
 	listing   warehouse.Listing
 	// entries holds the tables in use.
 	entries map[schema.Name]entry
+	// declared lists the tables that cairn.toml makes, and loader reads them.
+	declared []table.Declared
+	loader   table.Loader
 }
 
-// entry is a file or a dataset.
+// entry is a file or a dataset. A declared table has no path.
 type entry struct {
 	path string
 	// parts lists the files of a dataset.
@@ -89,7 +93,41 @@ func (r *reading) list(dir, schemaName string) error {
 	return nil
 }
 
+// addDeclared lists the declared tables. Each folder is stamped before it is listed, so that no new file is missed.
+func (r *reading) addDeclared() {
+	var folders []string
+	for _, t := range table.List(r.settings) {
+		folders = append(folders, t.Folders...)
+	}
+	for _, folder := range slices.Compact(slices.Sorted(slices.Values(append(folders, r.settings.Files)))) {
+		r.listing.Files = append(r.listing.Files, warehouse.File{Path: folder, Stamp: watch.StampOf(folder)})
+	}
+	r.declared = table.List(r.settings)
+	for _, t := range r.declared {
+		listed := warehouse.SourceTable{Name: t.Name, InfersTypes: true}
+		if slices.ContainsFunc(r.inUse, t.Name.Matches) {
+			r.entries[t.Name] = entry{}
+			for _, path := range t.Sources {
+				listed.Files = append(listed.Files, warehouse.FileAt(path))
+			}
+		}
+		r.listing.Tables = append(r.listing.Tables, listed)
+	}
+}
+
+// isDeclared reports whether a declared table takes a file's name or its rows. Such a file is a table by itself too
+// only if a role or a model names it.
+func (r *reading) isDeclared(name schema.Name, path string) bool {
+	isNamed := slices.ContainsFunc(r.inUse, func(pattern schema.Name) bool { return pattern.Table != "*" && name.Matches(pattern) })
+	return slices.ContainsFunc(r.declared, func(t table.Declared) bool {
+		return t.Name.Matches(name) || !isNamed && slices.Contains(t.Files, path)
+	})
+}
+
 func (r *reading) add(name schema.Name, path string, isDataset bool) (err error) {
+	if r.isDeclared(name, path) {
+		return nil
+	}
 	listed, e := warehouse.SourceTable{Name: name}, entry{path: path}
 	if slices.ContainsFunc(r.inUse, name.Matches) {
 		for otherName, other := range r.entries {
@@ -139,7 +177,14 @@ func (r *reading) load(ctx context.Context, conn *sql.Conn, name schema.Name, pr
 		bad.Prefer[column.Name] = schema.KindOf(column.Type)
 	}
 	options := table.Options{Reading: r.settings.Reading, TempDir: r.workspace.TempDir(), BadCells: bad}
-	if err := table.Load(ctx, conn, r.entries[name].path, name, options); err != nil || len(bad.Found) == 0 {
+	var err error
+	if path := r.entries[name].path; path != "" {
+		err = table.Load(ctx, conn, path, name, options)
+	} else {
+		r.loader.Conn, r.loader.Warehouse, r.loader.Options = conn, r.settings, options
+		err = r.loader.Load(ctx, name)
+	}
+	if err != nil || len(bad.Found) == 0 {
 		return err
 	}
 	return warehouse.BadCells(bad.Found)
