@@ -254,15 +254,15 @@ func (d *draft) extendList(at problem.Place, key string, items []string) (bool, 
 	if start == "" {
 		return false, nil
 	}
-	var added string
-	for _, item := range items {
-		if strings.TrimSpace(line[len(start):]) == "" {
-			added += "\n  " + quote(item) + ","
-		} else {
-			added += quote(item) + ", "
-		}
+	format := "%s, "
+	if strings.TrimSpace(line[len(start):]) == "" {
+		format = "\n  %s,"
 	}
-	lines[at.Line-1] = start + added + line[len(start):]
+	var added strings.Builder
+	for _, item := range items {
+		fmt.Fprintf(&added, format, quote(item))
+	}
+	lines[at.Line-1] = start + added.String() + line[len(start):]
 	return true, d.fill(d.relative(at.File), strings.Join(lines, ""))
 }
 

@@ -111,11 +111,12 @@ func (l *Loader) members(ctx context.Context, section string) (members []*member
 		}
 		for _, f := range files {
 			m := &member{file: f, label: Stem(path)}
-			if len(files) > 1 && len(paths) > 1 {
+			switch {
+			case len(files) > 1 && len(paths) > 1:
 				m.label += " " + f.sheet
-			} else if len(files) > 1 {
+			case len(files) > 1:
 				m.label = f.sheet
-			} else if slices.ContainsFunc(paths, func(other string) bool { return other != path && Stem(other) == m.label }) {
+			case slices.ContainsFunc(paths, func(other string) bool { return other != path && Stem(other) == m.label }):
 				m.label = filepath.Join(filepath.Base(filepath.Dir(path)), filepath.Base(path))
 			}
 			members = append(members, m)

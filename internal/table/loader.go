@@ -158,14 +158,15 @@ func (l *Loader) stageParent(ctx context.Context, section string) (string, error
 	if _, err := l.columnsOf(ctx, section, rows, append(columns, p.Key)...); err != nil {
 		return "", err
 	}
-	differing := "CASE WHEN false THEN 0"
+	differing := []string{"CASE WHEN false THEN 0"}
 	for i, condition := range each("min(line.%[1]s) <> max(line.%[1]s)", columns) {
-		differing += fmt.Sprintf(" WHEN %s THEN %d", condition, i)
+		differing = append(differing, fmt.Sprintf("WHEN %s THEN %d", condition, i))
 	}
 	name := l.temporaryName()
 	err := l.exec(ctx, `%s AS SELECT %s, %s END AS cairn_differing FROM %s AS line
 		GROUP BY line.%[5]s, CASE WHEN line.%[5]s IS NULL THEN rowid END`, createTable(name),
-		list([]string{key}, each("max(%[1]s) AS %[1]s", columns), each("flatten(list(%[1]s)) AS %[1]s", l.badColumn(section))), differing, rows, key)
+		list([]string{key}, each("max(%[1]s) AS %[1]s", columns), each("flatten(list(%[1]s)) AS %[1]s", l.badColumn(section))),
+		strings.Join(differing, " "), rows, key)
 	if err != nil {
 		return "", err
 	}

@@ -1,6 +1,8 @@
 package table
 
 import (
+	"cmp"
+	"iter"
 	"math"
 	"slices"
 
@@ -277,47 +279,47 @@ func (s *search) unlabelled() []int {
 // tile looks among candidates for rows that each sum the facts since the one before, or up to the one after.
 // If they are a class that has gaps, every one of them must.
 func (s *search) tile(candidates []int, isClass bool) []int {
-	for _, below := range []bool{false, true} {
-		var found []int
-		var all match
-		covered, edge, order := 0, -1, slices.All(candidates)
-		if below {
-			edge, order = len(s.entries), slices.Backward(candidates)
-		}
-		for _, i := range order {
-			from, to := edge+1, i
-			if below {
-				from, to = i+1, edge
-			}
-			m := s.compare(i, from, to)
-			for skipped := 0; isClass && !m.found() && from < to && skipped < maxDepth; skipped++ {
-				// The totals of a higher level stand between this run and the one before.
-				if far := s.entries[map[bool]int{false: from, true: to - 1}[below]]; !s.hasGap(far.class.look) {
-					break
-				} else if below {
-					to--
-				} else {
-					from++
-				}
-				m = s.compare(i, from, to)
-			}
-			facts := s.facts[to] - s.facts[from]
-			isZero := isClass && facts > 0 && !slices.ContainsFunc(s.valuesOf(i), func(v float64) bool { return v != 0 })
-			if m.terms > 1 || isClass && m.found() || isZero {
-				found, edge, covered = append(found, i), i, covered+facts+1
-				all = match{max(all.terms, m.terms), all.digits + m.digits}
-			} else if isClass && facts > 0 {
-				found = nil
-				break
-			} else if isClass {
-				edge = i
-			}
-		}
-		if found != nil && s.isConvincing(found, all, covered, isClass) {
-			return found
+	if found := s.tileFrom(-1, slices.All(candidates), isClass); found != nil {
+		return found
+	}
+	return s.tileFrom(len(s.entries), slices.Backward(candidates), isClass)
+}
+
+// tileFrom works inward from one edge of the table.
+func (s *search) tileFrom(edge int, candidates iter.Seq2[int, int], isClass bool) (found []int) {
+	var all match
+	covered := 0
+	for _, i := range candidates {
+		m, facts := s.compareUpTo(i, edge, isClass)
+		isZero := facts > 0 && !slices.ContainsFunc(s.valuesOf(i), func(v float64) bool { return v != 0 })
+		switch {
+		case m.terms > 1, isClass && (m.found() || isZero):
+			found, edge, covered = append(found, i), i, covered+facts+1
+			all = match{max(all.terms, m.terms), all.digits + m.digits}
+		case isClass && facts > 0:
+			return nil
+		case isClass: // it follows a subtotal, so it is of a higher level
+			edge = i
 		}
 	}
-	return nil
+	if found == nil || !s.isConvincing(found, all, covered, isClass) {
+		return nil
+	}
+	return found
+}
+
+// compareUpTo holds an entry against the facts between it and an edge, and counts them. The totals of a higher
+// level stand next to the edge, so it may pass over rows with gaps there.
+func (s *search) compareUpTo(entry, edge int, mayPass bool) (m match, facts int) {
+	inward := cmp.Compare(entry, edge)
+	for passed := 0; ; passed++ {
+		from, to := min(entry, edge)+1, max(entry, edge)
+		m, facts = s.compare(entry, from, to), s.facts[to]-s.facts[from]
+		if m.found() || !mayPass || from == to || passed == maxDepth || !s.hasGap(s.entries[edge+inward].class.look) {
+			return m, facts
+		}
+		edge += inward
+	}
 }
 
 func (s *search) isConvincing(found []int, m match, covered int, isClass bool) bool {
