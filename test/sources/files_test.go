@@ -137,3 +137,13 @@ func TestAFileWithNoRowsGivesNoTotal(t *testing.T) {
 		t.Errorf("got %s, %s", got, reply)
 	}
 }
+
+func TestHalfAParquetFileSpoilsNoCopy(t *testing.T) {
+	s := newShop(t, onFiles, filtered("region = :a"))
+	s.sql("COPY " + sixOrders + " TO '$DIR/data/orders.parquet'")
+	s.expect("10010", "007")
+	s.startWriting("data/orders.parquet")
+	s.expect(refused, "a/b c") // its rows were only pointed to
+	s.open = nil
+	s.expect("10010", "007")
+}

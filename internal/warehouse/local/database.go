@@ -34,13 +34,18 @@ type database struct {
 func (d *database) connect(ctx context.Context) error {
 	in, err := d.snapshot.acquire(ctx, d.scope)
 	for tries := 0; damaged(err) && tries < 3; tries++ {
+		if !errors.Is(err, errChanged) { // otherwise only its links are void, and its role files may still answer
+			d.snapshot.discard()
+		}
 		var fresh *snapshot
 		if fresh, err = d.snapshot.replace(ctx); err == nil {
 			d.snapshot = fresh
 			in, err = fresh.acquire(ctx, d.scope)
 		}
 	}
-	if err == nil {
+	if errors.Is(err, errChanged) {
+		return warehouse.ErrNotReady
+	} else if err == nil {
 		d.held = append(d.held, in)
 	}
 	return err

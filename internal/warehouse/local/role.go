@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -58,7 +59,7 @@ func (s *snapshot) acquire(ctx context.Context, scope *access.Scope) (*instance,
 			return err
 		})
 		if err := j.wait(ctx); err != nil {
-			if damaged(err) && r.rules != nil { // either snapshot may be the damaged one
+			if damaged(err) && !errors.Is(err, errChanged) && r.rules != nil { // either snapshot may be the damaged one
 				r.rules.discard()
 			}
 			return nil, err

@@ -129,10 +129,9 @@ func (s *snapshot) newerRules(ctx context.Context, names []schema.Name) (*snapsh
 	return rules, nil
 }
 
-// replace discards a snapshot that is damaged or gone, and returns a new one with the same schema.
+// replace returns the snapshot that follows one that cannot be used. It must have the same schema.
 func (s *snapshot) replace(ctx context.Context) (*snapshot, error) {
 	w := s.store
-	s.discard()
 	fresh, err := w.follow(ctx, s.series, s.usage)
 	if err != nil {
 		return nil, errors.New("cannot replace a damaged copy: " + err.Error()) // not a problem that a caller may read
