@@ -29,7 +29,7 @@ type fields struct {
 func (r *report) open(n *node, what string) *fields {
 	f := &fields{report: r, what: what, known: make([]string, 0, 24)}
 	if n != nil {
-		f.at = n.at
+		f.at = n.place()
 		f.add(n)
 	}
 	return f
@@ -38,7 +38,9 @@ func (r *report) open(n *node, what string) *fields {
 // openOr is open for a mapping that may be written as the value of its main key alone.
 func (r *report) openOr(n *node, what, mainKey string) *fields {
 	if n.is(scalar) {
-		n = &node{kind: mapping, at: n.at, children: []*node{{kind: scalar, at: n.at, key: mainKey, text: n.text}}}
+		value := *n
+		value.key = mainKey
+		n = &node{kind: mapping, file: n.file, line: n.line, children: []*node{&value}}
 	}
 	return r.open(n, what)
 }
@@ -47,7 +49,7 @@ func (f *fields) add(n *node) {
 	if n.is(mapping) {
 		f.entries = append(slices.Clip(f.entries), n.children...)
 	} else if !n.blank() {
-		f.problems.Addf(n.at, "%s needs keys and values here; write each as key: value", f.what)
+		f.problems.Addf(n.place(), "%s needs keys and values here; write each as key: value", f.what)
 	}
 }
 
@@ -69,7 +71,7 @@ func (f *fields) get(spellings ...string) *node {
 		case found == nil:
 			found = entry
 		case found.text != entry.text || !slices.EqualFunc(found.children, entry.children, (*node).equal):
-			f.problems.Addf(entry.at, "%s has both this %s and a different %s on line %d; keep one", f.what, entry.key, found.key, found.at.Line)
+			f.problems.Addf(entry.place(), "%s has both this %s and a different %s on line %d; keep one", f.what, entry.key, found.key, found.place().Line)
 		}
 	}
 	return found
@@ -112,13 +114,13 @@ func (f *fields) doneShared() {
 }
 
 func (f *fields) refuse(entry *node) {
-	f.problems.Addf(entry.at, "%s cannot have the key %s; %s", f.what, quote(entry.key), problem.Suggest(entry.key, f.known))
+	f.problems.Addf(entry.place(), "%s cannot have the key %s; %s", f.what, quote(entry.key), problem.Suggest(entry.key, f.known))
 }
 
 // text returns a single value, or "" for nil.
 func (r *report) text(n *node) string {
 	if n != nil && n.kind != scalar {
-		r.problems.Addf(n.at, "%s must be a single value; write it as text, in quotes if it starts with a bracket", keyOf(n))
+		r.problems.Addf(n.place(), "%s must be a single value; write it as text, in quotes if it starts with a bracket", keyOf(n))
 	}
 	return strings.TrimSpace(n.String())
 }
@@ -138,7 +140,7 @@ func (r *report) texts(n *node) []string {
 func (r *report) choice(n *node, options ...string) string {
 	word := r.word(n)
 	if word != "" && !slices.Contains(options, word) {
-		r.problems.Addf(n.at, "%s cannot be %s; %s", keyOf(n), quote(word), problem.Suggest(word, options))
+		r.problems.Addf(n.place(), "%s cannot be %s; %s", keyOf(n), quote(word), problem.Suggest(word, options))
 		return ""
 	}
 	return word
@@ -150,7 +152,7 @@ var trueWords, falseWords = []string{"true", "yes", "on"}, []string{"false", "no
 func (r *report) flag(n *node) bool {
 	word := r.word(n)
 	if word != "" && !slices.Contains(trueWords, word) && !slices.Contains(falseWords, word) {
-		r.problems.Addf(n.at, "%s cannot be %s; write true or false", keyOf(n), quote(word))
+		r.problems.Addf(n.place(), "%s cannot be %s; write true or false", keyOf(n), quote(word))
 	}
 	return slices.Contains(trueWords, word)
 }

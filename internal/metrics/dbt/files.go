@@ -56,7 +56,7 @@ func Watched(path string) ([]string, error) {
 		}
 	}
 	if l.project != nil {
-		watched = append(watched, l.project.at.File, filepath.Join(l.dir, ignoreFile),
+		watched = append(watched, l.project.place().File, filepath.Join(l.dir, ignoreFile),
 			filepath.Join(l.targetDir, fullManifest), filepath.Join(l.targetDir, semanticManifest))
 		watched = append(watched, profilePaths(l.dir)...)
 	}
@@ -178,6 +178,16 @@ func (l *layout) addFile(section, path string) {
 	case extension == ".md":
 		l.markdown = append(l.markdown, path)
 	}
+}
+
+// bytes adds up the sizes of the files that hold definitions.
+func (l *layout) bytes() (total int64) {
+	for _, file := range l.definitions {
+		if info, err := os.Stat(file); err == nil { // parsing reports any other
+			total += info.Size()
+		}
+	}
+	return total
 }
 
 // parseFiles returns every document of the files, in order.

@@ -86,7 +86,7 @@ func (l *loader) checkPlainModel(n *node) {
 		orphans = append(orphans, column.find("entity"), column.find("dimension"))
 	}
 	if orphan := cmp.Or(orphans...); orphan != nil {
-		l.problems.Addf(orphan.at, "%s has %s but no semantic model; add semantic_model: true to it", f.what, orphan.key)
+		l.problems.Addf(orphan.place(), "%s has %s but no semantic model; add semantic_model: true to it", f.what, orphan.key)
 	}
 	f.doneShared()
 }

@@ -42,9 +42,9 @@ func (x index[T]) add(l *loader, d *definition[T], gone bool) {
 	case gone:
 		x.gone[d.name] = true
 	case d.name == "":
-		l.problems.Addf(d.node.at, "this %s has no name; add name: and a name", x.what)
+		l.problems.Addf(d.node.place(), "this %s has no name; add name: and a name", x.what)
 	case first != nil:
-		l.problems.Addf(d.node.at, "%s %s is also defined at %s; rename or remove one", x.what, d.name, first.node.at)
+		l.problems.Addf(d.node.place(), "%s %s is also defined at %s; rename or remove one", x.what, d.name, first.node.place())
 	default:
 		x.live[d.name] = d
 	}
@@ -60,7 +60,7 @@ func (x index[T]) find(l *loader, f *fields, n *node) *definition[T] {
 	case x.gone[name] || l.incomplete:
 		f.dropped = f.dropped || x.gone[name]
 	default:
-		f.problems.Addf(n.at, "%s reads the unknown %s %s; %s", f.what, x.what, quote(name), suggest(l, name, x.live))
+		f.problems.Addf(n.place(), "%s reads the unknown %s %s; %s", f.what, x.what, quote(name), suggest(l, name, x.live))
 	}
 	return d
 }
@@ -70,7 +70,7 @@ func (d *definition[T]) read(reader func(*definition[T]) T) T {
 	if !d.started {
 		d.started = true
 		d.value = reader(d)
-		d.finished = true
+		d.finished, d.node = true, nil // its memory is free for the values that follow
 	}
 	return d.value
 }

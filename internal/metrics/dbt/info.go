@@ -45,7 +45,7 @@ func (r *report) name(n *node) string {
 	name := r.word(n)
 	isOdd := func(c rune) bool { return c != '_' && !unicode.In(c, unicode.Letter, unicode.Digit, unicode.Mark) }
 	if strings.ContainsFunc(name, isOdd) || strings.Contains(name, "__") || strings.HasSuffix(name, "_") {
-		r.problems.Addf(n.at, "%s cannot be a name; use letters and digits, with single underscores between them", quote(name))
+		r.problems.Addf(n.place(), "%s cannot be a name; use letters and digits, with single underscores between them", quote(name))
 	}
 	return name
 }
@@ -129,7 +129,7 @@ func (r *report) addFilters(filters []model.Filter, n *node) []model.Filter {
 		}
 		if sql := r.text(item); !seen[sql] {
 			seen[sql] = true
-			filters = append(filters, model.Filter{SQL: sql, At: item.at})
+			filters = append(filters, model.Filter{SQL: sql, At: item.place()})
 		}
 	}
 	return filters

@@ -16,6 +16,7 @@ import (
 	"strings"
 	"sync"
 
+	"cairn/internal/frugal"
 	"cairn/internal/metrics/model"
 	"cairn/internal/problem"
 )
@@ -72,6 +73,7 @@ func Load(path string, exclude []string) (*model.Model, error) {
 	if err != nil {
 		return nil, err
 	}
+	defer frugal.Begin(files.bytes())()
 	documents, problems := parseFiles(files.definitions)
 	l := newLoader(files, exclude)
 	l.problems, l.incomplete = problems, problems != nil
@@ -130,7 +132,7 @@ func (l *loader) excludes(names ...string) bool {
 	found := false
 	for _, name := range names {
 		name = strings.ToLower(name)
-		if name == "" {
+		if name == "" || len(l.excluded) == 0 {
 			continue
 		}
 		l.names[name] = true

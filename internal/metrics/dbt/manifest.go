@@ -12,7 +12,9 @@ import (
 // manifestParser reads JSON, which a YAML parser cannot: it refuses the way dbt escapes an emoji.
 type manifestParser struct {
 	*jsontext.Decoder
-	text []byte
+	text  []byte
+	file  *string
+	texts texts
 	// at is the place of the byte at offset.
 	at     problem.Place
 	offset int64
@@ -22,7 +24,7 @@ type manifestParser struct {
 func parseManifest(file string, text []byte) (*node, error) {
 	// A key that is written twice is reported where it is read, as in YAML.
 	decoder := jsontext.NewDecoder(bytes.NewBuffer(text), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-	p := manifestParser{Decoder: decoder, text: text, at: problem.Place{File: file, Line: 1}}
+	p := manifestParser{Decoder: decoder, text: text, file: &file, texts: texts{}, at: problem.Place{File: file, Line: 1}}
 	root, err := p.value(0)
 	if err != nil {
 		return nil, err
@@ -31,7 +33,7 @@ func parseManifest(file string, text []byte) (*node, error) {
 		return nil, p.invalid(errors.New("more text follows the end"))
 	}
 	if root.find("nodes") != nil {
-		return nil, root.at.Errorf("this is dbt's manifest.json; use the semantic_manifest.json beside it")
+		return nil, root.place().Errorf("this is dbt's manifest.json; use the semantic_manifest.json beside it")
 	}
 	return &node{kind: sequence, children: []*node{root}}, nil
 }
@@ -56,7 +58,7 @@ func (p *manifestParser) value(depth int) (*node, error) {
 	if err != nil {
 		return nil, err
 	}
-	n := &node{at: p.at}
+	n := &node{file: p.file, line: int32(p.at.Line)}
 	switch token.Kind() {
 	case 'n', 'f': // a manifest spells out every key that was never set, as one of these
 		return n, nil
@@ -65,11 +67,11 @@ func (p *manifestParser) value(depth int) (*node, error) {
 	case '[':
 		n.kind = sequence
 	default:
-		n.kind, n.text = scalar, token.String()
+		n.kind, n.text = scalar, p.texts.shared(token.String())
 		return n, nil
 	}
 	if depth > maxNesting {
-		return nil, tooDeep(n.at)
+		return nil, tooDeep(n.place())
 	}
 	for p.PeekKind() != '}' && p.PeekKind() != ']' {
 		var key string
@@ -83,8 +85,9 @@ func (p *manifestParser) value(depth int) (*node, error) {
 		if err != nil {
 			return nil, err
 		}
-		child.key = key
-		n.children = append(n.children, child)
+		if child.kind != null {
+			child.key, n.children = p.texts.shared(key), append(n.children, child)
+		}
 	}
 	_, err = p.next()
 	return n, err

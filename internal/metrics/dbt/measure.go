@@ -49,13 +49,13 @@ func readPercentile(f *fields, m *model.Measure) {
 	switch {
 	case m.Agg != model.Percentile:
 		if n != nil && fraction != 0.5 {
-			f.problems.Addf(n.at, "a median is the percentile 0.5; remove this line, or use agg: percentile")
+			f.problems.Addf(n.place(), "a median is the percentile 0.5; remove this line, or use agg: percentile")
 		}
 		fraction = 0.5
 	case n == nil:
 		f.need("percentile")
 	case err != nil || !(fraction >= 0 && fraction <= 1):
-		f.problems.Addf(n.at, "percentile cannot be %s; write a fraction from 0 to 1, such as 0.95", quote(n.text))
+		f.problems.Addf(n.place(), "percentile cannot be %s; write a fraction from 0 to 1, such as 0.95", quote(n.text))
 	}
 	m.Agg, m.Percentile = model.Percentile, fraction
 }
@@ -83,7 +83,7 @@ func readSettings(f *fields, shared *model.Measure) *model.Measure {
 	if n := f.get("fill_nulls_with"); n != nil {
 		m.Fill = f.text(n)
 		if !plainNumber().MatchString(m.Fill) {
-			f.problems.Addf(n.at, "fill_nulls_with cannot be %s; write a number, such as 0", quote(m.Fill))
+			f.problems.Addf(n.place(), "fill_nulls_with cannot be %s; write a number, such as 0", quote(m.Fill))
 		}
 	}
 	if shared == nil {
@@ -111,8 +111,8 @@ func (l *loader) readEvents(outer *fields, measureKey string, metricKeys ...stri
 		outer.problems.Addf(outer.at, "%s has no input; add %s or %s", outer.what, metricKeys[0], measureKey)
 	case measure == nil:
 		m = l.readSimpleInput(outer.openOr(metric, outer.what, "name"))
-	case metric != nil && !isManifest(metric.at.File): // a manifest adds a metric that repeats the measure
-		outer.problems.Addf(metric.at, "%s has both %s and %s; keep one", outer.what, measureKey, metric.key)
+	case metric != nil && !isManifest(metric.place().File): // a manifest adds a metric that repeats the measure
+		outer.problems.Addf(metric.place(), "%s has both %s and %s; keep one", outer.what, measureKey, metric.key)
 	default:
 		m = l.readMeasureInput(outer, measure)
 	}

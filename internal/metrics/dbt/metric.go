@@ -66,7 +66,7 @@ func (l *loader) readSimple(f *fields, d *definition[*model.Metric]) *model.Meas
 		if expr := f.get("expr"); isManifest(f.at.File) {
 			f.accept("metric_aggregation_params") // with expr, a restatement of the measure
 		} else if text := f.text(expr); m != nil && expr != nil && text != m.Expr && !strings.EqualFold(text, cmp.Or(n.find("name"), n).text) {
-			f.problems.Addf(expr.at, "%s has both a measure and an expr; move the expr to the measure, or remove it", f.what)
+			f.problems.Addf(expr.place(), "%s has both a measure and an expr; move the expr to the measure, or remove it", f.what)
 		}
 		return m
 	}
@@ -101,7 +101,7 @@ func (l *loader) readDerived(f *fields, m *model.Metric) {
 	for _, n := range f.need("input_metrics", "metrics").items() {
 		input := l.readInput(f, n)
 		if taken[input.Alias] {
-			f.problems.Addf(n.at, "%s has two inputs called %s; give one an alias", f.what, input.Alias)
+			f.problems.Addf(n.place(), "%s has two inputs called %s; give one an alias", f.what, input.Alias)
 		}
 		taken[input.Alias] = true
 		m.Inputs = append(m.Inputs, input)
@@ -115,7 +115,7 @@ func (l *loader) readInput(outer *fields, n *node) model.Input {
 	offset := f.get("offset_window")
 	toGrain := f.get("offset_to_grain")
 	if offset != nil && toGrain != nil {
-		f.problems.Addf(toGrain.at, "%s has both offset_window and offset_to_grain on one input; keep one", f.what)
+		f.problems.Addf(toGrain.place(), "%s has both offset_window and offset_to_grain on one input; keep one", f.what)
 	}
 	return model.Input{
 		Metric:        l.input(f, name),
@@ -134,10 +134,10 @@ func (l *loader) input(f *fields, n *node) *model.Metric {
 		return nil
 	case d.started && !d.finished:
 		cycle := l.reading[slices.Index(l.reading, d.name):]
-		f.problems.Addf(n.at, "%s reads itself: %s -> %s; remove one of these inputs", f.what, strings.Join(cycle, " -> "), d.name)
+		f.problems.Addf(n.place(), "%s reads itself: %s -> %s; remove one of these inputs", f.what, strings.Join(cycle, " -> "), d.name)
 		return nil
 	case len(l.reading) > maxMetricSize:
-		f.problems.Addf(n.at, "%s is nested deeper than the limit of %d metrics; use fewer levels", f.what, maxMetricSize)
+		f.problems.Addf(n.place(), "%s is nested deeper than the limit of %d metrics; use fewer levels", f.what, maxMetricSize)
 		return nil
 	}
 	m := d.read(l.readMetric)
@@ -151,7 +151,7 @@ func (l *loader) readCumulative(f *fields, m *model.Metric) {
 	m.Measure = l.readEvents(f, "measure", "input_metric", "metric")
 	window, toDate := f.get("window"), f.get("grain_to_date")
 	if window != nil && toDate != nil {
-		f.problems.Addf(toDate.at, "%s has both window and grain_to_date; keep one", f.what)
+		f.problems.Addf(toDate.place(), "%s has both window and grain_to_date; keep one", f.what)
 	}
 	m.Window = &model.Window{
 		Span:      f.span(window, nil),

@@ -20,7 +20,7 @@ const (
 	aliasRatio     = 10
 )
 
-type kind int
+type kind uint8
 
 const (
 	null kind = iota
@@ -31,9 +31,10 @@ const (
 
 // node is a value of a YAML or JSON file, with anchors and merge keys resolved. A nil node is null.
 type node struct {
-	kind kind
-	// at is the place of the node's key, if it has one.
-	at       problem.Place
+	// file and line are those of the node's key, if it has one. A large project has millions of nodes, so they are kept small.
+	file     *string
+	line     int32
+	kind     kind
 	key      string
 	text     string
 	children []*node
@@ -76,10 +77,10 @@ func (n *node) keys() (keys []string) {
 
 // place returns where the node is, and no place for nil.
 func (n *node) place() problem.Place {
-	if n == nil {
+	if n == nil || n.file == nil {
 		return problem.Place{}
 	}
-	return n.at
+	return problem.Place{File: *n.file, Line: int(n.line)}
 }
 
 // String returns a scalar's text, and nothing for any other node.
@@ -109,8 +110,16 @@ var yamlError = pattern(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
 
 // parseYAML returns the documents of a file as one list.
 func parseYAML(file string, text []byte) (*node, error) {
+	if len(text) > 2*chunkBytes {
+		if documents := parseChunks(file, splitYAML(text, chunkBytes)); documents != nil {
+			return documents, nil
+		}
+	}
+	return newExpander(file).parse(text)
+}
+
+func (e *expander) parse(text []byte) (*node, error) {
 	documents := &node{kind: sequence}
-	e := expander{file: file, budget: aliasAllowance}
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	for {
 		var document yaml.Node
@@ -119,7 +128,7 @@ func parseYAML(file string, text []byte) (*node, error) {
 		} else if err != nil {
 			parts := yamlError().FindStringSubmatch(err.Error())
 			line, _ := strconv.Atoi(parts[1])
-			return nil, problem.Place{File: file, Line: max(line, 1)}.Errorf(
+			return nil, problem.Place{File: e.file, Line: max(line, 1)}.Errorf(
 				"not valid YAML: %s; check the indentation, and quote any value that starts with {{ or holds a colon", parts[2])
 		}
 		root, err := e.expand(document.Content[0], 0)
@@ -135,23 +144,44 @@ type expander struct {
 	file string
 	// budget is the values that aliases may still add, and aliases the number being expanded.
 	budget, aliases int
+	// lineOffset turns a line of a chunk into one of the file.
+	lineOffset int
+	texts      texts
+}
+
+func newExpander(file string) *expander {
+	return &expander{file: file, budget: aliasAllowance, texts: texts{}}
+}
+
+// texts keeps one copy of the first keys and short values of a file, which mostly repeat.
+type texts map[string]string
+
+func (t texts) shared(text string) string {
+	known, ok := t[text]
+	if ok {
+		return known
+	}
+	if len(t) < 4096 && len(text) < 64 {
+		t[text] = text
+	}
+	return text
 }
 
 func (e *expander) expand(y *yaml.Node, depth int) (*node, error) {
-	n := &node{at: problem.Place{File: e.file, Line: y.Line}}
+	n := &node{file: &e.file, line: int32(y.Line + e.lineOffset)}
 	if e.aliases == 0 {
 		e.budget += aliasRatio
 	} else {
 		e.budget--
 	}
 	if e.budget < 0 {
-		return nil, n.at.Errorf("anchors add more than the limit of %d values, and %d for each one written; use fewer aliases inside anchors", aliasAllowance, aliasRatio)
+		return nil, n.place().Errorf("anchors add more than the limit of %d values, and %d for each one written; use fewer aliases inside anchors", aliasAllowance, aliasRatio)
 	}
 	if depth > maxNesting {
-		return nil, tooDeep(n.at)
+		return nil, tooDeep(n.place())
 	}
 	if y.Tag != "" && !strings.HasPrefix(y.Tag, "!!") {
-		return nil, n.at.Errorf("YAML takes a value that starts with ! for a tag; put it in quotes")
+		return nil, n.place().Errorf("YAML takes a value that starts with ! for a tag; put it in quotes")
 	}
 	switch y.Kind {
 	case yaml.AliasNode:
@@ -161,7 +191,7 @@ func (e *expander) expand(y *yaml.Node, depth int) (*node, error) {
 	case yaml.MappingNode:
 		return n, e.expandMapping(n, y, depth)
 	case yaml.SequenceNode:
-		n.kind = sequence
+		n.kind, n.children = sequence, make([]*node, 0, len(y.Content))
 		for _, item := range y.Content {
 			child, err := e.expand(item, depth+1)
 			if err != nil {
@@ -171,7 +201,7 @@ func (e *expander) expand(y *yaml.Node, depth int) (*node, error) {
 		}
 	default:
 		if y.Tag != "!!null" {
-			n.kind, n.text = scalar, y.Value
+			n.kind, n.text = scalar, e.texts.shared(y.Value)
 		}
 	}
 	return n, nil
@@ -188,7 +218,7 @@ func (e *expander) expandMapping(n *node, y *yaml.Node, depth int) error {
 		if err != nil {
 			return err
 		}
-		child.key, child.at.Line = pair[0].Value, pair[0].Line
+		child.key, child.line = e.texts.shared(pair[0].Value), int32(pair[0].Line+e.lineOffset)
 		if pair[0].Tag == "!!merge" {
 			merged = append(merged, child.items()...)
 		} else {
@@ -204,7 +234,7 @@ func (e *expander) expandMapping(n *node, y *yaml.Node, depth int) error {
 	}
 	for _, other := range merged {
 		if other.kind != mapping {
-			return other.at.Errorf("<< can only merge keys and values; point it at an anchor of a mapping")
+			return other.place().Errorf("<< can only merge keys and values; point it at an anchor of a mapping")
 		}
 		for _, child := range other.children {
 			if !taken[child.key] {

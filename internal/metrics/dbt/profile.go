@@ -62,15 +62,15 @@ func readTarget(dir string, project *node) (*Target, error) {
 	}
 	name, err := template{}.render(cmp.Or(flagVariable("TARGET"), profile.find("target").String(), "default"))
 	if err != nil {
-		return nil, profile.at.Errorf("the target of the profile %s is not known: %v", profile.key, err)
+		return nil, profile.place().Errorf("the target of the profile %s is not known: %v", profile.key, err)
 	}
 	outputs := profile.find("outputs")
 	output := outputs.find(name)
 	if !output.is(mapping) {
-		return nil, profile.at.Errorf("the profile %s has no target %s; %s",
+		return nil, profile.place().Errorf("the profile %s has no target %s; %s",
 			profile.key, quote(name), problem.Suggest(name, outputs.keys()))
 	}
-	return &Target{Name: name, At: output.at, Output: rendered(output).(map[string]any)}, nil
+	return &Target{Name: name, At: output.place(), Output: rendered(output).(map[string]any)}, nil
 }
 
 // readProfile returns the project's entry in the first profiles.yml that exists, or nil.

@@ -100,7 +100,7 @@ func (l *loader) readRelation(f *fields) (schema.Name, model.SchemaRule) {
 	case r.function == "source" && r.second != "":
 		return l.sourceTable(r.first, r.second), model.SchemaRule{}
 	}
-	f.problems.Addf(n.at, "%s has the model %s; write ref('name') or source('name', 'table')", f.what, quote(n.text))
+	f.problems.Addf(n.place(), "%s has the model %s; write ref('name') or source('name', 'table')", f.what, quote(n.text))
 	return schema.Name{}, model.SchemaRule{}
 }
 

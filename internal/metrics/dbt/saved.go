@@ -23,7 +23,7 @@ func (l *loader) readSavedQuery(d *definition[*model.SavedQuery]) *model.SavedQu
 	if n := f.get("limit"); n != nil {
 		var err error
 		if q.Limit, err = strconv.Atoi(f.text(n)); err != nil || q.Limit < 1 {
-			f.problems.Addf(n.at, "limit cannot be %s; write a whole number of 1 or more", quote(n.text))
+			f.problems.Addf(n.place(), "limit cannot be %s; write a whole number of 1 or more", quote(n.text))
 		}
 	}
 	return q

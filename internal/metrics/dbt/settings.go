@@ -32,7 +32,7 @@ func (l *loader) modelSetting(name, key string) string {
 	}
 	entry, r := l.models[name], l.resources[name]
 	if r.path == "" && entry != nil {
-		r = resource{l.sections[name], entry.at.File}
+		r = resource{l.sections[name], entry.place().File}
 	}
 	return cmp.Or(entry.find("config", key), l.inherited(cmp.Or(r.section, "models"), r.path, name, key)).String()
 }
@@ -74,7 +74,7 @@ func expressionText(expression string) string {
 
 // setting returns a definition's own configuration, or else what the project file gives it.
 func (l *loader) setting(section string, n *node, name, key string) *node {
-	return cmp.Or(n.find(key), n.find("config", key), l.inherited(section, n.at.File, name, key))
+	return cmp.Or(n.find(key), n.find("config", key), l.inherited(section, n.place().File, name, key))
 }
 
 // inherited returns the innermost value that a section of dbt_project.yml sets for a name in a file.

@@ -141,7 +141,7 @@ func validateSource(s *model.Source, f *fields) {
 func (f *fields) timeDimension(s *model.Source, n *node) *model.Element {
 	e := f.element(s, n, "dimension", s.Dimensions)
 	if e != nil && e.Type == model.Categorical {
-		f.problems.Addf(n.at, "%s needs a time dimension, and %s is categorical; name one of type time", f.what, e.Name)
+		f.problems.Addf(n.place(), "%s needs a time dimension, and %s is categorical; name one of type time", f.what, e.Name)
 	}
 	return e
 }
@@ -161,6 +161,6 @@ func (f *fields) element(s *model.Source, n *node, what string, lists ...[]*mode
 	for _, e := range slices.Concat(lists...) {
 		names = append(names, e.Name)
 	}
-	f.problems.Addf(n.at, "semantic model %s has no %s %s; %s", s.Name, what, quote(name), problem.Suggest(name, names))
+	f.problems.Addf(n.place(), "semantic model %s has no %s %s; %s", s.Name, what, quote(name), problem.Suggest(name, names))
 	return nil
 }

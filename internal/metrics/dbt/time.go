@@ -36,7 +36,7 @@ func (r *report) unit(n *node, word string, custom map[string]*model.Spine) cale
 		}
 	}
 	grains := slices.AppendSeq(slices.Clone(calendar.GrainNames), maps.Keys(custom))
-	r.problems.Addf(n.at, "%s cannot use the grain %s; %s", keyOf(n), quote(word), problem.Suggest(word, grains))
+	r.problems.Addf(n.place(), "%s cannot use the grain %s; %s", keyOf(n), quote(word), problem.Suggest(word, grains))
 	return calendar.Span{}
 }
 
@@ -56,7 +56,7 @@ func (r *report) span(n *node, custom map[string]*model.Spine) calendar.Span {
 			return r.unit(n, words[1], custom).Times(count)
 		}
 	}
-	r.problems.Addf(n.at, `%s cannot be %s; write a count from 1 to %d and a grain, such as "7 days"`, n.key, quote(text), maxWindow)
+	r.problems.Addf(n.place(), `%s cannot be %s; write a count from 1 to %d and a grain, such as "7 days"`, n.key, quote(text), maxWindow)
 	return calendar.Span{}
 }
 
@@ -115,7 +115,7 @@ func (l *loader) addSpine(f *fields, s *model.Spine) {
 		custom := f.openOr(n, "a custom granularity", "name")
 		name := l.name(custom.need("name"))
 		if other := l.customGrains[name]; calendar.ParseGrain(name) != 0 || other != nil && other != s {
-			l.problems.Addf(n.at, "there is already a grain called %s; choose another name", name)
+			l.problems.Addf(n.place(), "there is already a grain called %s; choose another name", name)
 		}
 		s.Custom[name] = cmp.Or(l.text(custom.get("column_name")), name)
 		l.customGrains[name] = s
@@ -129,7 +129,7 @@ func (l *loader) resolveSpines() {
 	if exists && !hasDaily && !l.excludes(conventionalSpine) && !l.modelDisabled(conventionalSpine) {
 		s := &model.Spine{At: problem.Place{File: l.resources[conventionalSpine].path, Line: 1}, Column: "date_day", Grain: calendar.Day}
 		if entry := l.models[conventionalSpine]; entry != nil {
-			s.At = entry.at
+			s.At = entry.place()
 		}
 		s.Table, s.Schemas = l.modelTable(&fields{report: &l.report, at: s.At}, conventionalSpine, "")
 		l.spines = append(l.spines, s)
