@@ -3,14 +3,14 @@ package catalog
 import (
 	"cmp"
 	"encoding/json"
+	jsonv2 "encoding/json/v2"
 	"fmt"
 	"iter"
 	"slices"
 	"strings"
 
-	fastjson "github.com/segmentio/encoding/json"
-
 	"cairn/internal/catalog/products"
+	"cairn/internal/jsonopt"
 	"cairn/internal/plaintext"
 	"cairn/internal/tool"
 )
@@ -36,7 +36,7 @@ type summary struct {
 	Name     string       `json:"name"`
 	Category *string      `json:"category"`
 	Price    *json.Number `json:"price" doc:"With variants, the lowest."`
-	PriceMax json.Number  `json:"price_max,omitempty" doc:"The highest, where variants differ."`
+	PriceMax json.Number  `json:"price_max,omitzero" doc:"The highest, where variants differ."`
 	Currency *string      `json:"currency"`
 	InStock  *bool        `json:"in_stock" doc:"With variants, whether any is. Null when the catalog does not say."`
 	URL      string       `json:"url,omitempty" doc:"The product's page."`
@@ -53,7 +53,7 @@ type productDetail struct {
 	Description string            `json:"description"`
 	IPRating    *string           `json:"ip_rating"`
 	Protocols   []string          `json:"protocols"`
-	Bridge      bool              `json:"bridge,omitempty" doc:"Whether it translates between its protocols."`
+	Bridge      bool              `json:"bridge,omitzero" doc:"Whether it translates between its protocols."`
 	Specs       map[string]string `json:"specs"`
 	VariantOf   string            `json:"variant_of,omitempty" doc:"The SKU of the product, when this is one of its variants."`
 	Variants    []variantDetail   `json:"variants,omitempty"`
@@ -74,7 +74,7 @@ type encoded struct{ text []byte }
 func (e *encoded) MarshalJSON() ([]byte, error) { return e.text, nil }
 
 func (e *encoded) encode(fields any) (err error) {
-	e.text, err = fastjson.Append(e.text[:0], fields, fastjson.SortMapKeys)
+	e.text, err = jsonv2.Marshal(fields, jsonopt.Stable)
 	return err
 }
 

@@ -18,7 +18,7 @@ const (
 
 type facet struct {
 	Values map[string]int `json:"values,omitempty" doc:"The commonest values, each with its number of matching products."`
-	More   int            `json:"more,omitempty" doc:"How many other values there are."`
+	More   int            `json:"more,omitzero" doc:"How many other values there are."`
 	Min    *float64       `json:"min,omitempty"`
 	Max    *float64       `json:"max,omitempty"`
 	Unit   string         `json:"unit,omitempty"`

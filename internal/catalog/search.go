@@ -30,7 +30,7 @@ type searchRequest struct {
 	Query   string         `json:"query,omitempty" maxLength:"300" doc:"Words, a model number, or all or part of a SKU. It may limit the price, as in \"helmet under 60\". Without it, every product matches."`
 	Filters map[string]any `json:"filters,omitempty" maxItems:"20" doc:"Field or spec name to condition; all must hold. A condition is a value, a list (any of), null (missing), or an object with gt, gte, lt, lte, contains or not. Example: {\"in_stock\": true, \"price\": {\"lte\": 200}}"`
 	OrderBy []string       `json:"order_by,omitempty" maxItems:"3" maxLength:"300" doc:"Field or spec names; \"-price\" descends. The default is the best match first."`
-	Limit   int            `json:"limit,omitempty" min:"1" max:"50" doc:"Products on a page; 10 by default."`
+	Limit   int            `json:"limit,omitzero" min:"1" max:"50" doc:"Products on a page; 10 by default."`
 	Cursor  string         `json:"cursor,omitempty" maxLength:"700" doc:"The next_cursor of the page before, with the same query, filters and order_by."`
 }
 
@@ -55,7 +55,7 @@ type listing struct {
 	IPRating     string            `json:"ip_rating,omitempty"`
 	Protocols    []string          `json:"protocols,omitempty"`
 	Specs        map[string]string `json:"specs,omitempty" doc:"Only those that the search filters or orders by."`
-	VariantCount int               `json:"variant_count,omitempty" doc:"The variants that pass the filters."`
+	VariantCount int               `json:"variant_count,omitzero" doc:"The variants that pass the filters."`
 	VariantSKUs  []string          `json:"variant_skus,omitempty" doc:"The first ten of them."`
 	BestVariant  string            `json:"best_variant,omitempty" doc:"The SKU of the variant that best matches the query."`
 	MissingWords []string          `json:"missing_words,omitempty" doc:"The words of the query that this product lacks."`
