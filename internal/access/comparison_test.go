@@ -117,3 +117,19 @@ func TestAppliedGrantsHoldWhereTheyWereRight(t *testing.T) {
 		}
 	}
 }
+
+func TestWhichScopesChangeWithoutTheirData(t *testing.T) {
+	for condition, want := range map[string]bool{
+		"region IN (:x)": false, "order_id IN (SELECT order_id FROM shop.lines WHERE region = :x)": false,
+		"placed >= current_date": true, "may_see(region, :x)": true, "store IN (SELECT salary FROM hr.salaries)": true,
+	} {
+		scope, err := scopeOf(t, filtered(`"shop.orders" = "`+condition+`"`), with("r", "x", "A"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		model := schema.Usage{Tables: []schema.Name{{Table: "orders"}, {Table: "lines"}}}
+		if got := scope.CanChange(scope.Grant.Rules.Usage(model, true).RuleTables); got != want {
+			t.Errorf("%s: got %t", condition, got)
+		}
+	}
+}

@@ -93,6 +93,16 @@ func (s *Scope) Narrow(keep func(table schema.Name, column string) bool) *Scope 
 	return narrow
 }
 
+// CanChange reports whether the rows that the scope allows can change while the model's tables do not: a
+// condition reads the clock or a rule table, or calls a function that might.
+func (s *Scope) CanChange(ruleTables []schema.Name) bool {
+	isRuleTable := func(use sqltext.TableUse) bool { return slices.ContainsFunc(ruleTables, use.Table.Name.Matches) }
+	return slices.ContainsFunc(s.Tables, func(t *Table) bool {
+		return t.Bound != nil &&
+			(t.Clock != schema.NoClock || slices.ContainsFunc(t.Bound.Tables, isRuleTable) || t.Bound.Expr.Calls() != nil)
+	})
+}
+
 // Shows reports whether the scope holds all that was read, unmasked.
 func (s *Scope) Shows(reading *sqltext.Reading) bool {
 	for _, use := range reading.Columns {

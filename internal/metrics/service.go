@@ -118,7 +118,7 @@ func (s *Service) begin(ctx context.Context, grant *access.Grant, where ...strin
 	}
 	source, err := s.warehouse.Current(ctx, s.usage(m, grant.Rules))
 	if err != nil {
-		return nil, s.unavailable(err)
+		return nil, s.unavailable(grant, err)
 	}
 	versions := fmt.Sprint("view ", m.serial, " ", source.ID())
 	known, err := s.cache.Get(ctx, versions+grant.Key+strings.Join(where, "\x00"), forever, func(context.Context) (any, int, error) {
@@ -126,7 +126,7 @@ func (s *Service) begin(ctx context.Context, grant *access.Grant, where ...strin
 			s.cache.Clear()
 		}
 		if err := s.checkRules(m, grant, source.Schema()); err != nil {
-			return nil, 0, s.unavailable(err)
+			return nil, 0, s.unavailable(grant, err)
 		}
 		scope, err := grant.Scope(source.Schema())
 		if err != nil {
@@ -144,7 +144,7 @@ func (s *Service) begin(ctx context.Context, grant *access.Grant, where ...strin
 	}
 	session := &session{Service: s, view: known.(*view), grant: grant, today: today}
 	if session.db, err = source.Open(ctx, session.stored); err != nil {
-		return nil, s.unavailable(err)
+		return nil, s.unavailable(grant, err)
 	}
 	if source.Note() != "" {
 		session.notices = append(session.notices, source.Note())
@@ -194,11 +194,14 @@ func (v *view) sortByTime() {
 
 // unavailable logs a problem that only the operator may read, since it can quote data or name
 // hidden tables, and returns one that a caller may.
-func (s *Service) unavailable(err error) error {
+func (s *Service) unavailable(grant *access.Grant, err error) error {
 	if errors.Is(err, warehouse.ErrNotReady) {
 		return problem.Errorf("%v", err)
 	} else if !problem.Is(err) {
 		return err
+	}
+	if grant.RowFilter() != "" { // on stdio and the command line the caller reads the log too
+		err = warehouse.WithoutCells(err)
 	}
 	s.log.Error("the project cannot be served", "error", err)
 	return problem.Errorf("the project's data or rules cannot be used as they are, so nothing is answered; its owner can see the cause and the fix with cairn check")

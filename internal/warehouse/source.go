@@ -176,3 +176,18 @@ func (b BadCells) Error() string { return fmt.Sprint(len(b), " columns have cell
 
 // ErrBusy means that a local source cannot be read now, and should be tried again.
 var ErrBusy = errors.New("another program is writing to it")
+
+// WithoutCells cuts each problem in a table file down to the file's name, since it may quote anyone's row.
+func WithoutCells(err error) error {
+	problems, ok := errors.AsType[problem.List](err)
+	if !ok {
+		return err
+	}
+	problems = slices.Clone(problems)
+	for i, p := range problems {
+		if slices.Contains([]string{".csv", ".tsv", ".txt", ".xlsx"}, strings.ToLower(filepath.Ext(p.Place.File))) {
+			problems[i] = problem.Problem{Place: problem.Place{File: p.Place.File}, Message: "has a fault; cairn check shows it"}
+		}
+	}
+	return problems.Err()
+}

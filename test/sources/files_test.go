@@ -16,8 +16,9 @@ func TestAFileThatIsOpenForWritingIsNotRead(t *testing.T) {
 	s.must(err)
 	s.expect(refused)
 	s.expectProblem("another program is writing")
-	s.must(file.Close())
+	s.write("data/.~lock.orders.csv#", "") // LibreOffice is only showing it
 	s.expect("1")
+	s.must(errors.Join(file.Close(), os.Remove(s.path("data/.~lock.orders.csv#"))))
 
 	file = s.startWriting("data/orders.csv")
 	if rows, notes := s.rows(`{"metrics": ["revenue"]}`); rows != "[[1]]" || !strings.Contains(notes, "copy made at") {
@@ -125,7 +126,7 @@ func TestABadCellThatARuleReadsStopsTheRole(t *testing.T) {
 	s := newShop(t, onFiles, filtered("region = :a AND (ends IS NULL OR ends > DATE '2026-01-01')"))
 	s.write("data/orders.csv", "id,day,region,amount,ends\n1,2026-01-05,north,1,2026-05-01\n"+
 		"2,2026-01-05,north,10,2026-05-01\n3,2026-01-05,north,100,secret\n")
-	if got, reply := s.rows(`{"metrics": ["revenue"]}`, "north"); got != refused || strings.Contains(reply, "secret") {
+	if got, reply := s.rows(`{"metrics": ["revenue"]}`, "north"); got != refused || strings.Contains(reply+s.log.String(), "secret") {
 		t.Errorf("got %s, %s", got, reply)
 	}
 }

@@ -2,8 +2,10 @@
 package sources
 
 import (
+	"bytes"
 	"encoding/json/jsontext"
 	"encoding/json/v2"
+	"io"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -49,6 +51,7 @@ type shop struct {
 	*testing.T
 	dir  string
 	open *project.Project
+	log  bytes.Buffer
 }
 
 func newShop(t *testing.T, warehouse, roles string) *shop {
@@ -93,7 +96,7 @@ func (s *shop) sql(statements string) {
 
 func (s *shop) project() *project.Project {
 	if s.open == nil {
-		p, err := project.Open(s.dir, project.Options{Log: slog.New(slog.NewTextHandler(s.Output(), nil))})
+		p, err := project.Open(s.dir, project.Options{Log: slog.New(slog.NewTextHandler(io.MultiWriter(s.Output(), &s.log), nil))})
 		s.must(err)
 		s.Cleanup(func() { p.Close() })
 		s.open = p

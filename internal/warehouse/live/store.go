@@ -101,7 +101,10 @@ func (s *Store) Current(ctx context.Context, usage *schema.Usage) (warehouse.Ver
 		}
 	}
 	known := schema.NewSchema(tables)
-	s.version = &version{s, known, Digest(known.Tables), slices.Clone(inUse), time.Now()}
+	s.version = &version{s, known, Digest(known.Tables), slices.Clone(inUse), time.Now(), nil}
+	if usage != nil {
+		s.version.ruleTables = usage.RuleTables
+	}
 	return s.version, nil
 }
 
@@ -125,6 +128,8 @@ type version struct {
 	id     string
 	inUse  []schema.Name
 	read   time.Time
+	// ruleTables are those that only row conditions read.
+	ruleTables []schema.Name
 }
 
 func (v *version) ID() string             { return v.id }
@@ -155,7 +160,11 @@ func (v *version) Open(ctx context.Context, scope *access.Scope) (warehouse.DB, 
 	if err != nil {
 		return nil, err
 	}
-	return &database{store: v.store, login: l, scope: scope, relations: relations, id: l.name + " " + scope.Key}, nil
+	id := l.name + " " + scope.Key
+	if scope.CanChange(v.ruleTables) { // so nothing is cached past the minute, whatever cache_seconds is
+		id += time.Now().UTC().Format(" 2006-01-02 15:04")
+	}
+	return &database{store: v.store, login: l, scope: scope, relations: relations, id: id}, nil
 }
 
 func (v *version) Grants(scopes []*access.Scope) (string, error) {

@@ -3,6 +3,7 @@ package local
 import (
 	"context"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -30,7 +31,7 @@ func awaitWholeFiles(ctx context.Context, tables []*copiedTable, isRenewal bool)
 				continue
 			}
 			open, known := watch.HasWriter(file.Path)
-			if open {
+			if open && !isOpenInEditor(file.Path) {
 				return fmt.Errorf("%s: %w", file.Path, warehouse.ErrBusy)
 			}
 			wasMovedIn := file.Stamp.Changed > file.Stamp.Modified
@@ -53,12 +54,17 @@ func awaitWholeFiles(ctx context.Context, tables []*copiedTable, isRenewal bool)
 	return nil
 }
 
+// isOpenInEditor reports whether LibreOffice has a file, which it holds open for writing for as long as it shows it.
+func isOpenInEditor(path string) bool {
+	return watch.StampOf(filepath.Join(filepath.Dir(path), ".~lock."+filepath.Base(path)+"#")).Exists()
+}
+
 // hasWriter reports whether some program has one of the tables' files open for writing.
 func hasWriter(tables []*copiedTable) bool {
 	return slices.ContainsFunc(tables, func(t *copiedTable) bool {
 		return slices.ContainsFunc(t.Source.Files, func(file warehouse.File) bool {
 			open, _ := watch.HasWriter(file.Path)
-			return open
+			return open && !isOpenInEditor(file.Path)
 		})
 	})
 }

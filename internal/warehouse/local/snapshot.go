@@ -113,7 +113,8 @@ func (s *snapshot) newerRules(ctx context.Context, names []schema.Name) (*snapsh
 		if ctx.Err() != nil || errors.Is(err, warehouse.ErrNotReady) {
 			return nil, err
 		}
-		return nil, problem.Errorf("the role's row filter looks in %s, which cannot be read now: %v", names[0], err)
+		return nil, problem.Errorf("the role's row filter looks in %s, which cannot be read now: %v",
+			names[0], warehouse.WithoutCells(err))
 	}
 	isSame := true
 	for _, name := range names {
