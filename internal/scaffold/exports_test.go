@@ -198,6 +198,10 @@ func TestShapes(t *testing.T) {
 		"discounts": {[]string{"s.csv", "Date,Quantity,UnitPrice,Discount\n2026-01-01,2,50,0.1\n2026-01-02,1,8,0\n"}, "", "", "[[2026-01-01 98]]"},
 		"converted": {[]string{"s.csv", "Date,Amount,Currency,Converted Amount,Converted Currency\n2026-01-01,10,usd,10,usd\n2026-01-02,10,eur,11,usd\n"},
 			"", "", "[[2026-01-01 21]]"},
+		"years above months": {[]string{"s.csv", ",2025,2025,2026\nStore,Nov,Dec,Jan\nA,1,2,3\nB,5,6,7\n"}, "total_amount", "metric_time__year", "[[2025-01-01 14] [2026-01-01 10]]"},
+		"instalments": {[]string{"s.csv", "Invoice No,Date,Amount\nA1,2026-01-01,49\nA1,2026-02-01,49\nA2,2026-01-02,7\nA2,2026-02-02,7\nA3,2026-01-03,12\nA3,2026-02-03,12\nA4,2026-01-04,1\nA4,2026-02-04,1\n"},
+			"", "", "[[2026-01-01 69] [2026-02-01 69]]"},
+		"payouts": {[]string{"s.csv", "Date,Type,Gross\n2026-01-01,Bank Transfer,10\n2026-01-02,General Withdrawal,-7\n"}, "", "", "[[2026-01-01 3 10]]"},
 		"failed":  {[]string{"s.csv", "Date,Status,Amount\n2026-01-01,Paid,10\n2026-01-02,Failed,7\n"}, "", "", "[[2026-01-01 17 10]]"},
 		"a ratio": {[]string{"s.csv", "Site,Impr.,Clicks,CTR\na,100,10,10%\na,900,30,3.33%\n"}, "ctr", "site", "[[a 0.04]]"},
 	} {

@@ -1,7 +1,6 @@
 package scaffold
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -231,24 +230,31 @@ func (m *semanticModel) addPaid(names namer) {
 		if c.Kind() != schema.Text || !c.is(statusWords) || c.distinct > 20 || c.says("payment", "shipping", "ship", "fulfillment") && c.says("type") {
 			continue
 		}
-		var stem string
-		unpaid := c.valuesThat(func(words []string) bool {
-			isUnpaid := len(words) > 0 && slices.ContainsFunc(unpaidStems, func(stem string) bool { return strings.HasPrefix(words[0], stem) })
-			if isUnpaid {
-				stem = cmp.Or(stem, words[0])
-			}
-			return isUnpaid
-		})
-		matters := false
+		reasons := map[string]string{}
 		for row, value := range c.values {
-			matters = matters || slices.Contains(unpaid, value) && math.Abs(of.column.numbers[row]) > 0
+			amount := of.column.numbers[row]
+			if _, known := reasons[value]; !known && math.Abs(amount) > 0 {
+				reasons[value] = unpaidWord(value, amount < 0)
+			}
 		}
-		if matters && len(unpaid) < len(c.frequency) {
-			m.paid = m.addWhere(names, of.name+"_excluding_"+stem, of, fmt.Sprintf("coalesce(%s, '') NOT IN (%s)", c.sql(), literals(unpaid)),
+		unpaid := slices.DeleteFunc(slices.Sorted(maps.Keys(reasons)), func(value string) bool { return reasons[value] == "" })
+		if len(unpaid) > 0 && len(unpaid) < len(c.frequency) {
+			m.paid = m.addWhere(names, of.name+"_excluding_"+reasons[unpaid[0]], of, fmt.Sprintf("coalesce(%s, '') NOT IN (%s)", c.sql(), literals(unpaid)),
 				fmt.Sprintf("without the rows whose %s is %s", c.Name, strings.Join(unpaid, " or ")))
 			return
 		}
 	}
+}
+
+// unpaidWord returns the word by which a status says that its row is no sale, or "".
+func unpaidWord(status string, isNegative bool) string {
+	for _, word := range wordsIn(status) {
+		hasStem := func(stem string) bool { return strings.HasPrefix(word, stem) }
+		if slices.ContainsFunc(unpaidStems, hasStem) || isNegative && movedWords[word] {
+			return word
+		}
+	}
+	return ""
 }
 
 func isIncome(words []string) bool {

@@ -162,7 +162,7 @@ func fit(c, numerator, denominator *column, scale float64) quotient {
 		slack := 0.51*math.Pow(0.1, float64(len(decimals))) + 0.002*math.Abs(shown)
 		if tried++; math.Abs(exact-shown) > slack {
 			missed++
-		} else if denominator.numbers[row] != 1 && slack < math.Abs(shown)/4 {
+		} else if denominator.numbers[row] != 1 && slack < math.Abs(shown)/2 {
 			seen[shown], q.error = true, q.error+math.Abs(exact/shown-1)
 		}
 		if missed > 2+tried/10 || tried == maxRows {

@@ -78,7 +78,9 @@ func (m *semanticModel) recordKey(document, file *column) (key []*column, isWhol
 	isFull := func(c *column) bool { return c != nil && c.filled == m.sampled }
 	id := cmp.Or(m.key, document)
 	isRecordID := id != nil && (id == document || id.isDocumentNumber() || id.id == "id" || id.names(m.entity))
-	if id != nil && (isRecordID || m.grainOfNames() == "") {
+	// An undated list of products and their sales may be of any period, so its next file is no correction.
+	isPeriodic := m.time == nil && m.mainAmount() != nil && file == nil || m.grainOfNames() != ""
+	if id != nil && (isRecordID || !isPeriodic) {
 		key = []*column{id}
 		if isFull(m.time) {
 			key = append(key, m.time)

@@ -106,11 +106,17 @@ func (d *draft) findParent(ctx context.Context, m *semanticModel, document, file
 	if err != nil || orders == 0 {
 		return err
 	}
+	// Equal amounts tell nothing where the lines are of one product, as tickets are, or on several dates, as payments are.
+	differs := func(c *column) bool { return !slices.Contains(candidates, c) && c != document && !m.isEmpty(c) }
+	datesDiffer := m.time != nil && differs(m.time)
+	linesDiffer := m.find(func(c *column) bool {
+		return differs(c) && (c.is(productWords) || c.numbers != nil && !c.isLabel())
+	}) != nil
 	parent, isWorthIt := &config.Parent{Key: document.Name}, false
 	for _, c := range candidates {
 		s, isAmount := spreads[c], c.numbers != nil && !c.isLabel()
 		isFirstOnly := s.repeated == 0 && 5*s.once >= 4*orders
-		isOrders := c.is(orderWords) && !c.is(lineWords)
+		isOrders := c.is(orderWords) && !c.is(lineWords) && (!isAmount || !c.says("paid", "payment", "customer", "store"))
 		// Lines that are alike in everything are repeats, and each counts.
 		switch chance := math.Pow(c.collision(), float64(s.repeated)); {
 		case s.differing > 0, isAlike && !isFirstOnly:
@@ -128,11 +134,12 @@ func (d *draft) findParent(ctx context.Context, m *semanticModel, document, file
 			}
 		case c.isRate() || c.is(priceWords) && !m.addsUp(c): // it is never summed
 		case (c.is(lineWords) || c.isQuantity()) && (!c.says("order", "total") || chance > 1e-4):
-		case isOrders && (s.repeated > 0 || s.once > 0 || isWorthIt), chance < 0.01 && s.repeated > 2, s.repeated > 0 && m.sumsLines(c, document):
+		case isOrders && (s.repeated > 0 || s.once > 0 || isWorthIt), chance < 0.01 && s.repeated > 2 && linesDiffer,
+			s.repeated > 0 && m.sumsLines(c, document):
 			parent.Amounts, isWorthIt = append(parent.Amounts, c.Name), isWorthIt || s.repeated > 0
-		case s.repeated > 0 && c.distinct > 1 && (chance < 0.2 || c.rank() >= rankAmount):
+		case s.repeated > 0 && c.distinct > 1 && !datesDiffer && (chance < 0.2 || c.rank() >= rankAmount):
 			return d.ask(problem.Place{File: m.plan.parts[0].Path},
-				fmt.Sprintf("%s is the same on each line of one %s, but too few have several lines to tell why", c.Name, document.Name),
+				fmt.Sprintf("%s is the same on each line of one %s, and the data does not tell why", c.Name, document.Name),
 				table.Choice{Meaning: "to count it once for each", Key: "per_order", Value: c.Name},
 				table.Choice{Meaning: "to count it on every line", Key: "per_line", Value: c.Name})
 		}

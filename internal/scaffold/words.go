@@ -58,7 +58,9 @@ var (
 	convertedWords = wordsOf(`converted base home settlement settled reporting functional`)
 	statusWords    = wordsOf(`status state type outcome`)
 	// unpaidStems start the statuses of rows that brought in no money.
-	unpaidStems = strings.Fields(`fail cancel void declin denied expired abandon reject storn annul payout transfer`)
+	unpaidStems = strings.Fields(`fail cancel void declin denied expired abandon reject storn annul`)
+	// movedWords name the rows that move a balance to the bank.
+	movedWords = wordsOf(`payout payouts transfer withdrawal`)
 
 	peopleWords = wordsOf(`customer client user person employee contact member patient buyer student recipient receiver payer
 		payee guest donor attendee holder cardholder sender addressee subscriber applicant kunde kunden`)
@@ -79,6 +81,9 @@ var (
 	// fileWords say nothing of what a file holds.
 	fileWords = wordsOf(`export report data download list csv`)
 
+	// plainWords only seem to end in rate or id.
+	plainWords = wordsOf(`corporate separate moderate generate accurate valid invalid liquid fluid solid hybrid android covid`)
+
 	_ = wordsOf(`name date time ordered sold stock deal size account tracking of in at on to`)
 )
 
@@ -89,17 +94,30 @@ func wordsIn(name string) (all []string) {
 			word = bare
 		}
 		parts := segment(word)
-		for _, ending := range []string{"price", "number", "percent", "address", "nummer", "preis", "betrag", "datum"} {
-			if start, ok := strings.CutSuffix(word, ending); ok && parts == nil {
-				parts = []string{start, ending}
-			}
-		}
 		if parts == nil {
-			parts = []string{word}
+			parts = splitAffix(word)
 		}
 		all = append(all, parts...)
 	}
 	return all
+}
+
+// splitAffix takes a telling start or end off a word that is not wholly known, as in bouncerate and costperlead.
+func splitAffix(word string) []string {
+	if before, after, ok := strings.Cut(word, "per"); ok && vocabulary[before] && after != "" {
+		return []string{before, "per", after}
+	}
+	for _, start := range []string{"avg", "average", "pct"} {
+		if rest, ok := strings.CutPrefix(word, start); ok {
+			return []string{start, rest}
+		}
+	}
+	for _, end := range strings.Fields("price number percent address rate ratio score position pct id nummer preis betrag datum") {
+		if rest, ok := strings.CutSuffix(word, end); ok && len(rest) > 2 && !plainWords[word] && !strings.HasSuffix(word, "paid") {
+			return []string{rest, end}
+		}
+	}
+	return []string{word}
 }
 
 // segment splits a word wholly into known words, as few as it can, or returns nil.

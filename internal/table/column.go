@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"cairn/internal/plaintext"
 	"cairn/internal/schema"
@@ -190,6 +191,10 @@ func (c *column) observeNumber(cell sample) bool {
 }
 
 func (c *column) observeDate(cell sample) bool {
+	if c.firstDate.found() && !c.periods && isPlainDate(cell.text) {
+		c.dates.count, c.hasTime = c.dates.count+1, c.hasTime || len(cell.text) > len(time.DateOnly)
+		return true
+	}
 	note := func(m dateTime, order convention) {
 		c.hasTime, c.zoned = c.hasTime || m.clock != "", c.zoned || m.zoned
 		c.hasOffset, c.namedZone = c.hasOffset || m.zoned && !strings.HasSuffix(m.clock, "Z"), c.namedZone || m.namedZone

@@ -32,6 +32,20 @@ func (m dateTime) String() string {
 	return strings.TrimSpace(time.Date(m.year, time.Month(m.month), m.day, 0, 0, 0, 0, time.UTC).Format(time.DateOnly) + " " + m.clock)
 }
 
+// isPlainDate is a quick test for the commonest dates, 2026-01-28 and 2026-01-28 14:30:00. It leaves the last days
+// of a month, and anything else, to parseDate.
+func isPlainDate(text string) bool {
+	if len(text) != len(time.DateOnly) && len(text) != len(time.DateTime) || text[4] != '-' || text[7] != '-' {
+		return false
+	}
+	pair := func(at int, low, high byte) bool {
+		tens, ones := text[at]-'0', text[at+1]-'0'
+		return tens <= 9 && ones <= 9 && 10*tens+ones >= low && 10*tens+ones <= high
+	}
+	return pair(0, 1, 99) && pair(2, 0, 99) && pair(5, 1, 12) && pair(8, 1, 28) && (len(text) == len(time.DateOnly) ||
+		text[10] == ' ' && text[13] == ':' && text[16] == ':' && pair(11, 0, 23) && pair(14, 0, 59) && pair(17, 0, 59))
+}
+
 // parseDate reads a date whose parts, where they could be taken either way, are in the given order.
 func parseDate(text string, order convention) (m dateTime, ok bool) {
 	if len(text) < len("1/2/26") || len(text) > 70 {

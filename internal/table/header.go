@@ -91,7 +91,10 @@ func (f *file) findHeader() error {
 			!slices.ContainsFunc(head[i+1:], func(r Row) bool { return r.filled() == 2 && !slices.ContainsFunc(r.Cells, isNumber) }) {
 			break
 		}
-		if 2*record.filled() > fullest && !slices.ContainsFunc(head[i+1:min(i+6, len(head))], outranks) {
+		// Years may stand above their months.
+		isYears := record.Cells[0] == "" && i+1 < len(head) && !slices.ContainsFunc(head[i+1].Cells, isValue) &&
+			!slices.ContainsFunc(record.Cells, func(cell string) bool { return cell != "" && small(cell, 4) < 1900 })
+		if 2*record.filled() > fullest && !(isYears && head[i+1].filled() > record.filled()) && !slices.ContainsFunc(head[i+1:min(i+6, len(head))], outranks) {
 			break
 		}
 	}

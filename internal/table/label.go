@@ -31,27 +31,36 @@ var (
 	resultNouns = strings.Fields("profit income loss earnings margin result ebitda ebit assets balance")
 )
 
-// initials has, for each length, a bit for the first byte of each word above. It rules out most cells at once.
-var initials = func() (table [32]uint32) {
+// fingerprints marks a few bits of each word above, whatever its case. It rules out nearly all cells at once.
+var fingerprints = func() (marked [1 << 15]bool) {
 	for _, word := range slices.Concat(totalWords, weakWords, resultWords, []string{"grand", "sub"}) {
-		table[len(word)] |= 1 << (word[0] & 31)
+		upper, first := strings.ToUpper(word), len(string([]rune(word)[0]))
+		for _, written := range []string{word, upper, upper[:first] + word[first:]} {
+			marked[fingerprint(written)] = true
+		}
 	}
-	return table
+	return marked
 }()
 
-func mayBeLabel(word string) bool {
-	return word != "" && len(word) < len(initials) && initials[len(word)]&(1<<(word[0]&31)) != 0
+func fingerprint(word string) int {
+	n := len(word)
+	return int(word[0]&31)<<10 | int(word[n-1]&31)<<5 | (int(word[n/2])+n)&31
 }
+
+func mayBeLabel(word string) bool { return word != "" && fingerprints[fingerprint(word)] }
 
 func kindOfLabel(cell string) labelKind {
 	if len(cell) > 100 {
 		return noLabel
 	}
 	end := 0
-	for end < len(cell) && cell[end] != ' ' && cell[end] != ':' && cell[end] != '(' {
+	for end < len(cell) && (cell[end] > ':' || cell[end] != ' ' && cell[end] != ':' && cell[end] != '(') {
 		end++
 	}
-	first, last := cell[:end], strings.TrimSuffix(cell[strings.LastIndexByte(cell, ' ')+1:], ":")
+	first, last := cell[:end], ""
+	if end < len(cell) {
+		last = strings.TrimSuffix(cell[strings.LastIndexByte(cell, ' ')+1:], ":")
+	}
 	if !mayBeLabel(first) && !mayBeLabel(last) {
 		return noLabel
 	}

@@ -214,7 +214,7 @@ func (f *file) suggestUnpivot(p *Part, rows []Row) {
 	for i, name := range names {
 		switch some, only := holdsNumbers(i); {
 		case isPeriod[i], header[i] == "" && !some && only:
-		case (some || only) && !IsCode(name) && (i > 0 || !some):
+		case (some || only) && !IsCode(name) && (i > 0 || !some || kindOfLabel(header[i]) != noLabel || isSummary(name)):
 			p.Dropped = append(p.Dropped, name)
 		default:
 			u.Keep = append(u.Keep, name)
@@ -234,13 +234,16 @@ func (f *file) suggestUnpivot(p *Part, rows []Row) {
 
 var yearPattern = regexp.MustCompile(`(?:^|\D)((?:19|20)\d\d)(?:\D|$)`)
 
-// namedYear returns the one year that the titles, the sheet's name or the file's name hold, or else -1.
+// namedYear returns the year above the months, or the one year that the titles, the sheet's name or the file's name hold, or else -1.
 func (f *file) namedYear() int {
 	head, _ := f.head() // it was read before
 	var titles []string
 	for _, record := range head {
 		if record.Line <= f.header.Line {
 			titles = append(titles, record.Cells...)
+		}
+		if first, _ := record.first(); record.Line == f.header.Line-1 && record.Cells[0] == "" && small(first, 4) >= 1900 {
+			return small(first, 4) // it stands above its first month
 		}
 	}
 	for _, text := range []string{f.sheet, strings.Join(titles, "  "), Stem(f.path)} {

@@ -141,7 +141,9 @@ func (t *tally) add(row Row) (presumed bool) {
 	for i, cell := range row.Cells {
 		if t.isSummed[i] {
 			value, ok := t.number(cell, numbers)
-			t.values = append(t.values, value, min(1, math.Ceil(math.Abs(value))))
+			if t.values = append(t.values, value, 0); value != 0 {
+				t.values[len(t.values)-1] = 1
+			}
 			if numbers++; ok {
 				continue
 			}
@@ -229,6 +231,9 @@ func (t *tally) valuesOf(entry int) []float64 {
 
 // number reads a cell of the nth summed column. A percentage counts as nothing, since percentages do not add up.
 func (t *tally) number(cell string, nth int) (value float64, ok bool) {
+	if whole := small(cell, 15); whole >= 0 {
+		return float64(whole), true
+	}
 	n, ok := parseNumber(cell, t.mark)
 	if !ok || n.unit == "%" {
 		return 0, ok

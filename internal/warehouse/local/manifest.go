@@ -134,7 +134,10 @@ func hold(files []warehouse.File) bool {
 // has reports whether the table was copied with all that is needed of it.
 func (t *copiedTable) has(n *need) bool {
 	for _, column := range n.columns {
-		if !slices.Contains(t.Asked, column) {
+		// A preferred type changes nothing in a column that was read whole as numbers or dates.
+		held, _ := (&schema.Table{Columns: t.Held}).Column(column.Name)
+		isTyped := t.Source.InfersTypes && t.BadCells == nil && held.Type != "" && held.Kind() != schema.Text
+		if !isTyped && !slices.Contains(t.Asked, column) {
 			return false
 		}
 	}
