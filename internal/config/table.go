@@ -46,7 +46,7 @@ type Unpivot struct {
 	// Period and Value name the new columns.
 	Period string `toml:"period"`
 	Value  string `toml:"value"`
-	// Year is that of the first month, where the header gives none.
+	// Year is that of the first month, where the header gives none. Without it, each file must name its own.
 	Year int `toml:"year"`
 }
 

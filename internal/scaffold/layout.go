@@ -76,7 +76,7 @@ func (d *draft) planTables(ctx context.Context) error {
 	})
 }
 
-// studyPlan loads a plan's files, and settles their overlap and their parent.
+// studyPlan loads a plan's files, and decides their overlap and their parent.
 func (d *draft) studyPlan(ctx context.Context, loader *table.Loader, p *plan, into schema.Name) (*semanticModel, error) {
 	relation, db := sqlgen.DuckDB.Table(into), scratch{loader.Conn}
 	var err error
@@ -123,7 +123,7 @@ func (d *draft) studyPlan(ctx context.Context, loader *table.Loader, p *plan, in
 		}
 	}
 	document := m.findDocument(file)
-	if err := d.settleOverlap(ctx, m, document, file); err != nil || document == nil || p.old != nil {
+	if err := d.decideOverlap(ctx, m, document, file); err != nil || document == nil || p.old != nil {
 		return m, err
 	}
 	return m, d.findParent(ctx, m, document, file)

@@ -207,6 +207,9 @@ func (m *semanticModel) addWhere(names namer, name string, of *metric, condition
 	return m.add(names, "", name, &e)
 }
 
+// isQuotable reports whether a value may go into a model. Some warehouses take a backslash as an escape.
+func isQuotable(value string) bool { return len(value) <= 60 && !strings.ContainsAny(value, "\\{}\n") }
+
 func literals(values []string) string {
 	written := make([]string, len(values))
 	for i, value := range values {
@@ -217,7 +220,7 @@ func literals(values []string) string {
 
 // valuesThat returns a column's values that pass a test, in order.
 func (c *column) valuesThat(pass func(words []string) bool) []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(c.frequency)), func(value string) bool { return !pass(wordsIn(value)) })
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(c.frequency)), func(value string) bool { return !isQuotable(value) || !pass(wordsIn(value)) })
 }
 
 // addPaid adds the headline without the rows that failed or were cancelled, if there are any.
@@ -237,7 +240,7 @@ func (m *semanticModel) addPaid(names namer) {
 				reasons[value] = unpaidWord(value, amount < 0)
 			}
 		}
-		unpaid := slices.DeleteFunc(slices.Sorted(maps.Keys(reasons)), func(value string) bool { return reasons[value] == "" })
+		unpaid := slices.DeleteFunc(slices.Sorted(maps.Keys(reasons)), func(value string) bool { return reasons[value] == "" || !isQuotable(value) })
 		if len(unpaid) > 0 && len(unpaid) < len(c.frequency) {
 			m.paid = m.addWhere(names, of.name+"_excluding_"+reasons[unpaid[0]], of, fmt.Sprintf("coalesce(%s, '') NOT IN (%s)", c.sql(), literals(unpaid)),
 				fmt.Sprintf("without the rows whose %s is %s", c.Name, strings.Join(unpaid, " or ")))

@@ -215,7 +215,7 @@ func (c *column) rank() int {
 	switch {
 	case c.isAllZero() && c.filled > 0:
 		return rankOther - 1
-	case c.is(extraWords):
+	case c.is(extraWords) && !c.says("incl", "inc", "including", "excl", "ex", "excluding", "w", "with", "before", "after"):
 		return rankOther
 	case c.is(costWords):
 		return rankCost

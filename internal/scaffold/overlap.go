@@ -14,9 +14,9 @@ import (
 	"cairn/internal/table"
 )
 
-// settleOverlap decides what makes two rows of different files the same record, if anything does.
+// decideOverlap finds what makes two rows of different files the same record, if anything does.
 // Files that share no record get a column that tells them apart. The column file is nil for a single file.
-func (d *draft) settleOverlap(ctx context.Context, m *semanticModel, document, file *column) error {
+func (d *draft) decideOverlap(ctx context.Context, m *semanticModel, document, file *column) error {
 	p := m.plan
 	key, isWholeRow := m.recordKey(document, file)
 	isShared := key != nil && d.options.Overlap != "all"

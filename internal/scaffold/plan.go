@@ -174,7 +174,10 @@ func hasUTF8(path string) bool {
 }
 
 func (p *plan) fits(part table.Part) bool {
-	return !slices.ContainsFunc(p.parts, func(own table.Part) bool { return !table.SameShape(own.Header, part.Header) }) &&
+	differs := func(own table.Part) bool {
+		return !slices.Equal(own.Header, part.Header) && !table.SameShape(own.Header, part.Header)
+	}
+	return !slices.ContainsFunc(p.parts, differs) &&
 		part.Declaration.Part == p.parts[0].Declaration.Part && table.IsParquet(part.Path) == table.IsParquet(p.parts[0].Path)
 }
 
@@ -233,6 +236,7 @@ func (d *draft) declare(p *plan, sheets map[string]int, names namer) error {
 	first := p.parts[0]
 	p.Table = first.Declaration
 	p.Sheet = ""
+	var covered []string
 	for _, part := range p.parts {
 		own := part.Declaration
 		if own.Encoding != p.Encoding {
@@ -245,12 +249,24 @@ func (d *draft) declare(p *plan, sheets map[string]int, names namer) error {
 		if sheets[part.Path] > 1 || d.options.Reading.Sheet != "" && part.Sheet != "" {
 			p.Sheets = union(p.Sheets, d.sheetPattern(p, part))
 		}
-		p.Files = union(p.Files, d.filePattern(p, part.Path))
+		if !slices.Contains(covered, part.Path) {
+			p.Files = union(p.Files, d.filePattern(p, part.Path))
+			covered, _ = table.FindFiles(d.files, p.Files[len(p.Files)-1:])
+		}
 	}
-	if u := p.Unpivot; u != nil && u.Year != 0 {
-		if u.Year = cmp.Or(d.options.Year, u.Year); u.Year < 0 {
-			return d.ask(problem.Place{File: first.Path}, "has a column for each month, and names no year",
-				table.Choice{Meaning: "to give the year of its first month", Key: "year"})
+	if i := slices.IndexFunc(p.parts, func(part table.Part) bool { return part.NeedsYear }); i >= 0 {
+		const cause = "has a column for each month, and names no year"
+		switch at := (problem.Place{File: p.parts[i].Path}); {
+		case len(p.parts) > 1 && d.options.Year == 0:
+			return at.Errorf("%s; put it in the file's name, or if all files are of one year, pass --year YEAR", cause)
+		case d.options.Year == 0:
+			return d.ask(at, cause, table.Choice{Meaning: "to give the year of its first month", Key: "year"})
+		}
+	}
+	if p.Unpivot != nil && d.options.Year != 0 { // a later file would be of another year
+		p.Unpivot.Year, p.Files = d.options.Year, nil
+		for _, part := range p.parts {
+			p.Files = union(p.Files, d.inFiles(part.Path))
 		}
 	}
 	if p.old != nil {
@@ -308,6 +324,9 @@ func (d *draft) filePattern(p *plan, path string) string {
 	}
 	pattern := filepath.Join(dir, template(table.Stem(path))+filepath.Ext(path))
 	fitting, _ := table.FindFiles("", []string{pattern})
+	if !slices.Contains(fitting, path) {
+		return d.inFiles(path)
+	}
 	for _, other := range fitting {
 		if !slices.ContainsFunc(p.parts, func(part table.Part) bool { return part.Path == other }) {
 			return d.inFiles(path)

@@ -54,9 +54,9 @@ type column struct {
 
 func newColumn(described schema.Column, info table.ColumnInfo) *column {
 	c := &column{Column: described, ColumnInfo: info, id: identifier(described.Name), words: wordsIn(described.Name)}
-	if strings.Contains(info.Header, "/") && described.Kind().IsNumber() && !c.is(countWords) && !c.says("debit", "loss", "refund") ||
-		strings.Contains(info.Header, " / ") && described.Kind().IsNumber() {
-		c.words = append([]string{"per"}, c.words...) // Cost / conv.
+	// "Cost / conv." is a rate, and "Profit/Loss" is not.
+	if _, after, ok := strings.Cut(info.Header, "/"); ok && divisorWords.any(wordsIn(after)) {
+		c.words = append([]string{"per"}, c.words...)
 	}
 	if len(c.words) > 0 && (codeWords[c.lastWord()] || table.IsCode(c.Name)) && !c.says("of", "total") {
 		c.isCode, c.codeOf = true, strings.Join(c.words[:len(c.words)-1], "_")

@@ -84,6 +84,9 @@ func (d *draft) fitOld() error {
 			}
 			if isServed && !d.isFolder {
 				d.findf("%s is in the table %s already.", filepath.Base(path), old.name.Table)
+				if old.declared.Sheets != nil {
+					d.findf("To add another of its sheets, name it with --sheet.")
+				}
 			}
 			return isServed
 		})
@@ -320,11 +323,16 @@ func (d *draft) extendRoles() error {
 		return err
 	}
 	if d.files != "" {
-		if ok, err := d.extendList(file.At("roles", "analyst", "tables"), "tables", tables); ok || err != nil {
+		at := file.At("roles", "analyst", "tables")
+		if ok, err := d.extendList(at, "tables", tables); ok || err != nil {
 			return err
 		}
+		// A project of products alone has an analyst with no list yet.
+		if lines := d.linesOf(at.File); !d.old.config.HasMetrics() && strings.TrimSpace(lines[at.Line-1]) == "[roles.analyst]" {
+			return d.fill(access.FileName, strings.Join(slices.Insert(lines, at.Line, "tables = "+quoteAll(tables)+"\n"), ""))
+		}
 	}
-	d.Metric = ""
-	d.findf("No role reads the new tables yet. To grant them, add to a role's tables in %s: %s", access.FileName, fmt.Sprint(quoteAll(tables)))
+	d.Metric, d.GroupBy = "", ""
+	d.findf("No role reads the new tables yet. To grant them, add to a role's tables in %s: %s", access.FileName, quoteAll(tables))
 	return nil
 }

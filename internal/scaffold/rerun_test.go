@@ -44,6 +44,15 @@ func TestASecondRunAddsAndKeepsEdits(t *testing.T) {
 	}
 }
 
+func TestTablesJoinACatalog(t *testing.T) {
+	enter(t, "products.csv", "sku,name,price\nT-1,Tent,5\n", "sales.csv", sales)
+	initialise(t, "products.csv")
+	initialise(t, "sales.csv")
+	wantRows(t, "total_amount", "sale__region", "[[AMER 20.2] [EMEA 40.4]]")
+	wantText(t, call(t, "", "search_products", "{}"), "Tent")
+	wantText(t, call(t, "", "query_metric", `{"metrics": ["total_amount"]}`), "forbidden")
+}
+
 // The first release wrote this project, and summed the last row of ads.csv.
 func TestAProjectOfTheFirstRelease(t *testing.T) {
 	project := must(filepath.Abs("testdata/first-release"))

@@ -45,6 +45,8 @@ var (
 		population level nps`)
 	countWords = wordsOf(`count clicks impressions impr views sessions users visits visitors conversions orders items
 		transactions subscribers likes reach events pageviews installs leads results days minutes seconds time weight`)
+	divisorWords = wordsOf(`conv conversion click impr impression view unit item order session user visit visitor lead install
+		result customer piece hour hr day night month kg lb km mile interaction engagement`)
 	periodWords = wordsOf(`year quarter qtr month week day weekday hour jahr`)
 
 	revenueWords = wordsOf(`revenue sales turnover takings earnings income proceeds gmv umsatz erlös ventes ventas ingresos ricavi omzet`)

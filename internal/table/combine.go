@@ -104,6 +104,10 @@ func (l *Loader) members(ctx context.Context, section string) (members []*member
 	if len(paths) == 0 {
 		return nil, sectionError(section, "no file fits %s; restore its files, or correct the pattern", problem.Few(d.Files, 3))
 	}
+	stems := map[string]int{}
+	for _, path := range paths {
+		stems[Stem(path)]++
+	}
 	for _, path := range paths {
 		files, err := l.open(ctx, path, d)
 		if err != nil {
@@ -116,7 +120,7 @@ func (l *Loader) members(ctx context.Context, section string) (members []*member
 				m.label += " " + f.sheet
 			case len(files) > 1:
 				m.label = f.sheet
-			case slices.ContainsFunc(paths, func(other string) bool { return other != path && Stem(other) == m.label }):
+			case stems[m.label] > 1:
 				m.label = filepath.Join(filepath.Base(filepath.Dir(path)), filepath.Base(path))
 			}
 			members = append(members, m)
@@ -327,7 +331,7 @@ func (l *Loader) combine(ctx context.Context, section string, members []*member,
 		}
 		selects = append(selects, "SELECT "+list(columns)+" FROM "+m.from)
 	}
-	query := strings.Join(selects, " UNION ALL BY NAME ")
+	query := unionAll(selects)
 	if isMerged {
 		t, err := l.columnsOf(ctx, section, "("+query+")", d.Key...)
 		if err != nil {
@@ -346,6 +350,14 @@ func (l *Loader) combine(ctx context.Context, section string, members []*member,
 		) QUALIFY cairn_member = max(cairn_member) OVER (PARTITION BY %[1]s, cairn_repeat)`, key, query)
 	}
 	return l.exec(ctx, "%s AS %s", createTable(into), query)
+}
+
+// unionAll joins SELECTs in halves, since DuckDB bounds how deep a query may nest.
+func unionAll(selects []string) string {
+	if half := len(selects) / 2; half > 0 {
+		return "(" + unionAll(selects[:half]) + ") UNION ALL BY NAME (" + unionAll(selects[half:]) + ")"
+	}
+	return selects[0]
 }
 
 // labelValue writes the member's value in the FileColumn, which is the period in its name if that is a date column.

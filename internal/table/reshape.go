@@ -44,7 +44,7 @@ func (f *file) prepareShape() (err error) {
 		return err
 	}
 	var measures []string
-	s.periods, measures, _ = periodsOf(f.header.Cells, d.Unpivot.Year)
+	s.periods, measures, _ = periodsOf(f.header.Cells, cmp.Or(d.Unpivot.Year, f.namedYear()))
 	if len(s.periods) == 0 || strings.HasPrefix(s.periods[0].date, "0") {
 		return f.at(f.header.Line).Errorf("has no column that is named after a period and its year, as Jan 2026 is; " +
 			"export it as before, or set the year of unpivot")

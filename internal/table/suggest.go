@@ -22,11 +22,13 @@ type Part struct {
 	Path, Sheet string
 	// Header names the columns that it has when it is read so.
 	Header []string
-	// Declaration has no files or sheets. The year of its Unpivot is -1 if the months need one and the file names none.
+	// Declaration has no files or sheets.
 	Declaration config.Table
 	// Dropped names the columns that Unpivot leaves out, and Grain is the length of its periods.
 	Dropped []string
 	Grain   string
+	// NeedsYear is true if those are months, and the file names no year.
+	NeedsYear bool
 }
 
 // Parts returns the tables of a file: one for each sheet, and for each table that stands below another.
@@ -226,7 +228,7 @@ func (f *file) suggestUnpivot(p *Part, rows []Row) {
 	u.Period = unusedName(u.Keep, map[bool]string{true: "date", false: grain}[grain == Day], "period")
 	u.Value = unusedName(u.Keep, "amount", "value")
 	if strings.HasPrefix(periods[0].date, "0") && grain != Day {
-		u.Year = f.namedYear()
+		p.NeedsYear = f.namedYear() == 0
 	}
 	p.Declaration.Unpivot, p.Grain = u, grain
 	p.Header = slices.Concat(u.Keep, []string{u.Period}, measures)
@@ -234,7 +236,7 @@ func (f *file) suggestUnpivot(p *Part, rows []Row) {
 
 var yearPattern = regexp.MustCompile(`(?:^|\D)((?:19|20)\d\d)(?:\D|$)`)
 
-// namedYear returns the year above the months, or the one year that the titles, the sheet's name or the file's name hold, or else -1.
+// namedYear returns the year above the months, or the one year that the titles, the sheet's name or the file's name hold, or else 0.
 func (f *file) namedYear() int {
 	head, _ := f.head() // it was read before
 	var titles []string
@@ -257,7 +259,7 @@ func (f *file) namedYear() int {
 			}
 		}
 	}
-	return -1
+	return 0
 }
 
 // PeriodIn returns the first day of the month, quarter or year in a file's name, and which of these it is.
