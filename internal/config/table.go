@@ -12,7 +12,7 @@ import (
 // Table is a section such as [warehouse.tables.sales]. It says which files make a table, and how they are read.
 // Its columns are named as SQL sees them: order_date for "Order Date".
 type Table struct {
-	// Files and Sheets are patterns, in which * is any text and {period} any date, number or mark of a copy.
+	// Files and Sheets are patterns, in which * is any text and {period} any date or number.
 	// Files are relative to the warehouse's folder.
 	Files  []string `toml:"files"`
 	Sheets []string `toml:"sheets"`

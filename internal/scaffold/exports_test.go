@@ -202,7 +202,7 @@ func TestShapes(t *testing.T) {
 		"a year to a file": {[]string{"plan 2025.csv", "Team,Nov,Dec\nA,1,2\nB,3,4\n", "plan 2026.csv", "Team,Nov,Dec\nA,5,6\nB,7,8\n"},
 			"total_amount", "metric_time__year", "[[2025-01-01 10] [2026-01-01 26]]"},
 		"an odd name": {[]string{"a *[1] {period}.csv", "Date,Amount\n2026-01-01,4\n"}, "", "", "[[2026-01-01 4]]"},
-		"with tax": {[]string{"s.csv", "Date,Qty,Tax,Total w/ tax\n2026-01-01,1,2,12\n2026-01-02,3,1,6\n"}, "", "", "[[2026-01-01 18]]"},
+		"with tax":    {[]string{"s.csv", "Date,Qty,Tax,Total w/ tax\n2026-01-01,1,2,12\n2026-01-02,3,1,6\n"}, "", "", "[[2026-01-01 18]]"},
 		"instalments": {[]string{"s.csv", "Invoice No,Date,Amount\nA1,2026-01-01,49\nA1,2026-02-01,49\nA2,2026-01-02,7\nA2,2026-02-02,7\nA3,2026-01-03,12\nA3,2026-02-03,12\nA4,2026-01-04,1\nA4,2026-02-04,1\n"},
 			"", "", "[[2026-01-01 69] [2026-02-01 69]]"},
 		"payouts": {[]string{"s.csv", "Date,Type,Gross\n2026-01-01,Bank Transfer,10\n2026-01-02,General Withdrawal,-7\n"}, "", "", "[[2026-01-01 3 10]]"},

@@ -72,16 +72,20 @@ func (m *semanticModel) referenceTo(other *semanticModel, entities namer) *colum
 	}
 	return m.find(func(c *column) bool {
 		// A column that is named after some entity joins to that one alone.
-		sharesKey := c.id == other.key.id && c.id != "id" && c.id != "name" && c != m.key && !entities[c.id] && !entities[c.codeOf]
+		sharesKey := c.id == other.key.id && c.id != "id" && c.id != "name" && c != m.key && !entities[c.id] &&
+			!entities[c.codeOf]
 		return (c.names(other.entity) || sharesKey) && c.canBeKey() && c.filled > 0 && !m.isParents(c) &&
 			!slices.ContainsFunc(m.joins, func(j join) bool { return j.from == c })
 	})
 }
 
 // countMatches counts a column's values, and those that another table's key lacks.
-func (m *semanticModel) countMatches(ctx context.Context, c *column, other *semanticModel) (values, unmatched int64, err error) {
+func (m *semanticModel) countMatches(
+	ctx context.Context, c *column, other *semanticModel,
+) (values, unmatched int64, err error) {
 	found, err := m.counts(ctx, `SELECT count(many.%s), count(one.%s) FROM %s AS many
-		LEFT JOIN (SELECT DISTINCT %[2]s FROM %[4]s) AS one ON many.%[1]s = one.%[2]s`, c.sql(), other.key.sql(), m.relation, other.relation)
+		LEFT JOIN (SELECT DISTINCT %[2]s FROM %[4]s) AS one ON many.%[1]s = one.%[2]s`, c.sql(), other.key.sql(),
+		m.relation, other.relation)
 	if err != nil {
 		return 0, 0, err
 	}
@@ -110,10 +114,12 @@ func (d *draft) findJoins(ctx context.Context, m *semanticModel, others []*seman
 		case err != nil:
 			return err
 		case !isJoin(values, unmatched):
-			d.findf("%s is not joined to %s: %d of its %s are not there.", from, other.name.Table, unmatched, counted(values, "value"))
+			d.findf("%s is not joined to %s: %d of its %s are not there.",
+				from, other.name.Table, unmatched, counted(values, "value"))
 			continue
 		case unmatched > 0:
-			d.findf("%s joins to %s, but for %s, which will group under NULL.", from, other.name.Table, counted(unmatched, "row"))
+			d.findf("%s joins to %s, but for %s, which will group under NULL.",
+				from, other.name.Table, counted(unmatched, "row"))
 		}
 		m.joins = append(m.joins, join{c, other})
 	}

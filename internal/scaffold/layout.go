@@ -28,7 +28,9 @@ func (s scratch) Query(ctx context.Context, query string, limit int) (*warehouse
 	if err != nil {
 		return nil, err
 	}
-	return warehouse.Reader{Zone: time.UTC, Convert: func(value any, _ schema.Column) any { return value }}.Read(rows, limit)
+	return warehouse.Reader{Zone: time.UTC, Convert: func(value any, _ schema.Column) any {
+		return value
+	}}.Read(rows, limit)
 }
 
 // fileColumn tells a table's files apart while it is studied.
@@ -46,7 +48,8 @@ func (d *draft) planTables(ctx context.Context) error {
 	}
 	defer os.RemoveAll(work)
 	return table.WithDuckDB(ctx, func(conn *sql.Conn) error {
-		_, err := conn.ExecContext(ctx, fmt.Sprintf("SET temp_directory = %s; SET memory_limit = '%dMB'; SET TimeZone = 'UTC'",
+		_, err := conn.ExecContext(ctx, fmt.Sprintf("SET temp_directory = %s; SET memory_limit = '%dMB'; "+
+			"SET TimeZone = 'UTC'",
 			sqlgen.DuckDB.Literal(work), config.DefaultLimits.MemoryMB))
 		if err != nil {
 			return err
@@ -77,7 +80,9 @@ func (d *draft) planTables(ctx context.Context) error {
 }
 
 // studyPlan loads a plan's files, and decides their overlap and their parent.
-func (d *draft) studyPlan(ctx context.Context, loader *table.Loader, p *plan, into schema.Name) (*semanticModel, error) {
+func (d *draft) studyPlan(
+	ctx context.Context, loader *table.Loader, p *plan, into schema.Name,
+) (*semanticModel, error) {
 	relation, db := sqlgen.DuckDB.Table(into), scratch{loader.Conn}
 	var err error
 	if path := p.parts[0].Path; len(p.parts) == 1 && table.IsParquet(path) {
@@ -164,15 +169,19 @@ func (d *draft) findLookups(ctx context.Context, all []*semanticModel) error {
 		}) == nil
 		for _, other := range all {
 			from := m.referenceTo(other, entities)
-			if from == nil || from.Kind() != other.key.Kind() || other.plan.Parent != nil || len(other.plan.parts) > 1 && other.plan.Key == nil {
+			if from == nil || from.Kind() != other.key.Kind() || other.plan.Parent != nil ||
+				len(other.plan.parts) > 1 && other.plan.Key == nil {
 				continue
 			}
 			var wanted []*column
 			if needsDate && other.time != nil && (from.isDocumentNumber() || documentWords.any(wordsIn(other.entity))) {
-				wanted = append(wanted, other.time, other.find(func(c *column) bool { return c.says("currency") && c.Kind() == schema.Text }),
+				wanted = append(wanted, other.time,
+					other.find(func(c *column) bool { return c.says("currency") && c.Kind() == schema.Text }),
 					other.find(func(c *column) bool { return c.says("status") && c.Kind() == schema.Text }))
 			} else if needsPrice && from.is(productWords) {
-				wanted = append(wanted, other.find(func(c *column) bool { return c.numbers != nil && c.is(priceWords) && !c.is(costWords) }))
+				wanted = append(wanted, other.find(func(c *column) bool {
+					return c.numbers != nil && c.is(priceWords) && !c.is(costWords)
+				}))
 			}
 			if len(wanted) == 0 || wanted[0] == nil || m.column(wanted[0].Name) != nil {
 				continue

@@ -54,7 +54,8 @@ func (m *semanticModel) add(names namer, prefix, name string, e *metric) *metric
 }
 
 func (m *semanticModel) aggregate(agg model.Aggregation, c *column, what string) *metric {
-	e := &metric{agg: agg, column: c, expr: c.sql(), description: fmt.Sprintf("The %s %s in %s.", what, c.Name, m.name.Table)}
+	e := &metric{agg: agg, column: c, expr: c.sql(),
+		description: fmt.Sprintf("The %s %s in %s.", what, c.Name, m.name.Table)}
 	if agg != model.CountDistinct {
 		e.guard = m.guardOf(c)
 	}
@@ -71,7 +72,8 @@ func (m *semanticModel) addMeasures(names namer, columns []*column) {
 	// A fraction with no telling name is a rate if it is the ratio of two other columns.
 	for _, c := range slices.Clone(sums) {
 		if !c.hasMeasureName() && c.Kind() != schema.Integer {
-			if q, ok := bestQuotient(c, sums, 4); ok && (q.denominator.Kind() == schema.Integer || q.denominator.hasMeasureName()) {
+			if q, ok := bestQuotient(c, sums, 4); ok &&
+				(q.denominator.Kind() == schema.Integer || q.denominator.hasMeasureName()) {
 				sums = slices.DeleteFunc(sums, func(other *column) bool { return other == c })
 			}
 		}
@@ -99,7 +101,8 @@ func (m *semanticModel) addMeasures(names namer, columns []*column) {
 		e, prefix := &metric{column: c, scale: 1}, "average_"
 		if q, ok := bestQuotient(c, sums, 2); ok && !c.is(levelWords) {
 			e.numerator, e.denominator, e.scale = sumOf[q.numerator], sumOf[q.denominator], q.scale
-			e.isPercent = q.scale == 1 && (c.Unit == "%" || c.says("rate", "ctr", "margin", "share") && q.numerator.isMoney() == q.denominator.isMoney())
+			e.isPercent = q.scale == 1 && (c.Unit == "%" ||
+				c.says("rate", "ctr", "margin", "share") && q.numerator.isMoney() == q.denominator.isMoney())
 		} else if revenue != nil && revenue.column == c && sumOf[m.find((*column).isQuantity)] != nil {
 			e.numerator, e.denominator = revenue, sumOf[m.find((*column).isQuantity)]
 		} else {
@@ -127,7 +130,8 @@ func (m *semanticModel) addRevenue(names namer) *metric {
 		return nil
 	}
 	for _, e := range m.metrics {
-		if e.agg == model.Sum && (e.rank >= rankAmount || fit(price, e.column, quantity, 1).isSure(1) && !e.column.is(extraWords)) {
+		if e.agg == model.Sum && (e.rank >= rankAmount ||
+			fit(price, e.column, quantity, 1).isSure(1) && !e.column.is(extraWords)) {
 			e.rank = max(e.rank, rankAmount)
 			return nil
 		}
@@ -152,7 +156,8 @@ func (m *semanticModel) addCost(names namer) {
 	cost := m.find(func(c *column) bool {
 		return c.numbers != nil && c.is(costWords) && !c.is(extraWords) && !c.isRate() && !m.addsUp(c)
 	})
-	if quantity == nil || cost == nil || slices.ContainsFunc(m.metrics, func(e *metric) bool { return e.rank == rankCost }) {
+	if quantity == nil || cost == nil ||
+		slices.ContainsFunc(m.metrics, func(e *metric) bool { return e.rank == rankCost }) {
 		return
 	}
 	m.addProduct(names, "total_cost", cost, product(quantity, cost)).rank = rankCost
@@ -168,7 +173,8 @@ func product(quantity, each *column) string {
 
 func (m *semanticModel) addProduct(names namer, name string, each *column, expr string) *metric {
 	return m.add(names, "", name, &metric{
-		agg: model.Sum, column: each, expr: expr, formula: strings.ReplaceAll(expr, `"`, ""), rank: rankAmount, guard: m.guardOf(each),
+		agg: model.Sum, column: each, expr: expr, formula: strings.ReplaceAll(expr, `"`, ""),
+		rank: rankAmount, guard: m.guardOf(each),
 		description: fmt.Sprintf("The sum of %s in %s.", expr, m.name.Table),
 	})
 }
@@ -220,7 +226,9 @@ func literals(values []string) string {
 
 // valuesThat returns a column's values that pass a test, in order.
 func (c *column) valuesThat(pass func(words []string) bool) []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(c.frequency)), func(value string) bool { return !isQuotable(value) || !pass(wordsIn(value)) })
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(c.frequency)), func(value string) bool {
+		return !isQuotable(value) || !pass(wordsIn(value))
+	})
 }
 
 // addPaid adds the headline without the rows that failed or were cancelled, if there are any.
@@ -230,7 +238,8 @@ func (m *semanticModel) addPaid(names namer) {
 		return
 	}
 	for _, c := range m.columns {
-		if c.Kind() != schema.Text || !c.is(statusWords) || c.distinct > 20 || c.says("payment", "shipping", "ship", "fulfillment") && c.says("type") {
+		if c.Kind() != schema.Text || !c.is(statusWords) || c.distinct > 20 ||
+			c.says("payment", "shipping", "ship", "fulfillment") && c.says("type") {
 			continue
 		}
 		reasons := map[string]string{}
@@ -240,9 +249,12 @@ func (m *semanticModel) addPaid(names namer) {
 				reasons[value] = unpaidWord(value, amount < 0)
 			}
 		}
-		unpaid := slices.DeleteFunc(slices.Sorted(maps.Keys(reasons)), func(value string) bool { return reasons[value] == "" || !isQuotable(value) })
+		unpaid := slices.DeleteFunc(slices.Sorted(maps.Keys(reasons)), func(value string) bool {
+			return reasons[value] == "" || !isQuotable(value)
+		})
 		if len(unpaid) > 0 && len(unpaid) < len(c.frequency) {
-			m.paid = m.addWhere(names, of.name+"_excluding_"+reasons[unpaid[0]], of, fmt.Sprintf("coalesce(%s, '') NOT IN (%s)", c.sql(), literals(unpaid)),
+			m.paid = m.addWhere(names, of.name+"_excluding_"+reasons[unpaid[0]], of,
+				fmt.Sprintf("coalesce(%s, '') NOT IN (%s)", c.sql(), literals(unpaid)),
 				fmt.Sprintf("without the rows whose %s is %s", c.Name, strings.Join(unpaid, " or ")))
 			return
 		}
@@ -310,7 +322,8 @@ func (m *semanticModel) findGuards(ctx context.Context) error {
 		}
 	}
 	isStatement := func(c *column) bool {
-		return c.Kind() == schema.Text && c.distinct > 1 && c.distinct <= 60 && !c.is(productWords) && !c.says("department", "team", "center", "centre") &&
+		return c.Kind() == schema.Text && c.distinct > 1 && c.distinct <= 60 && !c.is(productWords) &&
+			!c.says("department", "team", "center", "centre") &&
 			(slices.Contains([]string{"metric", "kpi", "measure", "indicator"}, c.id) ||
 				len(c.valuesThat(isIncome)) > 0 && len(c.valuesThat(costWords.any)) > 0)
 	}
@@ -328,7 +341,9 @@ func (m *semanticModel) findGuards(ctx context.Context) error {
 func (m *semanticModel) guardOf(c *column) *guard {
 	var own *guard
 	for _, g := range m.currencies {
-		qualifiers := slices.DeleteFunc(slices.Clone(g.column.words), func(word string) bool { return word == "currency" || word == "code" })
+		qualifiers := slices.DeleteFunc(slices.Clone(g.column.words), func(word string) bool {
+			return word == "currency" || word == "code"
+		})
 		if len(qualifiers) > 0 && c.says(qualifiers...) {
 			own = g
 			break
@@ -336,8 +351,8 @@ func (m *semanticModel) guardOf(c *column) *guard {
 			own = g
 		}
 	}
-	namesOwn := own != nil && !slices.ContainsFunc(own.column.words, func(word string) bool { return convertedWords[word] }) &&
-		(c.is(convertedWords) || c.says("usd", "eur", "gbp", "chf", "cad", "aud", "jpy") || c.Unit != "")
+	isConverted := c.is(convertedWords) || c.says("usd", "eur", "gbp", "chf", "cad", "aud", "jpy") || c.Unit != ""
+	namesOwn := own != nil && isConverted && !own.column.is(convertedWords)
 	if own != nil && own.what != "" && c.isMoney() && !namesOwn {
 		return own
 	}

@@ -74,7 +74,9 @@ func (d *draft) writeModels(ctx context.Context, profiles []*profile) error {
 	}
 	d.reserveNames(ids, entities, metrics)
 	// The largest table is the likeliest subject of questions, so it gets the plainest names.
-	slices.SortStableFunc(all, func(a, b *semanticModel) int { return cmp.Or(a.sideRank()-b.sideRank(), cmp.Compare(b.rows, a.rows)) })
+	slices.SortStableFunc(all, func(a, b *semanticModel) int {
+		return cmp.Or(a.sideRank()-b.sideRank(), cmp.Compare(b.rows, a.rows))
+	})
 	if err := putWholeFirst(ctx, all); err != nil {
 		return err
 	}
@@ -114,7 +116,8 @@ func (d *draft) writeModels(ctx context.Context, profiles []*profile) error {
 
 // sideRank is 1 for a table that is named as a budget, as refunds or the like, and otherwise 0.
 func (m *semanticModel) sideRank() int {
-	if words := wordsIn(m.name.Table); contrastWords.any(words) && !slices.Contains(words, "actual") && !slices.Contains(words, "actuals") {
+	if words := wordsIn(m.name.Table); contrastWords.any(words) && !slices.Contains(words, "actual") &&
+		!slices.Contains(words, "actuals") {
 		return 1
 	}
 	return 0
@@ -143,7 +146,8 @@ func putWholeFirst(ctx context.Context, all []*semanticModel) error {
 		var models []*semanticModel
 		sums := map[*semanticModel]int64{}
 		for _, i := range alike {
-			sum, err := all[i].counts(ctx, "SELECT TRY_CAST(sum(%s) AS BIGINT) FROM %s", all[i].mainAmount().sql(), all[i].relation)
+			sum, err := all[i].counts(ctx, "SELECT TRY_CAST(sum(%s) AS BIGINT) FROM %s", all[i].mainAmount().sql(),
+				all[i].relation)
 			if err != nil {
 				return err
 			}
@@ -173,7 +177,8 @@ func (m *semanticModel) assign(entities, metrics namer) {
 	for _, j := range m.joins {
 		addEntity(j.to.entity, model.Foreign, j.from)
 	}
-	m.add(metrics, "", m.entity+"_count", &metric{agg: model.Count, expr: "1", description: "The number of rows in " + m.name.Table + "."})
+	m.add(metrics, "", m.entity+"_count",
+		&metric{agg: model.Count, expr: "1", description: "The number of rows in " + m.name.Table + "."})
 	var numbers []*column
 	for _, c := range m.columns {
 		addDimension := func(kind model.ElementType) {
@@ -227,9 +232,11 @@ func (m *semanticModel) reasonToOmit(c *column) string {
 		return "of a type that cannot be grouped"
 	case strings.HasPrefix(c.id, "column_") && c == m.columns[0] && c.Kind() == schema.Integer:
 		return "row numbers"
-	case isText && !c.is(productWords) && !c.says("name") && c.share(func(value string) bool { return len([]rune(value)) > maxLabelLength }) > 0.5:
+	case isText && !c.is(productWords) && !c.says("name") &&
+		c.share(func(value string) bool { return len([]rune(value)) > maxLabelLength }) > 0.5:
 		return "long text"
-	case isText && (c.isRate() || c.says("duration", "time")) && c.share(func(value string) bool { return strings.Trim(value, "0123456789:.,%<> -") == "" }) > 0.8:
+	case isText && (c.isRate() || c.says("duration", "time")) &&
+		c.share(func(value string) bool { return strings.Trim(value, "0123456789:.,%<> -") == "" }) > 0.8:
 		return "text, as not all its values are numbers"
 	}
 	return ""

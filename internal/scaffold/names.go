@@ -32,7 +32,8 @@ func entityName(tableName string) string {
 	}
 	name := cmp.Or(strings.Join(words, "_"), "row")
 	for _, ending := range [][2]string{
-		{"series", "series"}, {"movies", "movie"}, {"ies", "y"}, {"sses", "ss"}, {"statuses", "status"}, {"xes", "x"}, {"ches", "ch"}, {"shes", "sh"},
+		{"series", "series"}, {"movies", "movie"}, {"ies", "y"}, {"sses", "ss"}, {"statuses", "status"}, {"xes", "x"},
+		{"ches", "ch"}, {"shes", "sh"},
 		{"people", "person"}, {"skus", "sku"}, {"ss", "ss"}, {"us", "us"}, {"is", "is"}, {"_s", "_s"}, {"s", ""},
 	} {
 		if start, ok := strings.CutSuffix(name, ending[0]); ok {
@@ -46,7 +47,8 @@ func entityName(tableName string) string {
 func isStaging(name schema.Name) bool {
 	steps := []string{"raw", "stg", "staging", "int", "intermediate", "tmp"}
 	prefix, _, found := strings.Cut(strings.ToLower(name.Table), "_")
-	return found && slices.Contains(steps, prefix) || slices.ContainsFunc(table.Words(name.Schema), func(word string) bool { return slices.Contains(steps, word) })
+	return found && slices.Contains(steps, prefix) ||
+		slices.ContainsFunc(table.Words(name.Schema), func(word string) bool { return slices.Contains(steps, word) })
 }
 
 func counted(n int64, noun string) string {

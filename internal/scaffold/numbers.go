@@ -13,19 +13,23 @@ import (
 // isQuantity reports whether a column counts the units that were sold.
 func (c *column) isQuantity() bool {
 	isNamed := c.is(quantityWords) || c.says("number") && c.says("of") && c.says("items")
-	return c.Kind().IsNumber() && isNamed && !c.isCode && !c.is(stockWords) && !c.is(rateWords) && !c.is(priceWords) && !c.is(costWords)
+	return c.Kind().IsNumber() && isNamed && !c.isCode && !c.is(stockWords) && !c.is(rateWords) && !c.is(priceWords) &&
+		!c.is(costWords)
 }
 
 func (c *column) isPeriod() bool {
-	return c.Kind() == schema.Integer && periodWords[c.lastWord()] && !c.says("per") && !c.is(revenueWords) && !c.is(amountWords)
+	return c.Kind() == schema.Integer && periodWords[c.lastWord()] && !c.says("per") && !c.is(revenueWords) &&
+		!c.is(amountWords)
 }
 
 // hasMeasureName reports whether a column's name says that it is money or a count.
 func (c *column) hasMeasureName() bool {
-	return slices.ContainsFunc([]words{revenueWords, amountWords, costWords, extraWords, priceWords, quantityWords, countWords}, c.is)
+	return slices.ContainsFunc([]words{revenueWords, amountWords, costWords, extraWords, priceWords, quantityWords,
+		countWords}, c.is)
 }
 
-// isLabel reports whether a column's numbers name things: by its name, or as they are serial numbers, years or long codes.
+// isLabel reports whether a column's numbers name things: by its name, or as they are serial numbers, years or long
+// codes.
 func (c *column) isLabel() bool {
 	if c.isCode && (c.Kind() == schema.Integer || !c.says("index", "version")) || c.isPeriod() {
 		return true
@@ -33,7 +37,8 @@ func (c *column) isLabel() bool {
 	if c.Kind() != schema.Integer {
 		return false
 	}
-	if len(c.words) == 1 && (c.is(documentWords) || c.is(peopleWords) || c.says("line", "row", "store", "product", "item", "account")) {
+	if len(c.words) == 1 && (c.is(documentWords) || c.is(peopleWords) ||
+		c.says("line", "row", "store", "product", "item", "account")) {
 		return c.Unit == "" && !c.says("sale", "purchase", "bill")
 	}
 	if c.hasMeasureName() || c.filled < 3 {
@@ -97,7 +102,8 @@ func (p *profile) scalesWithQuantity(c *column) (perUnit, known bool) {
 	}
 	same, scaled, last := 0, 0, map[string]int{}
 	for row, name := range product.values {
-		if before, ok := last[name]; ok && name != "" && math.Abs(quantity.numbers[row]) != math.Abs(quantity.numbers[before]) && c.numbers[row] != 0 {
+		if before, ok := last[name]; ok && name != "" &&
+			math.Abs(quantity.numbers[row]) != math.Abs(quantity.numbers[before]) && c.numbers[row] != 0 {
 			if c.numbers[row] == c.numbers[before] {
 				same++
 			} else if math.Abs(c.numbers[row]/quantity.numbers[row]-c.numbers[before]/quantity.numbers[before]) < 0.01 {
@@ -112,7 +118,8 @@ func (p *profile) scalesWithQuantity(c *column) (perUnit, known bool) {
 // productColumn finds what best tells one product from another: a code before a name. It may be nil.
 func (p *profile) productColumn() (best *column) {
 	score := func(c *column) int64 {
-		if c == nil || !c.is(productWords) || !c.canBeKey() || c.numbers != nil && !c.isCode || c.isCode && c.distinct == p.sampled && c.is(documentWords) {
+		if c == nil || !c.is(productWords) || !c.canBeKey() || c.numbers != nil && !c.isCode ||
+			c.isCode && c.distinct == p.sampled && c.is(documentWords) {
 			return 0
 		} else if c.isCode {
 			return 2 * c.distinct
@@ -195,8 +202,9 @@ func bestQuotient(c *column, sums []*column, rows int) (best quotient, ok bool) 
 
 // isMoney reports whether a column is in some currency, as far as can be told.
 func (c *column) isMoney() bool {
-	if c.Unit == "%" || c.isQuantity() || c.is(countWords) && !c.is(revenueWords) && !c.is(priceWords) && !c.is(costWords) && c.Unit == "" &&
-		(countWords[c.lastWord()] || !c.is(amountWords)) || c.says("percent", "pct", "rate", "ctr") {
+	if c.Unit == "%" || c.isQuantity() ||
+		c.is(countWords) && !c.is(revenueWords) && !c.is(priceWords) && !c.is(costWords) && c.Unit == "" &&
+			(countWords[c.lastWord()] || !c.is(amountWords)) || c.says("percent", "pct", "rate", "ctr") {
 		return false
 	}
 	return c.Unit != "" || c.hasMeasureName() || c.Kind() != schema.Integer && !c.isRate()
@@ -215,7 +223,8 @@ func (c *column) rank() int {
 	switch {
 	case c.isAllZero() && c.filled > 0:
 		return rankOther - 1
-	case c.is(extraWords) && !c.says("incl", "inc", "including", "excl", "ex", "excluding", "w", "with", "before", "after"):
+	case c.is(extraWords) && !c.says("incl", "inc", "including", "excl", "ex", "excluding", "w", "with", "before",
+		"after"):
 		return rankOther
 	case c.is(costWords):
 		return rankCost
@@ -262,7 +271,8 @@ func (p *profile) mainTime() (best *column) {
 		case c.says("updated", "modified", "deleted", "due", "end", "ends", "ship", "shipped", "delivery", "delivered",
 			"cancelled", "canceled", "refunded", "fulfilled", "available", "expires"):
 			score = 0
-		case c.says(entity, "ordered", "created") || c.is(documentWords) || len(c.words) == 1 && c.says("date", "day", "datum"):
+		case c.says(entity, "ordered", "created") || c.is(documentWords) ||
+			len(c.words) == 1 && c.says("date", "day", "datum"):
 			score = 4
 		}
 		if c.filled == p.sampled {

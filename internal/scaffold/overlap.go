@@ -94,7 +94,8 @@ func (m *semanticModel) recordKey(document, file *column) (key []*column, isWhol
 		return nil, false
 	}
 	labels := slices.DeleteFunc(slices.Clone(m.columns), func(c *column) bool {
-		return c == m.time || c.Kind().IsTime() || c.numbers != nil && !c.isLabel() || c.is(statusWords) && !c.says("type") || c.isRate() || c.says("duration", "time")
+		return c == m.time || c.Kind().IsTime() || c.numbers != nil && !c.isLabel() ||
+			c.is(statusWords) && !c.says("type") || c.isRate() || c.says("duration", "time")
 	})
 	slices.SortStableFunc(labels, func(a, b *column) int { return cmp.Compare(b.distinct, a.distinct) })
 	key = []*column{m.time}
@@ -117,7 +118,8 @@ func (m *semanticModel) isReport() bool {
 	last, _ := time.Parse(time.DateOnly, dates[len(dates)-1])
 	days := last.Sub(first).Hours()/24 + 1
 	return m.find(func(c *column) bool { return c.personal }) == nil &&
-		(m.time.Grain != "" || m.time.says("week", "month") || m.time.Kind() == schema.Date && len(dates) >= 5 && float64(len(dates)) >= 0.9*days)
+		(m.time.Grain != "" || m.time.says("week", "month") ||
+			m.time.Kind() == schema.Date && len(dates) >= 5 && float64(len(dates)) >= 0.9*days)
 }
 
 // distinctRows counts the different combinations of some columns in the sample. It passes over nil.
@@ -150,7 +152,8 @@ func (d *draft) sharesRecords(ctx context.Context, m *semanticModel, key []*colu
 		SELECT count(*), count(*) FILTER (shared), count(*) FILTER (same) FROM (SELECT
 			min(file) OVER (PARTITION BY record) <> max(file) OVER (PARTITION BY record) AS shared,
 			min(file) OVER (PARTITION BY content) <> max(file) OVER (PARTITION BY content) AS same FROM common)`,
-		file.sql(), "cairn_date", "(SELECT *, "+date+" AS cairn_date FROM "+m.relation+")", sqlOf(key...), sqlOf(append(slices.Clone(key), m.mainAmount())...))
+		file.sql(), "cairn_date", "(SELECT *, "+date+" AS cairn_date FROM "+m.relation+")", sqlOf(key...),
+		sqlOf(append(slices.Clone(key), m.mainAmount())...))
 	if err != nil {
 		return false, err
 	}
@@ -169,7 +172,8 @@ func (d *draft) sharesRecords(ctx context.Context, m *semanticModel, key []*colu
 		return true, nil
 	}
 	return false, d.ask(problem.Place{File: p.parts[len(p.parts)-1].Path},
-		fmt.Sprintf("has rows with the same %s as another file of %s, but with other numbers", strings.Join(namesOf(key), " and "), p.name.Table),
+		fmt.Sprintf("has rows with the same %s as another file of %s, but with other numbers",
+			strings.Join(namesOf(key), " and "), p.name.Table),
 		table.Choice{Meaning: "if the newest file corrects the others", Key: "overlap", Value: "newest"},
 		table.Choice{Meaning: "if all of them count", Key: "overlap", Value: "all"})
 }

@@ -56,14 +56,17 @@ type spread struct {
 	differing, once, repeated int64
 }
 
-func (m *semanticModel) spreads(ctx context.Context, document, file *column, columns []*column) (orders int64, of map[*column]spread, err error) {
+func (m *semanticModel) spreads(
+	ctx context.Context, document, file *column, columns []*column,
+) (orders int64, of map[*column]spread, err error) {
 	inner, outer := []string{"count(*) AS lines"}, []string{"count(*)"}
 	for i, c := range columns {
 		isSet := "true"
 		if c.numbers != nil {
 			isSet = "max(" + c.sql() + ") <> 0"
 		}
-		inner = append(inner, fmt.Sprintf("min(%s) <> max(%[1]s) AS d%[2]d, count(%[1]s) AS n%[2]d, %[3]s AS s%[2]d", c.sql(), i, isSet))
+		inner = append(inner, fmt.Sprintf("min(%s) <> max(%[1]s) AS d%[2]d, count(%[1]s) AS n%[2]d, %[3]s AS s%[2]d",
+			c.sql(), i, isSet))
 		outer = append(outer, fmt.Sprintf("count(*) FILTER (d%d), count(*) FILTER (n%[1]d = 1), count(*) FILTER (n%[1]d > 1 AND s%[1]d)", i))
 	}
 	found, err := m.counts(ctx, "SELECT %s FROM (SELECT %s FROM %s WHERE %s IS NOT NULL GROUP BY %s HAVING count(*) > 1)",
@@ -151,7 +154,9 @@ func (d *draft) findParent(ctx context.Context, m *semanticModel, document, file
 }
 
 func (c *column) isAmong(headers []string) bool {
-	return slices.ContainsFunc(headers, func(header string) bool { return strings.EqualFold(table.ColumnName(header), c.Name) })
+	return slices.ContainsFunc(headers, func(header string) bool {
+		return strings.EqualFold(table.ColumnName(header), c.Name)
+	})
 }
 
 // sumsLines reports whether a column holds, for each order of the sample, the sum of its lines' amounts.
@@ -193,7 +198,8 @@ func (m *semanticModel) sumsLines(total, document *column) bool {
 func (d *draft) nameParent(m *semanticModel, document *column, parent *config.Parent) {
 	subject := "order"
 	for _, word := range slices.Concat(wordsIn(m.entity), document.words) {
-		if slices.Contains([]string{"order", "invoice", "receipt", "transaction", "bill", "booking", "ticket", "purchase"}, word) {
+		if slices.Contains([]string{"order", "invoice", "receipt", "transaction", "bill", "booking", "ticket",
+			"purchase"}, word) {
 			subject = word
 		}
 	}

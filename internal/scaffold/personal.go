@@ -18,12 +18,13 @@ var (
 	companyValue  = regexp.MustCompile(`(?i)\b(inc|llc|ltd|gmbh|ag|bv|sa|plc|co|corp|company|group|shop|store|cafe|services|supplies|and)\b`)
 
 	// givenNames are common enough that any list of people has some of them.
-	givenNames = strings.Fields(`aaron adam ahmed alex alexander ali alice amanda amy ana andrea andrew anna anne anthony ashley
-		barbara ben bob brian carlos carol charles chloe chris christopher claire daniel david elena elizabeth emily emma eric
-		eva fatima frank george hannah hans helen jack james jan jane jason jean jennifer jessica john jonas jose joseph josé
-		juan julia karen kate kevin laura lena liam linda lisa lucas luis maria marie mark martin mary matthew max mia michael
-		michelle mike mohammed nancy nicole noah olivia omar patricia paul peter pierre priya rachel raj richard robert ryan
-		sam sandra sara sarah sofia sophie stefan steven susan thomas tom wei william`)
+	givenNames = strings.Fields(`aaron adam ahmed alex alexander ali alice amanda amy ana andrea andrew anna anne
+		anthony ashley barbara ben bob brian carlos carol charles chloe chris christopher claire daniel david elena
+		elizabeth emily emma eric eva fatima frank george hannah hans helen jack james jan jane jason jean jennifer
+		jessica john jonas jose joseph josé juan julia karen kate kevin laura lena liam linda lisa lucas luis maria marie
+		mark martin mary matthew max mia michael michelle mike mohammed nancy nicole noah olivia omar patricia paul peter
+		pierre priya rachel raj richard robert ryan sam sandra sara sarah sofia sophie stefan steven susan thomas tom wei
+		william`)
 )
 
 func startsWithGivenName(value string) bool {
@@ -44,7 +45,8 @@ func (p *profile) findPersonal() {
 	for _, c := range p.columns {
 		isText := c.Kind() == schema.Text
 		c.personal = c.personal || hasPeople && (c.is(postalWords) || isText && (c.is(noteWords) || c.says("tracking"))) ||
-			hasPeople && isText && c.id == "name" && !productWords[entity] && (c.holdsFullNames() || !hasProducts && !c.holdsDigits())
+			hasPeople && isText && c.id == "name" && !productWords[entity] &&
+				(c.holdsFullNames() || !hasProducts && !c.holdsDigits())
 	}
 }
 
@@ -63,7 +65,8 @@ func (c *column) hasPersonalName(entity string) bool {
 	case c.is(privateWords):
 		return true
 	case c.says("name", "nom", "nombre"):
-		return isText && (ofPerson && !c.is(placeWords) && !c.says("method", "service", "carrier", "group", "segment", "brand", "campaign") ||
+		return isText && (ofPerson && !c.is(placeWords) &&
+			!c.says("method", "service", "carrier", "group", "segment", "brand", "campaign") ||
 			len(c.words) == 1 && peopleWords[entity])
 	case c.is(contactWords):
 		// A column Mobile may count sessions, and a column Email may say yes or no.
@@ -75,7 +78,8 @@ func (c *column) hasPersonalName(entity string) bool {
 		return c.says("card") || ofPerson
 	}
 	isAboutThem := len(c.words) == 1 || c.lastWord() == "to" ||
-		c.is(peopleWords) && c.distinct >= 8 && !c.is(placeWords) && !c.says("segment", "group", "category", "source", "industry")
+		c.is(peopleWords) && c.distinct >= 8 && !c.is(placeWords) &&
+			!c.says("segment", "group", "category", "source", "industry")
 	return isText && ofPerson && isAboutThem && c.holdsFullNames()
 }
 
@@ -90,7 +94,8 @@ func (c *column) hasPersonalValues() bool {
 			few.frequency[value]++
 		}
 	}
-	return few.share(emailValue.MatchString) > 0.1 || few.share(phoneValue.MatchString) > 0.5 && !c.is(documentWords) && !c.is(productWords) ||
+	return few.share(emailValue.MatchString) > 0.1 ||
+		few.share(phoneValue.MatchString) > 0.5 && !c.is(documentWords) && !c.is(productWords) ||
 		few.share(streetValue.MatchString) > 0.4 && !c.says("store", "branch", "location", "property") ||
 		few.share(ipValue.MatchString) > 0.5 && !c.says("version") ||
 		few.share(startsWithGivenName) > 0.2 && !c.is(productWords) && !c.says("brand", "vendor", "campaign")

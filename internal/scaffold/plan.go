@@ -49,7 +49,7 @@ func (d *draft) planOf(name schema.Name) (p *plan, isParent bool) {
 	return nil, false
 }
 
-var nameToken = regexp.MustCompile(`(?i)(?:q|w|fy|v)\d+\b|\pL+|\d+|[^\pL\d]+`)
+var nameToken = regexp.MustCompile(`(?i)(?:q|w|fy)\d+\b|\pL+|\d+|[^\pL\d]+`)
 
 // template replaces the parts of a name that change from one download to the next: "sales_2026_03 (1)" gives
 // "sales{period}". Every template ends so, since a browser may add a mark to any name.
@@ -81,7 +81,8 @@ func (d *draft) series(part table.Part, sheets int) string {
 	if sheets > 1 {
 		sheet = template(part.Sheet)
 	}
-	return strings.ToLower(fmt.Sprint(d.schemaOf(part.Path), "/", identifier(d.nameOf(part.Path)), "/", sheet, "/", part.Declaration.Part))
+	return strings.ToLower(fmt.Sprint(d.schemaOf(part.Path), "/", identifier(d.nameOf(part.Path)), "/", sheet, "/",
+		part.Declaration.Part))
 }
 
 // schemaOf gives the files of a subfolder a schema, unless the subfolder is a period or holds one table's periods.
@@ -99,7 +100,8 @@ func (d *draft) schemaOf(path string) string {
 // nameOf is a file's name without its period or, if that leaves nothing, its folder's.
 func (d *draft) nameOf(path string) string {
 	dir := filepath.Dir(path)
-	return cmp.Or(withoutPeriods(table.Stem(path)), withoutPeriods(filepath.Base(dir)), withoutPeriods(filepath.Base(filepath.Dir(dir))))
+	return cmp.Or(withoutPeriods(table.Stem(path)), withoutPeriods(filepath.Base(dir)),
+		withoutPeriods(filepath.Base(filepath.Dir(dir))))
 }
 
 // groupFiles makes a plan for each table that the files hold.
@@ -190,38 +192,49 @@ func (p *plan) words(other *plan) []string {
 }
 
 // combine joins the plans of one shape whose names differ, as sales_north and sales_south do.
-// The data cannot tell those from sales and refunds, so the names must, or else the user.
 func (d *draft) combine() error {
 	for i := 0; i < len(d.plans); i++ {
 		for j := i + 1; j < len(d.plans); j++ {
 			a, b := d.plans[i], d.plans[j]
-			first, second := a.parts[0], b.parts[0]
-			if b.old != nil || a.old != nil && len(a.parts) == 1 && first.Path == second.Path || !a.fits(second) || len(first.Header) != len(second.Header) ||
-				first.Declaration.Part > 0 || d.schemaOf(first.Path) != d.schemaOf(second.Path) {
-				continue
+			if isOne, err := d.isOneTable(a, b); err != nil {
+				return err
+			} else if isOne {
+				a.parts, a.isSeries = append(a.parts, b.parts...), false
+				d.plans, j = slices.Delete(d.plans, j, j+1), j-1
 			}
-			wordsA, wordsB := a.words(b), b.words(a)
-			differing := slices.DeleteFunc(slices.Concat(wordsA, wordsB), func(word string) bool {
-				return slices.Contains(wordsA, word) && slices.Contains(wordsB, word)
-			})
-			hasAmounts := slices.ContainsFunc(first.Header, func(name string) bool {
-				return (&column{words: wordsIn(name)}).hasMeasureName()
-			}) || first.Declaration.Unpivot != nil
-			sharesWord := slices.ContainsFunc(wordsA, func(word string) bool { return slices.Contains(wordsB, word) && !fileWords[word] })
-			switch answer := d.options.Combine; {
-			case answer == "no", answer == "" && (contrastWords.any(differing) || !hasAmounts && !sharesWord):
-				continue
-			case answer == "" && (a.old != nil || !sharesWord && len(first.Header) < 5):
-				return d.ask(problem.Place{File: second.Path},
-					fmt.Sprintf("%s has the same columns as %s, and the names do not tell whether they are one table", describePart(second), describePart(first)),
-					table.Choice{Meaning: "to add them up", Key: "combine", Value: "yes"},
-					table.Choice{Meaning: "to keep them apart", Key: "combine", Value: "no"})
-			}
-			a.parts, a.isSeries = append(a.parts, b.parts...), false
-			d.plans, j = slices.Delete(d.plans, j, j+1), j-1
 		}
 	}
 	return nil
+}
+
+// isOneTable decides by the names, or else asks. The data cannot tell two shops' sales from sales and refunds.
+func (d *draft) isOneTable(a, b *plan) (bool, error) {
+	first, second := a.parts[0], b.parts[0]
+	isAlike := a.fits(second) && len(first.Header) == len(second.Header) && first.Declaration.Part == 0 &&
+		d.schemaOf(first.Path) == d.schemaOf(second.Path)
+	if !isAlike || b.old != nil || a.old != nil && first.Path == second.Path {
+		return false, nil
+	} else if d.options.Combine != "" {
+		return d.options.Combine == "yes", nil
+	}
+	wordsA, wordsB := a.words(b), b.words(a)
+	isShared := func(word string) bool { return slices.Contains(wordsA, word) && slices.Contains(wordsB, word) }
+	sharesWord := slices.ContainsFunc(wordsA, func(word string) bool { return isShared(word) && !fileWords[word] })
+	hasAmounts := first.Declaration.Unpivot != nil || slices.ContainsFunc(first.Header, func(name string) bool {
+		return (&column{words: wordsIn(name)}).hasMeasureName()
+	})
+	const tellingWidth = 5 // so many columns are not alike by chance
+	switch {
+	case contrastWords.any(slices.DeleteFunc(slices.Concat(wordsA, wordsB), isShared)), !hasAmounts && !sharesWord:
+		return false, nil
+	case a.old == nil && (sharesWord || len(first.Header) >= tellingWidth):
+		return true, nil
+	}
+	return false, d.ask(problem.Place{File: second.Path},
+		fmt.Sprintf("%s has the same columns as %s, and the names do not tell whether they are one table",
+			describePart(second), describePart(first)),
+		table.Choice{Meaning: "to add them up", Key: "combine", Value: "yes"},
+		table.Choice{Meaning: "to keep them apart", Key: "combine", Value: "no"})
 }
 
 func describePart(part table.Part) string {
@@ -240,7 +253,8 @@ func (d *draft) declare(p *plan, sheets map[string]int, names namer) error {
 	for _, part := range p.parts {
 		own := part.Declaration
 		if own.Encoding != p.Encoding {
-			return problem.Place{File: part.Path}.Errorf("is not in the same encoding as %s; save both as UTF-8", filepath.Base(first.Path))
+			return problem.Place{File: part.Path}.Errorf("is not in the same encoding as %s; save both as UTF-8",
+				filepath.Base(first.Path))
 		}
 		p.DateColumns, p.LocalTimes = union(p.DateColumns, own.DateColumns...), p.LocalTimes || own.LocalTimes
 		if p.FillDown == nil {
@@ -284,17 +298,22 @@ func (d *draft) declare(p *plan, sheets map[string]int, names namer) error {
 	return nil
 }
 
+// numberedWord ends a name such as ga4, whose digit is no period.
+var numberedWord = regexp.MustCompile(`\pL\d$`)
+
 // namesFor lists what a plan's table could be called, the best first.
 func (d *draft) namesFor(p *plan, sheets int) (names []string) {
 	first := p.parts[0]
 	file, stem := d.nameOf(first.Path), table.Stem(first.Path)
-	if len(p.parts) == 1 && len(stem) > 1 && len(stem)-len(file) == 1 { // the 4 of ga4 is no period
+	if len(p.parts) == 1 && numberedWord.MatchString(stem) {
 		file = stem
 	}
 	if !p.isSeries {
 		common := table.Words(file)
 		for _, part := range p.parts {
-			common = slices.DeleteFunc(common, func(word string) bool { return !slices.Contains(table.Words(d.nameOf(part.Path)), word) })
+			common = slices.DeleteFunc(common, func(word string) bool {
+				return !slices.Contains(table.Words(d.nameOf(part.Path)), word)
+			})
 		}
 		return []string{cmp.Or(strings.Join(common, "_"), "records")}
 	}
@@ -340,7 +359,9 @@ func (d *draft) sheetPattern(p *plan, part table.Part) string {
 	pattern := template(part.Sheet)
 	fits := table.Matcher(pattern)
 	for _, other := range d.plans {
-		if other != p && slices.ContainsFunc(other.parts, func(o table.Part) bool { return o.Path == part.Path && o.Sheet != part.Sheet && fits(o.Sheet) }) {
+		if other != p && slices.ContainsFunc(other.parts, func(o table.Part) bool {
+			return o.Path == part.Path && o.Sheet != part.Sheet && fits(o.Sheet)
+		}) {
 			return part.Sheet
 		}
 	}
@@ -352,7 +373,8 @@ func (d *draft) sheetPattern(p *plan, part table.Part) string {
 
 // inFiles writes a path as a section's files take it.
 func (d *draft) inFiles(path string) string {
-	if inside, err := filepath.Rel(d.files, path); err == nil && (filepath.IsLocal(inside) || d.relative(path) != path && d.relative(d.files) != d.files) {
+	if inside, err := filepath.Rel(d.files, path); err == nil &&
+		(filepath.IsLocal(inside) || d.relative(path) != path && d.relative(d.files) != d.files) {
 		return filepath.ToSlash(inside)
 	}
 	return path

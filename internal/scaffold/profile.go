@@ -138,7 +138,9 @@ func (p *profile) counts(ctx context.Context, format string, args ...any) ([]int
 }
 
 // takeProfile samples a table. What its files said of its columns may be nil.
-func takeProfile(ctx context.Context, db database, t *schema.Table, relation string, said map[string]table.ColumnInfo) (*profile, error) {
+func takeProfile(
+	ctx context.Context, db database, t *schema.Table, relation string, said map[string]table.ColumnInfo,
+) (*profile, error) {
 	p := &profile{db: db, name: t.Name, relation: relation}
 	total, err := p.counts(ctx, "SELECT count(*) FROM %s", relation)
 	if err != nil {
@@ -155,7 +157,8 @@ func takeProfile(ctx context.Context, db database, t *schema.Table, relation str
 		for _, c := range some {
 			texts = append(texts, fmt.Sprintf("substr(CAST(%s AS VARCHAR), 1, %d)", c.sql(), 2*maxLabelLength))
 		}
-		rows, err := db.Query(ctx, fmt.Sprintf("SELECT %s FROM %s LIMIT %d", strings.Join(texts, ", "), relation, p.sampled), 0)
+		rows, err := db.Query(ctx, fmt.Sprintf("SELECT %s FROM %s LIMIT %d", strings.Join(texts, ", "),
+			relation, p.sampled), 0)
 		if err != nil {
 			return nil, err
 		}

@@ -72,7 +72,8 @@ func (d *draft) report(ctx context.Context, m *semanticModel) error {
 		}
 		if c := e.column; c.Kind() == schema.Text && c.holdsDigits() &&
 			slices.Contains([]string{"amount", "price", "revenue", "cost", "total", "quantity", "qty", "date"}, c.lastWord()) {
-			d.findf("%s.%s is text, since not all its values are numbers or dates; it is not summed or used as a date.", m.name.Table, c.Name)
+			d.findf("%s.%s is text, since not all its values are numbers or dates; it is not summed or used as a date.",
+				m.name.Table, c.Name)
 		}
 	}
 	for _, heading := range []string{"Summed", "Averaged", "Not added across", "Joins", "Dimensions"} {
@@ -106,7 +107,9 @@ func (m *semanticModel) reportTotals(ctx context.Context, r *TableReport) error 
 			r.note("Dated by", fmt.Sprintf("%s, from %s to %s", m.time.Name, rows[0][0], rows[0][1]))
 		}
 	}
-	sums := slices.DeleteFunc(slices.Clone(m.metrics), func(e *metric) bool { return e.agg != model.Sum || e == m.headline() })
+	sums := slices.DeleteFunc(slices.Clone(m.metrics), func(e *metric) bool {
+		return e.agg != model.Sum || e == m.headline()
+	})
 	slices.SortStableFunc(sums, func(a, b *metric) int { return cmp.Compare(b.rank, a.rank) })
 	for _, e := range slices.Concat([]*metric{m.headline()}, sums[:min(len(sums), 3)]) {
 		if e == nil {
@@ -149,7 +152,8 @@ func (p *plan) explain(r *TableReport, isParent bool) {
 		return
 	}
 	if p.repeated > 0 {
-		r.note("Overlap", fmt.Sprintf("%s are in more than one file, and each record counts once, from the newest", counted(p.repeated, "row")))
+		r.note("Overlap", fmt.Sprintf("%s are in more than one file, and each record counts once, from the newest",
+			counted(p.repeated, "row")))
 	}
 	if u := p.Unpivot; u != nil {
 		r.note("Shape", "each "+u.Period+" was a column, and is now a row")

@@ -58,7 +58,8 @@ func (d *draft) fitOld() error {
 	c := d.old.config
 	if d.products != "" && c.HasCatalog() {
 		if d.products != c.Catalog.Products {
-			return c.File.At("catalog").Errorf("the project has a product file already, and takes only one; change products, or make another project")
+			return c.File.At("catalog").Errorf("the project has a product file already, and takes only one; " +
+				"change products, or make another project")
 		}
 		d.products = ""
 	}
@@ -66,14 +67,16 @@ func (d *draft) fitOld() error {
 		return nil
 	}
 	if (d.files == "") != (c.Warehouse.Files == "") || d.database != c.Warehouse.Path || d.url != c.Warehouse.URL {
-		return c.File.At("warehouse").Errorf("the project has another warehouse, and takes only one; make another project for this source")
+		return c.File.At("warehouse").Errorf("the project has another warehouse, and takes only one; " +
+			"make another project for this source")
 	}
 	if d.existing != nil {
 		d.models = "" // the models are dbt's, and there is nothing to add
 		return nil
 	}
 	if d.models = c.Metrics.Models; d.relative(d.models) == d.models {
-		return c.File.At("metrics", "models").Errorf("the models lie outside the project, so init cannot add to them; write the new table's model there")
+		return c.File.At("metrics", "models").Errorf("the models lie outside the project, so init cannot add to them; " +
+			"write the new table's model there")
 	}
 	d.isFolder, d.files = d.isFolder && d.files == c.Warehouse.Files, c.Warehouse.Files
 	for _, old := range d.oldTables() {
@@ -120,7 +123,9 @@ func (d *draft) oldTables() (tables []*oldTable) {
 		files = slices.DeleteFunc(files, func(path string) bool {
 			return !table.Supported(path) || !strings.EqualFold(table.Stem(path), source.Table.Table)
 		})
-		if len(files) == 1 && !slices.ContainsFunc(declared, func(t table.Declared) bool { return t.Name.Matches(source.Table) }) {
+		if len(files) == 1 && !slices.ContainsFunc(declared, func(t table.Declared) bool {
+			return t.Name.Matches(source.Table)
+		}) {
 			tables = append(tables, &oldTable{name: config.TableName(source.Table.String()), files: files})
 		}
 	}
@@ -129,7 +134,8 @@ func (d *draft) oldTables() (tables []*oldTable) {
 
 // holds reports whether a part of the table's file is the table's.
 func (t *oldTable) holds(part table.Part) bool {
-	return part.Declaration.Part == t.declared.Part && (t.declared.Sheets == nil || table.Matcher(t.declared.Sheets...)(part.Sheet))
+	return part.Declaration.Part == t.declared.Part &&
+		(t.declared.Sheets == nil || table.Matcher(t.declared.Sheets...)(part.Sheet))
 }
 
 // keepShape leaves a plan that adds files to an old table only what the table's model can rely on.
@@ -230,7 +236,8 @@ func (d *draft) joinOld(ctx context.Context, m *semanticModel, fresh []*semantic
 			at = -1
 		}
 		if at < 0 {
-			d.findf("%s.%s could join to %s. To have it so, give %s the entity %s.", m.name.Table, j.from.Name, j.to.name.Table, name, j.to.entity)
+			d.findf("%s.%s could join to %s. To have it so, give %s the entity %s.",
+				m.name.Table, j.from.Name, j.to.name.Table, name, j.to.entity)
 			continue
 		}
 		d.findf("%s.%s now joins to %s.", m.name.Table, j.from.Name, j.to.name.Table)
@@ -308,7 +315,8 @@ func (d *draft) extendConfig() error {
 	return d.fill(config.FileName, strings.TrimRight(strings.Join(d.linesOf(c.File.Path), ""), "\n")+"\n"+l.String())
 }
 
-// extendRoles lets the analyst read the tables of new files. A database's other tables may have been left out on purpose.
+// extendRoles lets the analyst read the tables of new files. A database's other tables may have been left out on
+// purpose.
 func (d *draft) extendRoles() error {
 	var tables []string
 	for _, name := range d.granted {
@@ -328,11 +336,13 @@ func (d *draft) extendRoles() error {
 			return err
 		}
 		// A project of products alone has an analyst with no list yet.
-		if lines := d.linesOf(at.File); !d.old.config.HasMetrics() && strings.TrimSpace(lines[at.Line-1]) == "[roles.analyst]" {
+		if lines := d.linesOf(at.File); !d.old.config.HasMetrics() &&
+			strings.TrimSpace(lines[at.Line-1]) == "[roles.analyst]" {
 			return d.fill(access.FileName, strings.Join(slices.Insert(lines, at.Line, "tables = "+quoteAll(tables)+"\n"), ""))
 		}
 	}
 	d.Metric, d.GroupBy = "", ""
-	d.findf("No role reads the new tables yet. To grant them, add to a role's tables in %s: %s", access.FileName, quoteAll(tables))
+	d.findf("No role reads the new tables yet. To grant them, add to a role's tables in %s: %s",
+		access.FileName, quoteAll(tables))
 	return nil
 }

@@ -125,7 +125,7 @@ func TestCurrenciesAreNotAddedTogether(t *testing.T) {
 func TestOddNames(t *testing.T) {
 	enter(t, "a/Q1 sales.v2.csv", "null,order,2026,Größe,metric_time,?,total_,On\nx,y,1,2,z,w,3,q\n", "b/it's.csv", "it,no\n1,2\n")
 	initialise(t, "a/Q1 sales.v2.csv", "b/it's.csv")
-	wantRows(t, "total_größe", "sale__null", "[[x 2]]")
+	wantRows(t, "total_größe", "q1_sales_v2__null", "[[x 2]]")
 }
 
 func TestDatabaseWithAndWithoutDbt(t *testing.T) {

@@ -34,29 +34,31 @@ var (
 	orderWords = wordsOf(`order invoice receipt grand shipping freight delivery postage status date currency customer
 		country payment financial billing paid channel store`)
 
-	quantityWords = wordsOf(`quantity qty units pieces pcs hours nights menge anzahl stück quantité cantidad quantità aantal`)
+	quantityWords = wordsOf(`quantity qty units pieces pcs hours nights menge anzahl stück quantité cantidad quantità
+		aantal`)
 	stockWords    = wordsOf(`stock inventory hand available reorder returned refunded backordered min max minimum maximum`)
 	priceWords    = wordsOf(`price preis einzelpreis stückpreis prix precio prezzo prijs preço msrp rrp`)
 	perUnitWords  = wordsOf(`unit each per list retail msrp rrp hourly einzelpreis stückpreis unitaire unitario`)
 	extendedWords = wordsOf(`total subtotal extended ext sum gesamt`)
-	rateWords     = wordsOf(`rate ratio percent percentage pct share ctr cvr cpc cpm cpa cpv cpl cpi ecpm rpm roas roi acos aov
-		arpu per average avg mean median frequency growth fx`)
+	rateWords     = wordsOf(`rate ratio percent percentage pct share ctr cvr cpc cpm cpa cpv cpl cpi ecpm rpm roas roi
+		acos aov arpu per average avg mean median frequency growth fx`)
 	levelWords = wordsOf(`score rating stars rank position age temperature balance saldo cumulative running ytd limit
 		population level nps`)
 	countWords = wordsOf(`count clicks impressions impr views sessions users visits visitors conversions orders items
 		transactions subscribers likes reach events pageviews installs leads results days minutes seconds time weight`)
-	divisorWords = wordsOf(`conv conversion click impr impression view unit item order session user visit visitor lead install
-		result customer piece hour hr day night month kg lb km mile interaction engagement`)
+	divisorWords = wordsOf(`conv conversion click impr impression view unit item order session user visit visitor lead
+		install result customer piece hour hr day night month kg lb km mile interaction engagement`)
 	periodWords = wordsOf(`year quarter qtr month week day weekday hour jahr`)
 
-	revenueWords = wordsOf(`revenue sales turnover takings earnings income proceeds gmv umsatz erlös ventes ventas ingresos ricavi omzet`)
-	amountWords  = wordsOf(`amount amt actual actuals total subtotal value gross net paid betrag summe brutto netto gesamt gesamtpreis billed montant
-		importe importo bedrag valor`)
+	revenueWords = wordsOf(`revenue sales turnover takings earnings income proceeds gmv umsatz erlös ventes ventas
+		ingresos ricavi omzet`)
+	amountWords = wordsOf(`amount amt actual actuals total subtotal value gross net paid betrag summe brutto netto
+		gesamt gesamtpreis billed montant importe importo bedrag valor`)
 	costWords = wordsOf(`cost costs spend spent expense expenses cogs kosten`)
 	// extraWords name the amounts that go with a sale, and are not the sale.
-	extraWords = wordsOf(`discount discounts tax taxes vat gst mwst tva iva fee fees shipping freight postage delivery refund
-		refunded refunds return returns outstanding due tip gift wrap promotion promo coupon commission duties rabatt versand steuer
-		adjusted adjustment profit margin budget target conv conversion`)
+	extraWords = wordsOf(`discount discounts tax taxes vat gst mwst tva iva fee fees shipping freight postage delivery
+		refund refunded refunds return returns outstanding due tip gift wrap promotion promo coupon commission duties
+		rabatt versand steuer adjusted adjustment profit margin budget target conv conversion`)
 	convertedWords = wordsOf(`converted base home settlement settled reporting functional`)
 	statusWords    = wordsOf(`status state type outcome`)
 	// unpaidStems start the statuses of rows that brought in no money.
@@ -64,12 +66,12 @@ var (
 	// movedWords name the rows that move a balance to the bank.
 	movedWords = wordsOf(`payout payouts transfer withdrawal`)
 
-	peopleWords = wordsOf(`customer client user person employee contact member patient buyer student recipient receiver payer
-		payee guest donor attendee holder cardholder sender addressee subscriber applicant kunde kunden`)
+	peopleWords = wordsOf(`customer client user person employee contact member patient buyer student recipient receiver
+		payer payee guest donor attendee holder cardholder sender addressee subscriber applicant kunde kunden`)
 	nameParts = wordsOf(`first last full given family middle maiden billing bill shipping ship delivery card nick`)
 	// privateWords are personal whatever stands beside them, and contactWords unless a placeWord does.
-	privateWords = wordsOf(`firstname lastname fullname surname username ssn iban passport birth birthday birthdate dob salary
-		password vorname nachname prénom apellido fingerprint last4 cardholder`)
+	privateWords = wordsOf(`firstname lastname fullname surname username ssn iban passport birth birthday birthdate dob
+		salary password vorname nachname prénom apellido fingerprint last4 cardholder`)
 	contactWords = wordsOf(`email mail phone telephone tel mobile cell fax address addr street ip telefon téléphone strasse
 		straße adresse dirección anschrift`)
 	placeWords  = wordsOf(`country city state province region type id status verified marketing`)
@@ -77,14 +79,15 @@ var (
 	noteWords   = wordsOf(`note notes message comment comments personalization personalisation remarks`)
 
 	// contrastWords tell that two files of one shape hold different things.
-	contrastWords = wordsOf(`refund refunds return returns budget forecast target targets plan actual actuals expense expenses
-		cost costs purchase purchases income credit credits payments payouts fees bills quotes backup old test`)
+	contrastWords = wordsOf(`refund refunds return returns budget forecast target targets plan actual actuals expense
+		expenses cost costs purchase purchases income credit credits payments payouts fees bills quotes backup old test`)
 
 	// fileWords say nothing of what a file holds.
 	fileWords = wordsOf(`export report data download list csv`)
 
 	// plainWords only seem to end in rate or id.
-	plainWords = wordsOf(`corporate separate moderate generate accurate valid invalid liquid fluid solid hybrid android covid`)
+	plainWords = wordsOf(`corporate separate moderate generate accurate valid invalid liquid fluid solid hybrid android
+		covid`)
 
 	_ = wordsOf(`name date time ordered sold stock deal size account tracking of in at on to`)
 )
@@ -114,8 +117,10 @@ func splitAffix(word string) []string {
 			return []string{start, rest}
 		}
 	}
-	for _, end := range strings.Fields("price number percent address rate ratio score position pct id nummer preis betrag datum") {
-		if rest, ok := strings.CutSuffix(word, end); ok && len(rest) > 2 && !plainWords[word] && !strings.HasSuffix(word, "paid") {
+	const endings = "price number percent address rate ratio score position pct id nummer preis betrag datum"
+	for end := range strings.FieldsSeq(endings) {
+		if rest, ok := strings.CutSuffix(word, end); ok && len(rest) > 2 && !plainWords[word] &&
+			!strings.HasSuffix(word, "paid") {
 			return []string{rest, end}
 		}
 	}

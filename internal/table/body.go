@@ -51,7 +51,8 @@ func (f *file) findTotals(ctx context.Context, visit func(Row) error) error {
 		return err
 	}
 	f.needsRewrite = f.needsRewrite || f.totals != nil
-	if f.declared.HeadingColumn != "" || slices.ContainsFunc(t.entries, func(e entry) bool { return e.total != e.presumed }) {
+	if f.declared.HeadingColumn != "" ||
+		slices.ContainsFunc(t.entries, func(e entry) bool { return e.total != e.presumed }) {
 		return errReadAgain
 	}
 	return nil
@@ -135,7 +136,8 @@ func (b *body) add(record Row) error {
 	b.splitter.add(record)
 	if blocks := b.splitter.blocks; len(blocks) > 1 {
 		f.needsRewrite = true
-		if second := blocks[len(blocks)-1]; second.isTable() || !second.commented && second.header.filled() == width && width > 2 {
+		if second := blocks[len(blocks)-1]; second.isTable() ||
+			!second.commented && second.header.filled() == width && width > 2 {
 			return f.at(second.header.Line).Errorf("starts a second table; save each as a file of its own, " +
 				"or declare each in cairn.toml with part = 1, 2 and so on, as cairn init does")
 		}
@@ -155,7 +157,8 @@ func (b *body) add(record Row) error {
 	if len(record.Cells) == width+1 && record.Cells[0] == "" && kindOfLabel(record.Cells[width]) >= plainLabel {
 		record.Cells, f.needsRewrite = append([]string{record.Cells[width]}, record.Cells[1:width]...), true
 	}
-	standsAlone := b.apart && (width > 2 || f.declared.Part > 0 || strings.HasPrefix(label, "#")) || len(b.notes) > 0 || len(record.Cells) == 1
+	standsAlone := b.apart && (width > 2 || f.declared.Part > 0 || strings.HasPrefix(label, "#")) || len(b.notes) > 0 ||
+		len(record.Cells) == 1
 	b.apart = false
 	if standsAlone && width > 1 && len(b.notes) < maxFooterRows && record.isHeading() {
 		b.notes = append(b.notes, record.clone())

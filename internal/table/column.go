@@ -35,7 +35,9 @@ type evidence struct {
 }
 
 // weigh reads a cell under each convention that is still in question, and has note record each reading.
-func weigh[T comparable](e *evidence, cell sample, parse func(string, convention) (T, bool), note func(T, convention)) bool {
+func weigh[T comparable](
+	e *evidence, cell sample, parse func(string, convention) (T, bool), note func(T, convention),
+) bool {
 	var values [2]T
 	var fits [2]bool
 	for _, c := range [2]convention{0, 1} {
@@ -115,7 +117,8 @@ func (f *file) newColumns() []*column {
 		c := &column{name: name, code: IsCode(name), yearFirst: f.reading.DateOrder == "ymd"}
 		c.dated = !c.code && len(words) > 0 && slices.Contains([]string{"date", "datum", "at", "on"}, words[len(words)-1])
 		isThis := func(text string) bool { return strings.EqualFold(ColumnName(text), name) }
-		c.keepText, c.periods = slices.ContainsFunc(f.reading.TextColumns, isThis), slices.ContainsFunc(f.declared.DateColumns, isThis)
+		c.keepText, c.periods = slices.ContainsFunc(f.reading.TextColumns, isThis),
+			slices.ContainsFunc(f.declared.DateColumns, isThis)
 		c.localTimes = f.declared.LocalTimes
 		if f.decimalPoint[i] {
 			c.numbers.only[point] = sample{f.header.Line, "a number"}
@@ -175,7 +178,8 @@ func (c *column) observeNumber(cell sample) bool {
 		s.whole, s.scale = max(s.whole, len(n.whole)), max(s.scale, len(n.fraction))
 		s.fractional = s.fractional || n.fraction != "" && n.fraction != "0"
 		s.precise = s.precise || len(n.whole)+len(n.fraction) > floatDigits && n.significant() > floatDigits
-		c.padded = c.padded || len(n.whole) > 1 && n.whole[0] == '0' || cell.text[0] == '+' && len(n.whole) >= 7 && n.fraction == ""
+		c.padded = c.padded || len(n.whole) > 1 && n.whole[0] == '0' ||
+			cell.text[0] == '+' && len(n.whole) >= 7 && n.fraction == ""
 		c.formatted[mark] = c.formatted[mark] || !n.plain
 		c.firstNumber.keepFirst(cell)
 		switch {

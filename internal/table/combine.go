@@ -102,7 +102,8 @@ func (l *Loader) members(ctx context.Context, section string) (members []*member
 	d := l.Warehouse.Tables[section]
 	paths, _ := FindFiles(l.Warehouse.Files, d.Files)
 	if len(paths) == 0 {
-		return nil, sectionError(section, "no file fits %s; restore its files, or correct the pattern", problem.Few(d.Files, 3))
+		return nil, sectionError(section, "no file fits %s; restore its files, or correct the pattern",
+			problem.Few(d.Files, 3))
 	}
 	stems := map[string]int{}
 	for _, path := range paths {
@@ -165,7 +166,8 @@ func (l *Loader) open(ctx context.Context, path string, d config.Table) ([]*file
 		}
 	}
 	if len(sheets) != 1 && (len(sheets) == 0 || !fits(sheets[0].name)) {
-		return nil, problem.Place{File: path}.Errorf("has %d sheets with a table, and none that its section in %s names; correct sheets there",
+		return nil, problem.Place{File: path}.Errorf("has %d sheets with a table, and none that its section in %s names; "+
+			"correct sheets there",
 			len(sheets), config.FileName)
 	}
 	var files []*file
@@ -259,7 +261,8 @@ func reconcileTypes(members []*member) error {
 			if i > 0 || !c.kind.IsNumber() || c.code {
 				continue
 			}
-			if j := slices.IndexFunc(members, func(other *member) bool { return !other.has(c.name) }); j >= 0 && m.shape.header[slices.Index(m.columns, c)] != "" {
+			if j := slices.IndexFunc(members, func(other *member) bool { return !other.has(c.name) }); j >= 0 &&
+				m.shape.header[slices.Index(m.columns, c)] != "" {
 				return members[j].at(members[j].header.Line).Errorf("lacks the column %s of %s, so its total would be short; "+
 					"export it with that column, or add the column and leave it empty", c.name, filepath.Base(m.path))
 			}
@@ -273,15 +276,18 @@ func reconcileTypes(members []*member) error {
 				switch o := other.column; {
 				case c.filled() == 0:
 				case c.unit != "" && o.unit != "" && c.unit != o.unit:
-					return m.at(c.withUnit.line).Errorf("%s in %s has another unit than %s in %s; give each currency a table of its own",
+					return m.at(c.withUnit.line).Errorf("%s in %s has another unit than %s in %s; "+
+						"give each currency a table of its own",
 						c.withUnit, c.name, o.withUnit, filepath.Base(other.path))
 				case c.kind == o.kind, c.kind.IsNumber() && o.kind.IsNumber(), c.kind.IsTime() && o.kind.IsTime():
 				case c.kind == schema.Text && c.strays > 0 && o.kind.IsTime():
 					return m.strayError(c, "date", c.stray)
-				case c.kind == schema.Text && c.strays > 0 && o.kind.IsNumber() && !c.code && (o.kind != schema.Integer || !c.lettered):
+				case c.kind == schema.Text && c.strays > 0 && o.kind.IsNumber() && !c.code &&
+					(o.kind != schema.Integer || !c.lettered):
 					return m.strayError(c, "number", c.stray)
 				case c.kind != schema.Text && o.kind != schema.Text:
-					return m.at(m.header.Line).Errorf("has another kind of value in %s than %s has; export them alike", c.name, filepath.Base(other.path))
+					return m.at(m.header.Line).Errorf("has another kind of value in %s than %s has; export them alike",
+						c.name, filepath.Base(other.path))
 				default:
 					asText = append(asText, c)
 				}
@@ -342,7 +348,8 @@ func (l *Loader) combine(ctx context.Context, section string, members []*member,
 		}))
 		key := list(whole)
 		if d.Key[0] != "*" { // a row with no id is told by all that it holds
-			key = fmt.Sprintf("%s, CASE WHEN %s IS NULL THEN hash(%s) END", list(each("%s", d.Key)), sqlgen.DuckDB.Ident(d.Key[0]), key)
+			key = fmt.Sprintf("%s, CASE WHEN %s IS NULL THEN hash(%s) END", list(each("%s", d.Key)),
+				sqlgen.DuckDB.Ident(d.Key[0]), key)
 		}
 		// The nth repeat within one member matches the nth in another, so real repeats stay.
 		query = fmt.Sprintf(`SELECT * EXCLUDE (cairn_member, cairn_row, cairn_repeat) FROM (
@@ -367,7 +374,8 @@ func (m *member) labelValue() (string, error) {
 	}
 	date, _ := PeriodIn(m.label)
 	if date == "" {
-		return "", m.at(0).Errorf("has no month in its name, which is all that dates its rows; rename it, as in sales 2026-03.csv")
+		return "", m.at(0).Errorf("has no month in its name, which is all that dates its rows; " +
+			"rename it, as in sales 2026-03.csv")
 	}
 	return "DATE " + sqlgen.DuckDB.Literal(date), nil
 }
@@ -393,7 +401,9 @@ func (l *Loader) sortByAge(ctx context.Context, section string, members []*membe
 			saved[m] = info.ModTime()
 		}
 	}
-	slices.SortStableFunc(members, func(a, b *member) int { return cmp.Or(a.newest.Compare(b.newest), saved[a].Compare(saved[b])) })
+	slices.SortStableFunc(members, func(a, b *member) int {
+		return cmp.Or(a.newest.Compare(b.newest), saved[a].Compare(saved[b]))
+	})
 	return nil
 }
 
@@ -406,10 +416,12 @@ func summarize(members []*member) *Summary {
 		}
 		for i, c := range m.columns {
 			known := s.Columns[strings.ToLower(c.name)]
-			s.Columns[strings.ToLower(c.name)] = ColumnInfo{m.shape.header[i], cmp.Or(known.Unit, c.unit), cmp.Or(known.Grain, c.grain)}
+			s.Columns[strings.ToLower(c.name)] = ColumnInfo{m.shape.header[i], cmp.Or(known.Unit, c.unit),
+				cmp.Or(known.Grain, c.grain)}
 			if c.kind.IsTime() && !c.yearFirst && c.dates.dependsOnConvention() {
 				orders[[]string{"dmy", "mdy"}[c.convention]] = true
-			} else if c.kind.IsNumber() && c.numbers.dependsOnConvention() && m.separator != 0 && (c.formatted[c.convention] || m.separator != ',') {
+			} else if c.kind.IsNumber() && c.numbers.dependsOnConvention() && m.separator != 0 &&
+				(c.formatted[c.convention] || m.separator != ',') {
 				marks[[]string{".", ","}[c.convention]] = true
 			}
 		}

@@ -29,7 +29,8 @@ type dateTime struct {
 }
 
 func (m dateTime) String() string {
-	return strings.TrimSpace(time.Date(m.year, time.Month(m.month), m.day, 0, 0, 0, 0, time.UTC).Format(time.DateOnly) + " " + m.clock)
+	return strings.TrimSpace(time.Date(m.year, time.Month(m.month),
+		m.day, 0, 0, 0, 0, time.UTC).Format(time.DateOnly) + " " + m.clock)
 }
 
 // isPlainDate is a quick test for the commonest dates, 2026-01-28 and 2026-01-28 14:30:00. It leaves the last days
@@ -79,7 +80,8 @@ func parseDate(text string, order convention) (m dateTime, ok bool) {
 func (m *dateTime) setDate(date string, order convention) bool {
 	var parts, gaps [3]string
 	rest := date
-	if name, after, ok := strings.Cut(date, ", "); ok && date[0] > '9' && !strings.Contains(name, " ") && monthNamed(name) == 0 {
+	if name, after, ok := strings.Cut(date, ", "); ok && date[0] > '9' && !strings.Contains(name, " ") &&
+		monthNamed(name) == 0 {
 		rest = after // a weekday
 	}
 	for i := range parts {
@@ -160,7 +162,8 @@ var clockSpelling = strings.NewReplacer("A.M.", "AM", "P.M.", "PM", " ", "", "\u
 
 // parseClock reads a time of day, and writes it as SQL does.
 func parseClock(text string) (clock string, zoned, ok bool) {
-	if len(text) >= 8 && text[2] == ':' && text[5] == ':' && uint(small(text[:2], 2)) < 24 && uint(small(text[3:5], 2)) < 60 && uint(small(text[6:8], 2)) < 60 {
+	if len(text) >= 8 && text[2] == ':' && text[5] == ':' && uint(small(text[:2], 2)) < 24 &&
+		uint(small(text[3:5], 2)) < 60 && uint(small(text[6:8], 2)) < 60 {
 		rest := text[8:]
 		if len(rest) > 1 && rest[0] == '.' && isDigits(rest[1:2]) {
 			_, rest = leadingDigits(rest[1:])
@@ -185,7 +188,8 @@ func parseClock(text string) (clock string, zoned, ok bool) {
 // serialTime is the time that a spreadsheet means by a count of days.
 func serialTime(days float64) string {
 	whole, part := math.Modf(days)
-	t := time.Date(1899, 12, 30+int(whole), 0, 0, 0, 0, time.UTC).Add(time.Duration(part * float64(24*time.Hour)).Round(time.Millisecond))
+	t := time.Date(1899, 12, 30+int(whole),
+		0, 0, 0, 0, time.UTC).Add(time.Duration(part * float64(24*time.Hour)).Round(time.Millisecond))
 	return strings.TrimSuffix(t.Format("2006-01-02 15:04:05.999"), " 00:00:00")
 }
 
@@ -196,7 +200,8 @@ func expandNumericDate(text string) string {
 		return text[:4] + "-" + text[4:6] + "-" + text[6:]
 	}
 	if whole, rest := leadingDigits(text); len(whole) == 5 && (rest == "" || isDigits(rest[1:])) {
-		if days, err := strconv.ParseFloat(strings.Replace(text, ",", ".", 1), 64); err == nil && days >= year1970 && days < year2100 {
+		if days, err := strconv.ParseFloat(strings.Replace(text, ",", ".", 1), 64); err == nil && days >= year1970 &&
+			days < year2100 {
 			return serialTime(days)
 		}
 	}

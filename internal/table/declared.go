@@ -85,7 +85,8 @@ func matching(pattern string, isDir bool) (paths []string) {
 	folder, fits := filepath.Dir(pattern), Matcher(filepath.Base(pattern))
 	entries, _ := os.ReadDir(folder) // Load reports a table that has no file
 	for _, entry := range entries {
-		if (fits(entry.Name()) || entry.Name() == filepath.Base(pattern)) && entry.IsDir() == isDir && !isHidden(entry.Name()) {
+		if (fits(entry.Name()) || entry.Name() == filepath.Base(pattern)) && entry.IsDir() == isDir &&
+			!isHidden(entry.Name()) {
 			paths = append(paths, filepath.Join(folder, entry.Name()))
 		}
 	}

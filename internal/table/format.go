@@ -65,7 +65,8 @@ func parseFormat(code string) (format cellFormat) {
 		}
 	}
 	format.clock = strings.ContainsAny(string(letters), "hHsS")
-	format.date = strings.ContainsAny(string(letters), "dDyY") || !format.clock && strings.ContainsAny(string(letters), "mM")
+	format.date = strings.ContainsAny(string(letters), "dDyY") ||
+		!format.clock && strings.ContainsAny(string(letters), "mM")
 	return format
 }
 

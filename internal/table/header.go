@@ -73,8 +73,10 @@ func (f *file) findHeader() error {
 		return err
 	case len(head) == 0:
 		return f.at(0).Errorf("is empty; export it again, with a row of column names and the rows below it")
-	case strings.Contains(strings.Join(head[0].Cells, ""), "\x00"), len(head) > 1 && strings.Contains(strings.Join(head[1].Cells, ""), "\x00\x00"):
-		return f.ask(head[0].Line, "is not plain text", Choice{"save it as UTF-8 CSV, or if it is UTF-16,", "encoding", "utf-16le"})
+	case strings.Contains(strings.Join(head[0].Cells, ""), "\x00"),
+		len(head) > 1 && strings.Contains(strings.Join(head[1].Cells, ""), "\x00\x00"):
+		return f.ask(head[0].Line, "is not plain text",
+			Choice{"save it as UTF-8 CSV, or if it is UTF-16,", "encoding", "utf-16le"})
 	}
 	width, fullest := usualWidth(head), 0
 	for _, record := range head {
@@ -86,23 +88,32 @@ func (f *file) findHeader() error {
 				!slices.ContainsFunc(later.Cells, isValue)
 		}
 		f.header = record
-		// A statement leaves the cell above its accounts empty.
-		if record.Cells[0] == "" && width == 2 && fullest == 2 && !isNumber(record.Cells[len(record.Cells)-1]) && i+1 < len(head) &&
-			!slices.ContainsFunc(head[i+1:], func(r Row) bool { return r.filled() == 2 && !slices.ContainsFunc(r.Cells, isNumber) }) {
-			break
-		}
-		// Years may stand above their months.
-		isYears := record.Cells[0] == "" && i+1 < len(head) && !slices.ContainsFunc(head[i+1].Cells, isValue) &&
-			!slices.ContainsFunc(record.Cells, func(cell string) bool { return cell != "" && small(cell, 4) < 1900 })
-		if 2*record.filled() > fullest && !(isYears && head[i+1].filled() > record.filled()) && !slices.ContainsFunc(head[i+1:min(i+6, len(head))], outranks) {
+		below := head[i+1:]
+		isOutranked := slices.ContainsFunc(below[:min(5, len(below))], outranks) || standsAboveMonths(record, below)
+		if 2*record.filled() > fullest && !isOutranked || width == 2 && headsStatement(record, below) {
 			break
 		}
 	}
 	for i, cell := range f.header.Cells { // years and dates can be names, but not the first
 		if n, ok := parseNumber(cell, point); ok && n.fraction != "" || i == 0 && isValue(cell) {
-			return f.at(f.header.Line).Errorf("has the value %q where a column's name should be; add a row of column names above it", plaintext.Value(cell))
+			return f.at(f.header.Line).Errorf("has the value %q where a column's name should be; "+
+				"add a row of column names above it", plaintext.Value(cell))
 		}
 	}
 	f.needsRewrite = f.needsRewrite || f.header.Line != 1
 	return f.prepareShape()
+}
+
+// standsAboveMonths reports whether a record holds only years, and a fuller row of names follows.
+func standsAboveMonths(record Row, below []Row) bool {
+	isOther := func(cell string) bool { return cell != "" && small(cell, 4) < 1900 }
+	return record.Cells[0] == "" && !slices.ContainsFunc(record.Cells, isOther) &&
+		len(below) > 0 && below[0].filled() > record.filled() && !slices.ContainsFunc(below[0].Cells, isValue)
+}
+
+// headsStatement reports whether a record names a column of amounts, and leaves the cell above their labels empty.
+func headsStatement(record Row, below []Row) bool {
+	isNames := func(r Row) bool { return r.filled() == 2 && !slices.ContainsFunc(r.Cells, isNumber) }
+	return record.Cells[0] == "" && !slices.ContainsFunc(record.Cells, isNumber) &&
+		slices.ContainsFunc(below, func(r Row) bool { return r.filled() == 2 }) && !slices.ContainsFunc(below, isNames)
 }

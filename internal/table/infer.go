@@ -51,7 +51,8 @@ func (f *file) profileColumns(each func(visit func(Row) error) error) (columns [
 	return columns, rows, err
 }
 
-// inferTypes gives each column its kind and convention. What the table's other files show counts where this one shows nothing.
+// inferTypes gives each column its kind and convention. What the table's other files show counts where this one shows
+// nothing.
 func (f *file) inferTypes(columns []*column, elsewhere conventions) error {
 	var problems problem.List
 	shown := conventionsOf(columns).or(elsewhere)
@@ -111,7 +112,8 @@ func (f *file) inferType(c *column, shown conventions) (err error) {
 	case numbers == filled:
 		c.convention, err = f.decimalMark(c, shown)
 		c.kind = c.sizes[c.convention].kind()
-	case nearly(numbers, 4) && (fractional || c.unit != ""), nearly(numbers, 100) && !c.lettered: // whole numbers may be codes or sizes
+	case nearly(numbers, 4) && (fractional || c.unit != ""),
+		nearly(numbers, 100) && !c.lettered: // whole numbers may be codes or sizes
 		return f.strayError(c, "number", c.stray, c.firstDate)
 	}
 	return err
@@ -130,7 +132,8 @@ func (s size) kind() schema.Kind {
 	return schema.Decimal
 }
 
-// strayError refuses the first of the cells that was found. With none, the odd cell is a boolean, and the column stays text.
+// strayError refuses the first of the cells that was found. With none, the odd cell is a boolean, and the column stays
+// text.
 func (f *file) strayError(c *column, kind string, cells ...sample) error {
 	for _, cell := range cells {
 		if cell.found() {
@@ -153,7 +156,8 @@ func (e *evidence) dependsOnConvention() bool {
 	return e.only[0].found() || e.only[1].found() || e.ambiguous.found()
 }
 
-// choose takes the convention that the column proves, or else the one that is set, or else the one that the other columns prove.
+// choose takes the convention that the column proves, or else the one that is set, or else the one that the other
+// columns prove.
 func (e *evidence) choose(set, shown [2]bool) (chosen convention, sure bool) {
 	for _, witness := range [][2]bool{{e.only[0].found(), e.only[1].found()}, set, shown} {
 		switch witness {

@@ -45,7 +45,8 @@ func (f *file) openJSON() error {
 	if err := r.document(); problem.Is(err) {
 		return err
 	} else if err != nil {
-		return f.at(r.currentLine()).Errorf(`%v; write a JSON array of objects, or one object on each line, as in [{"sku": "A-1"}]`, err)
+		return f.at(r.currentLine()).Errorf(`%v; `+
+			`write a JSON array of objects, or one object on each line, as in [{"sku": "A-1"}]`, err)
 	}
 	f.header.Line = 1
 	f.hold(r.rows)
@@ -54,7 +55,8 @@ func (f *file) openJSON() error {
 
 // newDecoder leaves repeated keys to set, which names them. Half a surrogate pair, as a cut emoji leaves, is U+FFFD.
 func newDecoder(text string) *jsontext.Decoder {
-	return jsontext.NewDecoder(strings.NewReader(text), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	return jsontext.NewDecoder(strings.NewReader(text), jsontext.AllowDuplicateNames(true),
+		jsontext.AllowInvalidUTF8(true))
 }
 
 func (r *jsonReader) currentLine() int {

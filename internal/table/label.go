@@ -71,11 +71,14 @@ func kindOfLabel(cell string) labelKind {
 	switch rest := strings.TrimSpace(cell[end:]); {
 	case has(totalWords, whole) || has(totalPhrases, whole):
 		return plainLabel
-	case has(totalWords, first) && rest != "" && (strings.ContainsRune(":(-", rune(rest[0])) || strings.HasPrefix(rest, "for ")):
+	case has(totalWords, first) && rest != "" &&
+		(strings.ContainsRune(":(-", rune(rest[0])) || strings.HasPrefix(rest, "for ")):
 		return qualifiedLabel
 	case has(totalWords, first) || has(totalWords, last) || has(weakWords, first):
 		return weakLabel
-	case has(resultWords, first) && slices.ContainsFunc(Words(cell), func(word string) bool { return has(resultNouns, word) }):
+	case has(resultWords, first) && slices.ContainsFunc(Words(cell), func(word string) bool {
+		return has(resultNouns, word)
+	}):
 		return resultLabel
 	}
 	return noLabel

@@ -13,8 +13,9 @@ import (
 	"cairn/internal/sqlgen"
 )
 
-// Load creates a typed DuckDB table from a text file or a spreadsheet, in a schema that exists. Its columns are named as ColumnName says.
-// A fault in the file is a problem.List; an error of DuckDB's, which may quote any row, is returned as it is.
+// Load creates a typed DuckDB table from a text file or a spreadsheet, in a schema that exists. Its columns are named
+// as ColumnName says. A fault in the file is a problem.List; an error of DuckDB's, which may quote any row, is
+// returned as it is.
 func Load(ctx context.Context, conn *sql.Conn, path string, into schema.Name, o Options) error {
 	f, err := open(ctx, path, o)
 	if err != nil {
@@ -44,7 +45,9 @@ func (f *file) profile(ctx context.Context) (columns []*column, rows int64, err 
 }
 
 // create has DuckDB read the file, or else a tidy copy of it.
-func (f *file) create(ctx context.Context, conn *sql.Conn, into schema.Name, columns []*column, rows int64, tempDir string) error {
+func (f *file) create(
+	ctx context.Context, conn *sql.Conn, into schema.Name, columns []*column, rows int64, tempDir string,
+) error {
 	var types, kept []string
 	for i, c := range columns {
 		f.needsRewrite = f.needsRewrite || !c.castable()
@@ -71,19 +74,22 @@ func (f *file) create(ctx context.Context, conn *sql.Conn, into schema.Name, col
 	}
 	result, err := conn.ExecContext(ctx, fmt.Sprintf(`%s AS SELECT %s FROM read_csv(%s, columns = {%s}, delim = %s,
 		header = true, quote = '"', escape = '"', auto_detect = false, hive_partitioning = false, max_line_size = %d, buffer_size = %d)`,
-		createTable(into), strings.Join(kept, ", "), pathLiteral(path), strings.Join(types, ", "), sqlgen.DuckDB.Literal(separator), 3*maxRecordBytes, 8*maxRecordBytes))
+		createTable(into), strings.Join(kept, ", "), pathLiteral(path), strings.Join(types, ", "),
+		sqlgen.DuckDB.Literal(separator), 3*maxRecordBytes, 8*maxRecordBytes))
 	if err != nil {
 		return err
 	}
 	if loaded, err := result.RowsAffected(); err != nil || loaded != rows {
-		return f.at(0).Errorf("had %d rows and then %d, so it changed while it was read; try again once it is saved", rows, loaded)
+		return f.at(0).Errorf("had %d rows and then %d, so it changed while it was read; try again once it is saved",
+			rows, loaded)
 	}
 	return nil
 }
 
 // rewrite writes the rows as a CSV file that can be read one way only. With filters, a last cell names the bad ones.
 func (f *file) rewrite(ctx context.Context, columns []*column, w *bufio.Writer) error {
-	_, _ = w.WriteString(strings.Repeat("name,", len(columns)-1+min(len(f.filters), 1)) + "name\n") // Flush reports a failure
+	_, _ = w.WriteString(strings.Repeat("name,",
+		len(columns)-1+min(len(f.filters), 1)) + "name\n") // Flush reports a failure
 	var line []byte
 	err := f.goodRows(ctx, func(row Row, bad []string) error {
 		line = line[:0]

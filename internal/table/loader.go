@@ -139,7 +139,8 @@ func (l *Loader) query(ctx context.Context, section string, isParent bool) (stri
 	if len(p.Amounts) > 0 {
 		columns += " EXCLUDE (" + list(each("%s", p.Amounts)) + ")"
 	}
-	filled := list(each("coalesce(line.%[1]s, parent.%[1]s) AS %[1]s", p.Columns), each("parent.%[1]s AS %[1]s", l.badColumn(section)))
+	filled := list(each("coalesce(line.%[1]s, parent.%[1]s) AS %[1]s", p.Columns),
+		each("parent.%[1]s AS %[1]s", l.badColumn(section)))
 	if filled != "" {
 		columns += " REPLACE (" + filled + ")"
 	}
@@ -165,7 +166,8 @@ func (l *Loader) stageParent(ctx context.Context, section string) (string, error
 	name := l.temporaryName()
 	err := l.exec(ctx, `%s AS SELECT %s, %s END AS cairn_differing FROM %s AS line
 		GROUP BY line.%[5]s, CASE WHEN line.%[5]s IS NULL THEN rowid END`, createTable(name),
-		list([]string{key}, each("max(%[1]s) AS %[1]s", columns), each("flatten(list(%[1]s)) AS %[1]s", l.badColumn(section))),
+		list([]string{key}, each("max(%[1]s) AS %[1]s", columns),
+			each("flatten(list(%[1]s)) AS %[1]s", l.badColumn(section))),
 		strings.Join(differing, " "), rows, key)
 	if err != nil {
 		return "", err
@@ -173,12 +175,14 @@ func (l *Loader) stageParent(ctx context.Context, section string) (string, error
 	var column sql.NullInt64
 	var order sql.NullString
 	err = l.Conn.QueryRowContext(ctx, fmt.Sprintf(
-		"SELECT min(cairn_differing), arg_min(CAST(%s AS VARCHAR), cairn_differing) FROM %s", key, name.Table)).Scan(&column, &order)
+		"SELECT min(cairn_differing), arg_min(CAST(%s AS VARCHAR), cairn_differing) FROM %s",
+		key, name.Table)).Scan(&column, &order)
 	if err != nil {
 		return "", err
 	} else if column.Valid {
 		return "", sectionError(section, "the lines with the %s %q differ in %s, which is declared to be their parent's; "+
-			"correct the file, or take the column out of parent and out of the model of %s", p.Key, order.String, columns[column.Int64], p.Table)
+			"correct the file, or take the column out of parent and out of the model of %s",
+			p.Key, order.String, columns[column.Int64], p.Table)
 	}
 	relation := "(SELECT * EXCLUDE (cairn_differing) FROM " + name.Table + ")"
 	l.staged[section+"\x00parent"] = relation
@@ -191,7 +195,8 @@ func (l *Loader) withLookups(ctx context.Context, section, query string) (string
 	for _, lookup := range l.Warehouse.Tables[section].Lookups {
 		otherSection, isParent, ok := sectionOf(l.Warehouse, config.TableName(lookup.Table))
 		if !ok {
-			return "", sectionError(section, "it looks up %s, which is not declared; give that table a section too", lookup.Table)
+			return "", sectionError(section, "it looks up %s, which is not declared; give that table a section too",
+				lookup.Table)
 		}
 		other, err := l.query(ctx, otherSection, isParent)
 		if err != nil {
@@ -200,15 +205,18 @@ func (l *Loader) withLookups(ctx context.Context, section, query string) (string
 		if _, err := l.columnsOf(ctx, section, "("+query+")", lookup.From); err != nil {
 			return "", err
 		}
-		if _, err := l.columnsOf(ctx, lookup.Table, "("+other+")", slices.Concat(lookup.Columns, []string{lookup.Key})...); err != nil {
+		if _, err := l.columnsOf(ctx, lookup.Table, "("+other+")",
+			slices.Concat(lookup.Columns, []string{lookup.Key})...); err != nil {
 			return "", err
 		}
 		key, repeats := sqlgen.DuckDB.Ident(lookup.Key), false
-		err = l.Conn.QueryRowContext(ctx, fmt.Sprintf("SELECT count(%s) > count(DISTINCT %[1]s) FROM (%s)", key, other)).Scan(&repeats)
+		err = l.Conn.QueryRowContext(ctx, fmt.Sprintf("SELECT count(%s) > count(DISTINCT %[1]s) FROM (%s)",
+			key, other)).Scan(&repeats)
 		if err != nil {
 			return "", err
 		} else if repeats {
-			return "", sectionError(section, "it looks up %s by %s, which repeats there; remove the repeated rows", lookup.Table, lookup.Key)
+			return "", sectionError(section, "it looks up %s by %s, which repeats there; remove the repeated rows",
+				lookup.Table, lookup.Key)
 		}
 		own := "own.*"
 		if l.addBad(otherSection, lookup.Columns...) {

@@ -129,8 +129,8 @@ func parseFormatted(text string, mark convention) (n number, ok bool) {
 	return n.shifted(shift).withoutNoise(), true
 }
 
-var currencyWords = strings.Fields(`USD EUR GBP JPY CHF CAD AUD NZD CNY INR SEK NOK DKK PLN CZK HUF BRL MXN ZAR SGD HKD KRW TRY AED
-	kr kr. zł Kč Ft Fr. Rs Rs. 円 元`)
+var currencyWords = strings.Fields(`USD EUR GBP JPY CHF CAD AUD NZD CNY INR SEK NOK DKK PLN CZK HUF BRL MXN ZAR SGD
+	HKD KRW TRY AED kr kr. zł Kč Ft Fr. Rs Rs. 円 元`)
 
 // takeAffixes takes the sign and the unit from what stands before and after the digits.
 func (n *number) takeAffixes(before, after string) bool {
@@ -162,7 +162,8 @@ func ungroup(text, marks string) (string, bool) {
 	}
 	groups := strings.Split(text, text[i:i+1])
 	size := len(groups[1])
-	ok := i >= 1 && i <= size && text[0] != '0' && len(groups[len(groups)-1]) == 3 && (size == 3 || size == 2 && text[i] == ',')
+	ok := i >= 1 && i <= size && text[0] != '0' && len(groups[len(groups)-1]) == 3 &&
+		(size == 3 || size == 2 && text[i] == ',')
 	for _, group := range groups[1 : len(groups)-1] {
 		ok = ok && len(group) == size
 	}

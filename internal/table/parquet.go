@@ -15,7 +15,9 @@ import (
 )
 
 // describeParquet returns the SQL that reads a Parquet file, and its columns.
-func describeParquet(ctx context.Context, conn *sql.Conn, path string) (from string, header, types []string, err error) {
+func describeParquet(
+	ctx context.Context, conn *sql.Conn, path string,
+) (from string, header, types []string, err error) {
 	f := &file{path: path}
 	if _, err := os.Stat(path); err != nil {
 		return "", nil, nil, f.unreadable(err)

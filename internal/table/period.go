@@ -76,13 +76,15 @@ func findPeriod(text string) (p period, rest string, ok bool) {
 // 20260315143000, or seconds since 1970. Any other text has no grain.
 func expandPeriod(text string) (date, grain string) {
 	if !isDigits(text) || len(text) < len("202603") {
-		if p, rest, ok := findPeriod(text); ok && rest == "" && p.year > 0 && p.grain != Year && (!isNumber(text) || text[0] == '0') {
+		if p, rest, ok := findPeriod(text); ok && rest == "" && p.year > 0 && p.grain != Year &&
+			(!isNumber(text) || text[0] == '0') {
 			return p.String(), p.grain
 		}
 		return text, ""
 	}
 	const layout = "20060102150405"
-	if t, err := time.Parse(layout[:min(len(text), len(layout))], text); err == nil && t.Year() >= 1970 && t.Year() < 2100 {
+	if t, err := time.Parse(layout[:min(len(text), len(layout))], text); err == nil && t.Year() >= 1970 &&
+		t.Year() < 2100 {
 		switch len(text) {
 		case len("200601"):
 			return t.Format(time.DateOnly), Month
@@ -100,7 +102,7 @@ func expandPeriod(text string) (date, grain string) {
 // PeriodMark stands in a pattern for the part of a name that changes from one download to the next.
 const PeriodMark = "{period}"
 
-const periodPattern = `(?:[\s_.,()-]|\d|` + monthPattern + `|(?:q|w|fy|v)\d|\d[tz]|to|copy)*`
+const periodPattern = `(?:[\s_.,()-]|\d|` + monthPattern + `|(?:q|w|fy)\d|\d[tz]|to)*`
 
 var periodWord = regexp.MustCompile(`(?i)^` + periodPattern + `$`)
 

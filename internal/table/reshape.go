@@ -71,7 +71,8 @@ func (f *file) indexes(header, wanted []string) (indexes []int, err error) {
 	for _, name := range wanted {
 		i := slices.IndexFunc(names, func(n string) bool { return strings.EqualFold(n, ColumnName(name)) })
 		if i < 0 {
-			return nil, f.at(f.header.Line).Errorf("has no column %s, which cairn.toml names; %s", name, problem.Suggest(name, names))
+			return nil, f.at(f.header.Line).Errorf("has no column %s, which cairn.toml names; %s",
+				name, problem.Suggest(name, names))
 		}
 		indexes = append(indexes, i)
 	}
@@ -169,8 +170,11 @@ func (f *file) addHeadings(visit func(Row) error) func(Row) error {
 
 // closes reports whether a label is that of a heading's total, as "Total for Income" is for "Income".
 func closes(label, heading string) bool {
-	words := slices.DeleteFunc(Words(label), func(word string) bool { return word == "for" || slices.Contains(totalWords, word) })
-	return len(words) > 0 && slices.Equal(words, slices.DeleteFunc(Words(heading), func(word string) bool { return word == "for" || word == "less" }))
+	words := slices.DeleteFunc(Words(label), func(word string) bool {
+		return word == "for" || slices.Contains(totalWords, word)
+	})
+	return len(words) > 0 && slices.Equal(words,
+		slices.DeleteFunc(Words(heading), func(word string) bool { return word == "for" || word == "less" }))
 }
 
 func (f *file) fillDown(visit func(Row) error) func(Row) error {

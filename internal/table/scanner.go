@@ -45,7 +45,8 @@ func (f *file) scanText(visit func(Row) error) error {
 			}
 		}
 		if len(s.text) > maxRecordBytes {
-			return f.at(s.line).Errorf("starts a row longer than the limit of %d MB; close its quote, or shorten it", maxRecordBytes>>20)
+			return f.at(s.line).Errorf("starts a row longer than the limit of %d MB; close its quote, or shorten it",
+				maxRecordBytes>>20)
 		}
 	}
 	return nil
@@ -134,7 +135,8 @@ func (s *scanner) cell(start int) (cell string, end int, err error) {
 			cell = strings.ReplaceAll(text[opening+1:closing], `""`, `"`)
 			return s.tidied(cell, opening == start && end == closing+1), end, nil
 		case closing < 0 || strings.ContainsAny(text[opening:closing], "\r\n"):
-			return "", 0, s.file.at(s.line + lineEnds(text[:opening])).Errorf(`has a quote that is never closed; close it, and write a quote inside a quoted cell as ""`)
+			return "", 0, s.file.at(s.line + lineEnds(text[:opening])).Errorf(`has a quote that is never closed; ` +
+				`close it, and write a quote inside a quoted cell as ""`)
 		}
 	}
 	end = start

@@ -26,7 +26,8 @@ type Sheet struct {
 // There and in Parquet a list's items are joined by "|"; in JSON a nested key is named as in "specs.Weight".
 func Read(ctx context.Context, path string, o Options) (*Sheet, error) {
 	if info, err := os.Stat(path); err == nil && info.Size() > maxTextBytes { // open reports a file that is not there
-		return nil, problem.Place{File: path}.Errorf("is larger than the limit of %d MB; remove the rows and columns that are not needed", maxTextBytes>>20)
+		return nil, problem.Place{File: path}.Errorf("is larger than the limit of %d MB; "+
+			"remove the rows and columns that are not needed", maxTextBytes>>20)
 	}
 	f, err := open(ctx, path, o)
 	if err != nil {
@@ -66,10 +67,11 @@ func (s *Sheet) Numbers(index int) ([]json.Number, error) {
 	if err != nil {
 		return nil, err
 	}
-	return convert(s, index, "a number; write one such as 12.50, or leave the cell empty", func(text string) (json.Number, bool) {
-		n, ok := parseNumber(text, mark)
-		return json.Number(n.String()), ok
-	})
+	return convert(s, index, "a number; write one such as 12.50, or leave the cell empty",
+		func(text string) (json.Number, bool) {
+			n, ok := parseNumber(text, mark)
+			return json.Number(n.String()), ok
+		})
 }
 
 // CheckMark refuses a column of numbers that would be read another way, or not at all, from the public rows alone.

@@ -236,7 +236,8 @@ func (f *file) suggestUnpivot(p *Part, rows []Row) {
 
 var yearPattern = regexp.MustCompile(`(?:^|\D)((?:19|20)\d\d)(?:\D|$)`)
 
-// namedYear returns the year above the months, or the one year that the titles, the sheet's name or the file's name hold, or else 0.
+// namedYear returns the year above the months, or the one year that the titles, the sheet's name or the file's name
+// hold, or else 0.
 func (f *file) namedYear() int {
 	head, _ := f.head() // it was read before
 	var titles []string

@@ -51,7 +51,8 @@ const (
 
 // Supported reports whether Load reads this kind of file. Hidden files and Excel's lock files are no tables.
 func Supported(path string) bool {
-	return slices.Contains([]string{".parquet", ".csv", ".tsv", ".xlsx"}, extension(path)) && !isHidden(filepath.Base(path))
+	return slices.Contains([]string{".parquet", ".csv", ".tsv", ".xlsx"}, extension(path)) &&
+		!isHidden(filepath.Base(path))
 }
 
 func isHidden(name string) bool { return strings.HasPrefix(name, ".") || strings.HasPrefix(name, "~$") }
@@ -131,9 +132,11 @@ func (f *file) unreadable(err error) error {
 func (f *file) checkSize(cells, text int) error {
 	switch {
 	case cells > maxCells:
-		return f.at(0).Errorf("has more than the limit of %d million cells, empty ones included; remove the rows and columns that are not needed", maxCells/1_000_000)
+		return f.at(0).Errorf("has more than the limit of %d million cells, empty ones included; "+
+			"remove the rows and columns that are not needed", maxCells/1_000_000)
 	case text > maxTextBytes:
-		return f.at(0).Errorf("holds more than the limit of %d MB of text; remove the rows and columns that are not needed", maxTextBytes>>20)
+		return f.at(0).Errorf("holds more than the limit of %d MB of text; remove the rows and columns that are not needed",
+			maxTextBytes>>20)
 	}
 	return nil
 }
@@ -153,5 +156,7 @@ func (f *file) hold(rows []Row) {
 
 // tidy removes the padding around a cell, and composes its accents, so that equal text compares equal.
 func tidy(cell string) string {
-	return norm.NFC.String(strings.TrimFunc(cell, func(r rune) bool { return r == 0 || r == '\ufeff' || unicode.IsSpace(r) }))
+	return norm.NFC.String(strings.TrimFunc(cell, func(r rune) bool {
+		return r == 0 || r == '\ufeff' || unicode.IsSpace(r)
+	}))
 }

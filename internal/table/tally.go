@@ -129,7 +129,8 @@ func hasDigit(text string) bool {
 // isID reports whether a cell is like a record's id. A currency code is not.
 func isID(name, cell string) bool {
 	words := Words(name)
-	return hasDigit(cell) && len(words) > 0 && slices.Contains([]string{"id", "sku", "no", "nr", "number"}, words[len(words)-1])
+	return hasDigit(cell) && len(words) > 0 &&
+		slices.Contains([]string{"id", "sku", "no", "nr", "number"}, words[len(words)-1])
 }
 
 // add records a row, and reports whether it is so plainly a total that it should be held back.

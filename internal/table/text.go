@@ -77,7 +77,8 @@ func (f *file) checkText(text string, line int) error {
 	line += lineEnds(text[:strings.IndexRune(text, utf8.RuneError)])
 	// Any guess would garble some language's text with no sign, so the advice names no encoding.
 	return f.ask(line, "is not "+declared+" text",
-		Choice{"save the file as UTF-8, or find the encoding that it was saved in (docs/files.md lists them) and", "encoding", ""})
+		Choice{"save the file as UTF-8, or find the encoding that it was saved in (docs/files.md lists them) and",
+			"encoding", ""})
 }
 
 func lineEnds(text string) int {

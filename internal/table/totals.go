@@ -150,7 +150,8 @@ func (s *search) compare(entry, from, to int) (m match) {
 		}
 	}
 	// The total of one row is that row. And where a row looks like a fact, a small count agrees by chance.
-	if c := s.entries[entry].class; differs && (m.terms == 1 || m.digits < 3 && c.label < plainLabel && !s.hasGap(c.look)) {
+	if c := s.entries[entry].class; differs &&
+		(m.terms == 1 || m.digits < 3 && c.label < plainLabel && !s.hasGap(c.look)) {
 		return match{}
 	}
 	return m
@@ -168,7 +169,8 @@ func (s *search) bestRun(entry int) (best match) {
 	try(entry+1, len(s.entries))
 	alike := s.entries[entry].class.members
 	nth, _ := slices.BinarySearch(alike, entry)
-	for _, edge := range slices.Concat(alike[max(0, nth-1):min(len(alike), nth+2)], s.edges[max(0, at-maxReach):min(len(s.edges), at+maxReach)]) {
+	for _, edge := range slices.Concat(alike[max(0, nth-1):min(len(alike), nth+2)],
+		s.edges[max(0, at-maxReach):min(len(s.edges), at+maxReach)]) {
 		if best.terms > 1 {
 			break
 		}
@@ -350,7 +352,8 @@ func (s *search) markFooter() {
 	for ; start > 0 && !s.entries[start-1].total; start-- {
 		e := s.entries[start-1]
 		l := e.class.look
-		isExtra := l.heading || l.label > weakLabel || l.wording.isOnly || s.hasGap(l) && (l.label != noLabel || len(s.identity) > 0)
+		isExtra := l.heading || l.label > weakLabel || l.wording.isOnly ||
+			s.hasGap(l) && (l.label != noLabel || len(s.identity) > 0)
 		if e.kept || l.identified || !isExtra || len(s.entries)-start == maxFooterRows {
 			return
 		}

@@ -74,7 +74,8 @@ func (f *file) readWorkbook(ctx context.Context, isChosen func(name string) bool
 	// With equal limits, excelize writes no part to a temporary file.
 	limit := min(maxTextBytes, max(minExpansionLimit, maxCompressionRatio*info.Size()))
 	w := &workbook{file: f}
-	w.File, err = excelize.OpenFile(f.path, excelize.Options{RawCellValue: true, UnzipSizeLimit: limit, UnzipXMLSizeLimit: limit})
+	w.File, err = excelize.OpenFile(f.path,
+		excelize.Options{RawCellValue: true, UnzipSizeLimit: limit, UnzipXMLSizeLimit: limit})
 	if err == nil {
 		defer w.Close()
 		sheets, err = w.readSheets(ctx, isChosen)
