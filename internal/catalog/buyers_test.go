@@ -52,6 +52,7 @@ PIPE,Elbow 1/2 in,,,,
 		"10m cable": "CAB-B", "sensor cable 2500mm": "CAB-A", "2.5 m patch": "CAB-C", "24 inch monitor": "TV-A", `0.5" elbow`: "PIPE",
 		"0-10 bar": "PT-A", "0…10bar": "PT-A", "0 — 1 MPa": "PT-A", "sensor 0 to 100 bar": "PT-B", "0-10V": "PT-B", "0-100": "PT-B",
 		"4-20mA": "PT-A", "4 mA to 20 mA": "PT-A", "-40..85°C": "FAN-B", "fan -20 to 70 °C": "FAN-A", "2 in elbow": "PIPE?",
+		"0-230 V": "FAN-A",
 	})
 }
 
@@ -113,6 +114,9 @@ func TestNearMatchesAreFewAndSaySo(t *testing.T) {
 	s.findsEach(map[string]string{
 		"waterproof tent": "A?", "sturdy weatherproof lock": "E?", "dome tent 2026": "A?",
 		"quantum xylophone": "", "intention content": "", "rock concert": "", "chain of custody paperwork template": "",
+	})
+	open(t, "sku,name,description,spec:Ports\nA,Switch,Safe near food.,8\nB,Switch,,4\n", "").findsEach(map[string]string{
+		"dog food": "", "8-port switch": "A",
 	})
 	holds(t, s.call("search_products", `{"query": "tent"}`), `"total":2`, `"category":{"values":{"Tents":2}}`)
 	holds(t, s.call("search_products", `{"query": "dome tent"}`), `"total":1`)

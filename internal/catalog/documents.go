@@ -67,7 +67,9 @@ func addCell(d *search.Document, cell products.Cell, unitOf map[string]string) {
 	case isSpec:
 		unit, isKnown := unitOf[name]
 		if !isKnown {
-			unit = units.InName(name)
+			if unit = units.InName(name); unit == "" && strings.HasSuffix(name, "s") && !strings.Contains(name, " ") {
+				unit = name // a count, as in "8 ports"
+			}
 			unitOf[name] = unit
 		}
 		for item := range strings.SplitSeq(cell.Text, products.Separator) {

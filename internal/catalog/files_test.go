@@ -151,7 +151,7 @@ func TestAChangedFileIsPickedUp(t *testing.T) {
 }
 
 func FuzzProductFile(f *testing.F) {
-	for _, name := range []string{"shopify-older", "shopify-newer", "woocommerce"} {
+	for _, name := range []string{"shopify-older", "shopify-newer", "woocommerce", "magento"} {
 		f.Add(read(f, "testdata/"+name+".csv"))
 	}
 	f.Add("sku,name,variant_of,price@x,protocols,spec:L\nA,a,,1,x|y,2 m\nB,,A,2,,\n")

@@ -79,6 +79,8 @@ func TestMagento(t *testing.T) {
 	lacks(t, s.spec("TEE"), "TEE-L")
 	holds(t, open(t, read(t, "testdata/magento.csv"), "attributes = ['sleeve']").spec("TEE"), `"sleeve":"Short, rolled"`)
 
+	open(t, "SKU,Name,Product Online,Visibility\nA,a,1,Catalog\nB,b,2,Catalog\n", "").finds(`{}`, "A")
+
 	const unclear = "sku,name,product_online,price,special_price,special_price_to_date\nA,a,1,9,5,1/2/60\n"
 	_, err := try(t, "products.csv", unclear, "")
 	holds(t, fmt.Sprint(err), `products.csv:2: the special price's date "1/2/60" is not clear`)

@@ -222,7 +222,7 @@ func (m *magento) inferDateOrders() (orders [][]string) {
 	for order := range strings.FieldsSeq(cmp.Or(m.config.Catalog.DateOrder, "mdy dmy")) {
 		fits := true
 		for _, header := range []string{"special_price_from_date", "special_price_to_date", "created_at", "updated_at"} {
-			text := m.text(slices.Index(m.headers, header))
+			text := m.text(m.find(header))
 			for row := 0; fits && m.config.Catalog.DateOrder == "" && row < len(m.sheet.Rows); row++ {
 				date, _, _ := strings.Cut(strings.Replace(text(row), ",", " ", 1), " ")
 				_, ok := m.parseTime(date, false, layouts[order]...)

@@ -144,14 +144,22 @@ func (r *reader) atHeader() problem.Place {
 }
 
 func (r *reader) has(headers ...string) bool {
-	return slices.ContainsFunc(headers, func(header string) bool { return slices.Contains(r.headers, header) })
+	return slices.ContainsFunc(headers, func(header string) bool { return r.find(header) >= 0 })
+}
+
+// find returns the index of a header, in which a space may stand for an underscore, or -1.
+func (r *reader) find(header string) int {
+	if i := slices.Index(r.headers, header); i >= 0 {
+		return i
+	}
+	return slices.Index(r.headers, strings.ReplaceAll(header, "_", " "))
 }
 
 // take returns the index of the first of the headers that the sheet has, or -1.
 func (r *reader) take(headers ...string) int {
 	for _, header := range headers {
-		if i := slices.Index(r.headers, header); i >= 0 {
-			if slices.Contains(r.headers[i+1:], header) {
+		if i := r.find(header); i >= 0 {
+			if slices.Contains(r.headers[i+1:], r.headers[i]) {
 				r.problems.Addf(r.atHeader(), "has two columns named %q; remove or rename one", plaintext.Value(r.sheet.Header[i]))
 			}
 			r.used[i] = true

@@ -3,6 +3,7 @@ package search
 import (
 	"cmp"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 )
@@ -254,7 +255,12 @@ func (x *Index) read(n *need, isLoose bool) {
 			x.add(n, nearWord, true, x.terms[key[:length]])
 		}
 	case quantity:
-		x.add(n, 1, false, x.terms[Squash(n.text)]) // it may be a model's name, as in "HP 50g"
+		x.add(n, 1, false, x.terms[Squash(n.text)])              // it may be a model's name, as in "HP 50g"
+		if m := n.measure; !isKnown && m.isRange && m.low == 0 { // sellers list a gauge of 0-10 bar as 10 bar
+			if x.add(n, trustCompletion, false, x.terms[measure{low: m.high, unit: m.unit}.key()]) {
+				n.guess = strconv.FormatFloat(m.high, 'f', -1, 64) + " " + m.symbol
+			}
+		}
 		for part := range n.parts {
 			x.add(n, nearQuantity, true, x.terms[part])
 			break

@@ -129,11 +129,6 @@ func (x *Index) Find(query string, passes Filter) Result {
 	}
 	var total float32
 	for _, n := range result.needs {
-		if !n.isMet {
-			result.Unknown = append(result.Unknown, n.text)
-		} else if n.guess != "" {
-			result.Guesses = append(result.Guesses, [2]string{n.text, n.guess})
-		}
 		total += n.rarity
 	}
 	var bestCover, bestModel float32
@@ -156,7 +151,24 @@ func (x *Index) Find(query string, passes Filter) Result {
 		}
 	}
 	result.Partial = !hasFull && len(result.Hits) > 0
+	result.listUnknown()
 	return result
+}
+
+// listUnknown lists the words that no product has, and apart from those the ones whose guess found a hit.
+func (r *Result) listUnknown() {
+	var met uint32
+	for _, h := range r.Hits {
+		met |= h.met
+	}
+	for i, n := range r.needs {
+		switch {
+		case n.guess != "" && met&(1<<i) != 0:
+			r.Guesses = append(r.Guesses, [2]string{n.text, n.guess})
+		case n.guess != "" || !n.isMet:
+			r.Unknown = append(r.Unknown, n.text)
+		}
+	}
 }
 
 func (t *tally) clear() {
@@ -269,7 +281,8 @@ func (x *Index) candidates(t *tally, needs []need, passes Filter) (found []candi
 	for _, document := range t.touched { // it grows, but only by products, which need nothing more
 		t.mark(x.first[x.product[document]])
 	}
-	// One word of many may be chance. It is enough only as a code, as the word that names the thing, or as one of two.
+	// One word of many may be chance. It is enough only as a code, as the word that names the thing, or as one of two,
+	// and then not in a description alone.
 	var telling, enough uint32
 	for i, n := range needs {
 		if n.kind == word || n.kind == code {
@@ -288,7 +301,8 @@ func (x *Index) candidates(t *tally, needs []need, passes Filter) (found []candi
 		x.includeVariants(t, &c, passes)
 		isFull := c.sku > 0 || c.across == all && all != 0
 		hasFull, hasSKU = hasFull || isFull, hasSKU || c.sku > 0
-		resembles := c.met&enough != 0 || c.met&telling != 0 && bits.OnesCount32(c.met) > 1
+		isProminent := c.score > c.cover*(inDescription+1)/fullWeight
+		resembles := c.met&enough != 0 && isProminent || c.met&telling != 0 && bits.OnesCount32(c.met) > 1
 		if isFull || c.startsSKU || resembles && (!hasFull || len(needs) >= minLongQuery) {
 			found = append(found, c)
 		}

@@ -25,6 +25,9 @@ type token struct {
 	measure measure
 }
 
+// maxCodeLength keeps a long run of words and dashes from being read again at each word.
+const maxCodeLength = 128
+
 // tokens splits folded text.
 func tokens(text string) iter.Seq[token] {
 	return func(yield func(token) bool) {
@@ -123,6 +126,7 @@ func digitsEnd(text string, at int) int {
 // leadingGroup returns the letters and digits that start a text, with the punctuation that joins them.
 // A slash beside a word or a quantity, as in "2000/vista" and "ac/12v", joins nothing.
 func leadingGroup(text string) string {
+	text = text[:min(len(text), maxCodeLength)]
 	end, start := 0, 0
 	for i, r := range text {
 		switch {

@@ -75,6 +75,7 @@ func Find(written string) (Unit, bool) {
 
 // InName returns the unit that ends a spec's name, as in "Length (m)", "Length [m]" or length_mm, or else "".
 func InName(name string) string {
+	name = norm.NFKC.String(name)
 	if open := strings.LastIndexAny(name, "(["); open >= 0 {
 		return strings.Trim(name[open+1:], ")] ")
 	}

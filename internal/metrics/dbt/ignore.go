@@ -55,8 +55,6 @@ func globExpression(glob string) string {
 	}
 	if onlyFolders {
 		end = "/"
-	} else if strings.HasSuffix(glob, "/*") {
-		end = "$"
 	}
 	return start + globPart().ReplaceAllStringFunc(strings.TrimPrefix(glob, "/"), func(part string) string {
 		switch {

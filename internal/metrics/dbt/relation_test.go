@@ -125,6 +125,7 @@ func TestDbtIgnore(t *testing.T) {
 		"# none":                           "a b c d",
 		"models/drafts/":                   "a d",
 		"\ufeffdrafts\r\n":                 "a",
+		"models/drafts/*":                  "a d",
 		"/drafts":                          "a b c d",
 		"*.yaml":                           "a b d",
 		"models/*/[a-c].y?l":               "a c d",
