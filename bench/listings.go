@@ -118,12 +118,10 @@ func (g gadget) title(random *rand.Rand, model string) string {
 func generateListings(random *rand.Rand, count, queries int) labelledSet {
 	set := labelledSet{name: "generated electronics", rows: [][]string{{"sku", "name", "description", "spec:Brand"}}}
 	add := func(name, description, brand string) string {
-		sku := ""
-		for n := len(set.rows) + 10000; n > 0; n /= 10 { // letters, which no title can hold by chance
-			sku += string("BCDFGHJKLM"[n%10])
-		}
-		set.rows = append(set.rows, []string{"QZ" + sku, name, description, brand})
-		return "QZ" + sku
+		// The SKU is all letters, so that no title holds it by chance.
+		sku := "QZ" + strings.Map(func(digit rune) rune { return digit - '0' + 'B' }, fmt.Sprint(10000+len(set.rows)))
+		set.rows = append(set.rows, []string{sku, name, description, brand})
+		return sku
 	}
 	for _, g := range generateGadgets(random, count) {
 		inName, description := g.modelNumber(random, false), ""

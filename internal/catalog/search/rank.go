@@ -19,6 +19,8 @@ const (
 	hasModel, minModelLength = 0.8, 7
 	// nearCover is the share of the best product's cover that keeps another in the result, when none has every word.
 	nearCover = 0.8
+	// maxRareHolders is the number of documents up to which a word of a long query is looked for everywhere.
+	maxRareHolders = 1000
 	// tiny keeps a divisor above zero.
 	tiny = 1e-6
 )
@@ -119,8 +121,9 @@ func (x *Index) Find(query string, passes Filter) Result {
 	all := uint32(1)<<len(result.needs) - 1
 	var candidates []candidate
 	var hasFull bool
-	// A short query is first tried on just the products that have its rarest word, as a full match must.
-	for narrow := len(result.needs) > 1 && len(result.needs) < minLongQuery; ; narrow = false {
+	// A query is first tried on just the products that have its rarer words, as a full match must.
+	isUnknown := func(n need) bool { return n.kind == word && !n.isMet }
+	for narrow := len(result.needs) > 1 && !slices.ContainsFunc(result.needs, isUnknown); ; narrow = false {
 		x.tally(t, strings.TrimSpace(query), result.needs, narrow)
 		if candidates, hasFull = x.candidates(t, result.needs, passes); hasFull || !narrow {
 			break
@@ -186,6 +189,9 @@ func (x *Index) tally(t *tally, query string, needs []need, narrow bool) {
 	fewest := math.MaxInt
 	for _, n := range needs {
 		fewest = min(fewest, n.holders)
+	}
+	if len(needs) >= minLongQuery { // its near matches count too, and may lack the rarest
+		fewest = max(fewest, maxRareHolders)
 	}
 	for i := range needs {
 		if n := &needs[i]; narrow && n.kind == word && n.holders > fewest {
@@ -278,8 +284,11 @@ func (x *Index) tallySKU(t *tally, query string, all uint32) {
 // candidates returns the products worth ranking, and reports whether any has all the words or the part number.
 func (x *Index) candidates(t *tally, needs []need, passes Filter) (found []candidate, hasFull bool) {
 	all := uint32(1)<<len(needs) - 1
-	for _, document := range t.touched { // it grows, but only by products, which need nothing more
-		t.mark(x.first[x.product[document]])
+	hasVariants := len(x.product) >= len(x.first)
+	if hasVariants {
+		for _, document := range t.touched { // it grows, but only by products, which need nothing more
+			t.mark(x.first[x.product[document]])
+		}
 	}
 	// One word of many may be chance. It is enough only as a code, as the word that names the thing, or as one of two,
 	// and then not in a description alone.
@@ -294,11 +303,13 @@ func (x *Index) candidates(t *tally, needs []need, passes Filter) (found []candi
 	}
 	found, hasSKU := t.candidates[:0], false
 	for _, document := range t.touched {
-		c := candidate{mark: t.marks[document], product: x.product[document], variant: -1}
-		if x.first[c.product] != document {
-			continue
+		c := candidate{mark: t.marks[document], product: document, variant: -1}
+		if c.across = c.met; hasVariants {
+			if c.product = x.product[document]; x.first[c.product] != document {
+				continue
+			}
+			x.includeVariants(t, &c, passes)
 		}
-		x.includeVariants(t, &c, passes)
 		isFull := c.sku > 0 || c.across == all && all != 0
 		hasFull, hasSKU = hasFull || isFull, hasSKU || c.sku > 0
 		isProminent := c.score > c.cover*(inDescription+1)/fullWeight
@@ -323,7 +334,6 @@ func (x *Index) candidates(t *tally, needs []need, passes Filter) (found []candi
 // includeVariants adds to a product's evidence that of the variant which meets most.
 func (x *Index) includeVariants(t *tally, c *candidate, passes Filter) {
 	own, first := c.mark, x.first[c.product]
-	c.across = own.met
 	for document := first + 1; document < x.first[c.product+1]; document++ {
 		m := t.marks[document]
 		c.across, c.sku, c.startsSKU = c.across|m.met, max(c.sku, m.sku), c.startsSKU || m.startsSKU

@@ -8,7 +8,8 @@ import (
 )
 
 // maxReranked is how many of the best candidates get a closer look.
-const maxReranked = 30
+// Fewer do for a word or two, whose matches differ little.
+const maxReranked, maxRerankedForFew = 30, 12
 
 // What a closer look can add to a score, in which all the query's words in a name count about 1.
 const (
@@ -29,14 +30,18 @@ func (x *Index) rerank(query string, needs []need, candidates []candidate, passe
 	if len(candidates) < 2 {
 		return
 	}
-	best := make([]*candidate, 0, maxReranked+1)
+	count := maxReranked
+	if len(needs) <= 2 {
+		count = maxRerankedForFew
+	}
+	best := make([]*candidate, 0, count+1)
 	for i := range candidates {
 		c := &candidates[i]
-		if len(best) == maxReranked && compareCandidates(c, best[maxReranked-1]) > 0 || !passes(c.product, -1) {
+		if len(best) == count && compareCandidates(c, best[count-1]) > 0 || !passes(c.product, -1) {
 			continue
 		}
 		place, _ := slices.BinarySearchFunc(best, c, compareCandidates)
-		best = slices.Insert(best, place, c)[:min(len(best)+1, maxReranked)]
+		best = slices.Insert(best, place, c)[:min(len(best)+1, count)]
 	}
 	r := x.newReranker(query, needs)
 	var top, topFull float32
@@ -184,7 +189,7 @@ func newTrigrams(documents iter.Seq[Document], count int) *trigrams {
 // appendTrigrams lists the trigrams of the words of folded text. Punctuation within a word
 // is dropped, so that "kx-tg820" and "kxtg820" have the same.
 func appendTrigrams(grams []uint16, text string) []uint16 {
-	var first, second rune = ' ', ' '
+	first, second := ' ', ' '
 	next := func(r rune) {
 		if second != ' ' {
 			grams = append(grams, uint16((uint32(first)*1_000_003+uint32(second)*1009+uint32(r))*2654435761>>16))
