@@ -72,7 +72,8 @@ func (b *bench) rank(set labelledSet) {
 		}
 		documents, texts = append(documents, document), append(texts, text)
 	}
-	meilisearch := b.meilisearch(`{"searchableAttributes":["name","Brand","description"]}`, "sku", must(json.Marshal(documents)))
+	meilisearch := b.meilisearch(`{"searchableAttributes":["name","Brand","description"]}`, "sku",
+		must(json.Marshal(documents)))
 	defer meilisearch.stop()
 	skus := func(items []item) (skus []string) {
 		for _, p := range items {

@@ -87,7 +87,8 @@ func (v *view) refuseFieldNames(unknown []string) error {
 	var problems problem.List
 	for _, name := range unknown {
 		if c, err := v.fieldsBeside(false).column(name); err == nil {
-			problems.Addf(problem.Place{}, "%s is not an argument; to filter on it, send %s as a key of filters", name, c.name)
+			problems.Addf(problem.Place{}, "%s is not an argument; to filter on it, send %s as a key of filters", name,
+				c.name)
 		}
 	}
 	return problems.Err()

@@ -88,7 +88,8 @@ func checkCompatibility(v *view, r compatibilityRequest) (*compatibilityReply, e
 	}
 	own := spokenBy(o.cells)
 	p := cmp.Or(v.protocols()[wanted], &protocol{name: plaintext.Line(r.Protocol)})
-	reply := &compatibilityReply{SKU: o.sku, Protocol: shown(p.name), Supported: slices.Contains(own, wanted), Via: []string{}}
+	reply := &compatibilityReply{SKU: o.sku, Protocol: shown(p.name), Supported: slices.Contains(own, wanted),
+		Via: []string{}}
 	for _, b := range p.bridges {
 		if !reply.Supported && len(reply.Via) < maxBridges && slices.ContainsFunc(b.speaks, func(name string) bool { return slices.Contains(own, name) }) {
 			reply.Via = append(reply.Via, b.sku)

@@ -98,7 +98,8 @@ func (c *Catalog) detail(v *view, r skuArgument) (*detailReply, error) {
 	}
 	for variant := range v.passingVariants(p, nil) {
 		s := v.summarise(variant, nil)
-		reply.Variants = append(reply.Variants, variantDetail{s.SKU, s.Price, s.InStock, specs(slices.Collect(variant.cells.All), p.cells)})
+		reply.Variants = append(reply.Variants,
+			variantDetail{s.SKU, s.Price, s.InStock, specs(slices.Collect(variant.cells.All), p.cells)})
 	}
 	return reply, c.fitDetail(reply, cells)
 }
@@ -174,7 +175,8 @@ func (v *view) passingVariants(p *offer, passing bitset) iter.Seq[*offer] {
 func specs(cells []products.Cell, inherited *products.Cells) map[string]string {
 	found := map[string]string{}
 	for _, cell := range cells {
-		if name, isSpec := strings.CutPrefix(cell.Field, products.Spec); isSpec && inherited.Get(cell.Field) != cell.Text {
+		if name, isSpec := strings.CutPrefix(cell.Field, products.Spec); isSpec &&
+			inherited.Get(cell.Field) != cell.Text {
 			found[name] = shown(cell.Text)
 		}
 	}

@@ -84,7 +84,8 @@ func (f *fields) gather(v *view, includes func(field string) bool) (count int) {
 		g, ok := byField[field]
 		if !ok && includes(field) {
 			g = &gathering{column{name: field, field: field, index: f}, map[string]int32{}}
-			if name := strings.TrimPrefix(field, products.Spec); !slices.Contains(products.Fields, strings.ToLower(name)) {
+			if name := strings.TrimPrefix(field, products.Spec); !slices.Contains(products.Fields,
+				strings.ToLower(name)) {
 				g.name = name
 			}
 		}
@@ -202,5 +203,6 @@ func (f *fields) column(name string) (*column, error) {
 	if len(alike) == 1 {
 		return alike[0], nil
 	}
-	return nil, problem.Errorf("no product has a field or spec named %q; %s", plaintext.Value(name), problem.Suggest(name, names))
+	return nil, problem.Errorf("no product has a field or spec named %q; %s", plaintext.Value(name),
+		problem.Suggest(name, names))
 }

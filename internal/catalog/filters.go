@@ -155,7 +155,8 @@ func (c *column) unknownValue(text string) error {
 		return problem.Errorf("%q is neither true nor false; send one of those", plaintext.Value(text))
 	}
 	if isText(c.field) {
-		return problem.Errorf(`no product has the value %q; send it as the query, or use {"contains": "..."}`, plaintext.Value(text))
+		return problem.Errorf(`no product has the value %q; send it as the query, or use {"contains": "..."}`,
+			plaintext.Value(text))
 	}
 	known := make([]string, len(c.values))
 	for i, v := range c.values {
@@ -163,10 +164,12 @@ func (c *column) unknownValue(text string) error {
 	}
 	if len(known) > 20 {
 		if nearest := problem.Nearest(text, known, 5); nearest != nil {
-			return problem.Errorf("no product has the value %q; the nearest are: %s", plaintext.Value(text), strings.Join(nearest, ", "))
+			return problem.Errorf("no product has the value %q; the nearest are: %s", plaintext.Value(text),
+				strings.Join(nearest, ", "))
 		}
 	}
-	return problem.Errorf("no product has the value %q; the values are: %s", plaintext.Value(text), cmp.Or(problem.Few(known, 20), "(none)"))
+	return problem.Errorf("no product has the value %q; the values are: %s", plaintext.Value(text),
+		cmp.Or(problem.Few(known, 20), "(none)"))
 }
 
 // within returns the values in a range: of numbers in a numeric column, and else of text, as for IP67.

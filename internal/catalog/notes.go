@@ -22,9 +22,11 @@ func wordNotes(found search.Result, page []listing) (notes []string) {
 	case !isShort:
 	case found.Partial:
 		notes = append(notes, "No product matches every word of the query; these match the most. The first lacks: "+
-			strings.Join(page[0].MissingWords, ", ")+". Do not offer one as the thing asked for without saying what it lacks.")
+			strings.Join(page[0].MissingWords,
+				", ")+". Do not offer one as the thing asked for without saying what it lacks.")
 	case lacks(page[0]):
-		notes = append(notes, "The first product lacks these words of the query: "+strings.Join(page[0].MissingWords, ", ")+".")
+		notes = append(notes, "The first product lacks these words of the query: "+strings.Join(page[0].MissingWords,
+			", ")+".")
 	default:
 		notes = append(notes, "The products with missing_words do not match the whole query.")
 	}

@@ -93,7 +93,8 @@ func findPricePhrase(query, decimalMark string) *pricePhrase {
 				word = strings.ToLower(parts[5])
 				p.condition = map[string]any{priceWords[word]: amount(2)}
 			}
-			if p.isSound() && (p.isMoney || word != "" && !slices.Contains(moneyOnlyWords, word) && endsAmount(word, after)) {
+			if p.isSound() && (p.isMoney || word != "" && !slices.Contains(moneyOnlyWords, word) &&
+				endsAmount(word, after)) {
 				return p
 			}
 		}
@@ -107,7 +108,8 @@ func (p *pricePhrase) note() string {
 	for _, op := range slices.Sorted(maps.Keys(p.condition)) {
 		bounds = append(bounds, fmt.Sprintf("%q: %s", op, p.condition[op]))
 	}
-	return fmt.Sprintf(`%q was read as the filter {"price": {%s}}, in each product's own currency.`, p.text, strings.Join(bounds, ", "))
+	return fmt.Sprintf(`%q was read as the filter {"price": {%s}}, in each product's own currency.`, p.text,
+		strings.Join(bounds, ", "))
 }
 
 func (p *pricePhrase) isSound() bool {
@@ -128,8 +130,10 @@ func endsAmount(word, after string) bool {
 	case next == "" || after[0] != ' ':
 		return true
 	}
-	isCounted := strings.HasSuffix(next, "s") || slices.Contains([]string{"db", "rpm", "nm", "dpi", "%", "people"}, next)
-	return slices.Contains([]string{"for", "with", "in", "and", "that", "please"}, next) || priceWords[word] == "lt" && !isCounted
+	isCounted := strings.HasSuffix(next, "s") ||
+		slices.Contains([]string{"db", "rpm", "nm", "dpi", "%", "people"}, next)
+	return slices.Contains([]string{"for", "with", "in", "and", "that", "please"}, next) ||
+		priceWords[word] == "lt" && !isCounted
 }
 
 // parseAmount reads "1,500" and "59,90". It returns "" for what is no number.
@@ -141,7 +145,8 @@ func parseAmount(text string, inThousands bool, decimalMark string) json.Number 
 	return amount
 }
 
-// pricePhraseIn returns the phrase of a query that limits the price, unless a product is so named, as "Over 50 Cookbook".
+// pricePhraseIn returns the phrase of a query that limits the price, unless a product is so named, as "Over 50
+// Cookbook".
 func (v *view) pricePhraseIn(query string) *pricePhrase {
 	p := findPricePhrase(query, v.decimalMark)
 	if p == nil {

@@ -64,7 +64,8 @@ func (c *Catalog) quote(v *view, r quoteRequest) (*quoteReply, error) {
 		}
 		reply.Items[i].Quantity += item.Quantity
 		if reply.Items[i].Quantity > maxQuantity {
-			problems.Addf(problem.Place{}, "the quantities of %s add up to more than %d; ask for fewer", o.sku, maxQuantity)
+			problems.Addf(problem.Place{}, "the quantities of %s add up to more than %d; ask for fewer", o.sku,
+				maxQuantity)
 		}
 	}
 	page, err := url.Parse(c.config.Catalog.QuoteURL)
@@ -78,7 +79,8 @@ func (c *Catalog) quote(v *view, r quoteRequest) (*quoteReply, error) {
 	page.RawQuery = strings.TrimPrefix(strings.Join(parameters, "&"), "&")
 	reply.URL = page.String()
 	if len(reply.URL) > maxLinkLength {
-		problems.Addf(problem.Place{}, "the link would be over %d characters; split the items over several requests", maxLinkLength)
+		problems.Addf(problem.Place{}, "the link would be over %d characters; split the items over several requests",
+			maxLinkLength)
 	}
 	return reply, problems.Err()
 }

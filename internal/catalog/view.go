@@ -71,7 +71,8 @@ func newView(file *products.File, visibilities []string, synonyms [][]string) *v
 		p := &v.products[i]
 		*p = offer{sku: skuOf(row), cells: row.CellsFor(visibilities), row: row, product: int32(i)}
 		for _, variant := range visible(row.Variants) {
-			o := &offer{sku: skuOf(variant), cells: p.cells.With(variant.CellsFor(visibilities)), row: variant, product: p.product}
+			o := &offer{sku: skuOf(variant), cells: p.cells.With(variant.CellsFor(visibilities)), row: variant,
+				product: p.product}
 			p.hasVariants, v.offers, v.bySKU = true, append(v.offers, o), append(v.bySKU, o)
 		}
 		if !p.hasVariants {

@@ -21,7 +21,8 @@ func (r *reader) checkSKU(row int, sku string) {
 // checkVisibility reports a slip for public, which would hide the product with no word.
 func (r *reader) checkVisibility(row int, visibility string) {
 	if visibility != Public && strings.TrimFunc(width.Fold.String(visibility), unicode.IsPunct) == Public {
-		r.problems.Addf(r.at(row), "the visibility %q is not quite public; write public, or another name", plaintext.Value(visibility))
+		r.problems.Addf(r.at(row), "the visibility %q is not quite public; write public, or another name",
+			plaintext.Value(visibility))
 	}
 }
 
@@ -33,7 +34,8 @@ func (r *reader) checkCurrencies() {
 			own := variant.Cells.Get(Currency)
 			currency = cmp.Or(currency, own)
 			if own != "" && !strings.EqualFold(own, currency) {
-				r.problems.Addf(r.at(variant.source), "the variant is priced in %s, and its product in %s; use one currency, or make it a product of its own",
+				r.problems.Addf(r.at(variant.source),
+					"the variant is priced in %s, and its product in %s; use one currency, or make it a product of its own",
 					plaintext.Value(own), plaintext.Value(currency))
 			}
 		}

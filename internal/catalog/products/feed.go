@@ -36,7 +36,8 @@ type feedItem struct {
 func readFeed(path string) (*table.Sheet, error) {
 	file, err := os.Open(path)
 	if err != nil {
-		return nil, problem.Place{File: path}.Errorf("cannot be read: %v; check its path and permissions", errors.Unwrap(err))
+		return nil, problem.Place{File: path}.Errorf("cannot be read: %v; check its path and permissions",
+			errors.Unwrap(err))
 	}
 	defer file.Close()
 	decoder := xml.NewDecoder(io.LimitReader(file, maxFeedBytes))

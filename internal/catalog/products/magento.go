@@ -32,7 +32,8 @@ type magento struct {
 }
 
 func (r *reader) isMagento() bool {
-	return r.has("sku") && (r.has("product_online") || r.has("attribute_set_code", "store_view_code") && r.has("product_type"))
+	return r.has("sku") && (r.has("product_online") ||
+		r.has("attribute_set_code", "store_view_code") && r.has("product_type"))
 }
 
 func (r *reader) readMagento() {
@@ -144,7 +145,8 @@ func (m *magento) readRow(row int, options []Cell) *Row {
 		}
 	}
 	for _, option := range options {
-		if option.Field != "sku" && option.Field != "price" && option.Field != "image" && !looksConfidential(option.Field) {
+		if option.Field != "sku" && option.Field != "price" && option.Field != "image" &&
+			!looksConfidential(option.Field) {
 			product.put(specField(option.Field), "", option.Text)
 		}
 	}
@@ -199,7 +201,8 @@ func (m *magento) priceNow(row int) string {
 				times = append(times, t)
 			}
 		}
-		if times == nil || len(times) > 1 && !times[0].Equal(times[1]) && (times[0].After(m.now) || times[1].After(m.now)) {
+		if times == nil || len(times) > 1 && !times[0].Equal(times[1]) &&
+			(times[0].After(m.now) || times[1].After(m.now)) {
 			m.problems.Addf(m.at(row), `the special price's date %q is not clear; write it as 2026-06-30, `+
 				`or set date_order = "mdy" or "dmy" under [catalog]`, plaintext.Cut(text, 40))
 			return false
@@ -217,11 +220,13 @@ func (m *magento) priceNow(row int) string {
 // inferDateOrders returns the layouts of the order that is set, or else of each order that fits every date.
 func (m *magento) inferDateOrders() (orders [][]string) {
 	layouts := map[string][]string{
-		"mdy": {"1/2/06", "1/2/2006"}, "dmy": {"2/1/06", "2/1/2006", "2.1.06", "2.1.2006"}, "ymd": {"06/1/2", "2006/1/2"},
+		"mdy": {"1/2/06", "1/2/2006"}, "dmy": {"2/1/06", "2/1/2006", "2.1.06", "2.1.2006"}, "ymd": {"06/1/2",
+			"2006/1/2"},
 	}
 	for order := range strings.FieldsSeq(cmp.Or(m.config.Catalog.DateOrder, "mdy dmy")) {
 		fits := true
-		for _, header := range []string{"special_price_from_date", "special_price_to_date", "created_at", "updated_at"} {
+		for _, header := range []string{"special_price_from_date", "special_price_to_date", "created_at",
+			"updated_at"} {
 			text := m.text(m.find(header))
 			for row := 0; fits && m.config.Catalog.DateOrder == "" && row < len(m.sheet.Rows); row++ {
 				date, _, _ := strings.Cut(strings.Replace(text(row), ",", " ", 1), " ")

@@ -30,7 +30,8 @@ type mapping struct {
 	// Each of these three is nil when the sheet lacks it.
 	sku, visibility, variantOf column
 	cells                      []mapped
-	// served holds the columns that are cells of a product, and specs those of them that are specs. Either may be a status too.
+	// served holds the columns that are cells of a product, and specs those of them that are specs. Either may be a
+	// status too.
 	served, specs map[int]bool
 	// isPublished reports whether the status columns let a row be shown.
 	isPublished func(row int) bool
@@ -80,21 +81,25 @@ func (r *reader) mapping(hasStatus bool) *mapping {
 		case !isTaken:
 			sources[t] = r.take(r.headers[i])
 		case !r.isConfigured(t):
-			r.problems.Addf(r.atHeader(), "the columns %q and %q mean the same; remove or rename one", r.sheet.Header[earlier], header)
+			r.problems.Addf(r.atHeader(), "the columns %q and %q mean the same; remove or rename one",
+				r.sheet.Header[earlier], header)
 		}
 	}
 	m := &mapping{reader: r, served: map[int]bool{}, specs: map[int]bool{}}
 	// In the file's order, since the later of two overlays wins.
 	for _, t := range slices.SortedFunc(maps.Keys(sources), func(a, b target) int {
-		return cmp.Or(sources[a]-sources[b], strings.Compare(a.field, b.field), strings.Compare(a.visibility, b.visibility))
+		return cmp.Or(sources[a]-sources[b], strings.Compare(a.field, b.field),
+			strings.Compare(a.visibility, b.visibility))
 	}) {
 		if sources[t] >= 0 {
 			m.add(t, sources[t])
 		}
 	}
 	for i, header := range r.headers {
-		if m.visibility == nil && !r.used[i] && len(header) < 2*len(visibilityColumn) && problem.Distance(header, visibilityColumn) <= 2 {
-			r.problems.Addf(r.atHeader(), "the column %q would be ignored, and every product public; name it %s", r.sheet.Header[i], visibilityColumn)
+		if m.visibility == nil && !r.used[i] && len(header) < 2*len(visibilityColumn) &&
+			problem.Distance(header, visibilityColumn) <= 2 {
+			r.problems.Addf(r.atHeader(), "the column %q would be ignored, and every product public; name it %s",
+				r.sheet.Header[i], visibilityColumn)
 		}
 	}
 	m.isPublished = r.readStatus(m, hasStatus)
@@ -122,7 +127,8 @@ func (r *reader) configured() map[target]int {
 		case header == "" && t.field == visibilityColumn:
 			r.problems.Addf(at, "visibility cannot be left out, since that would make every product public; name its column")
 		case header != "" && sources[t] < 0:
-			r.problems.Addf(at, "the product file has no column %q; %s", header, problem.Suggest(header, r.sheet.Header))
+			r.problems.Addf(at, "the product file has no column %q; %s", header,
+				problem.Suggest(header, r.sheet.Header))
 		}
 	}
 	return sources
@@ -181,7 +187,8 @@ func (m *mapping) fill(into *Row, row int) {
 			into.put(cell.field, "", text)
 		}
 		if count++; count > maxFields {
-			m.reader.problems.Addf(m.reader.at(row), "has more than the limit of %d fields and specs; remove some", maxFields)
+			m.reader.problems.Addf(m.reader.at(row), "has more than the limit of %d fields and specs; remove some",
+				maxFields)
 			break
 		}
 	}
@@ -221,6 +228,7 @@ func (m *mapping) isVariant(row int) bool { return m.variantOf != nil && m.varia
 
 func (m *mapping) requireVisibility(of *Row, row int) {
 	if m.visibility != nil && of.Visibility == "" {
-		m.reader.problems.Addf(m.reader.at(row), "visibility is empty; write public, or the name of a visibility that only some roles see")
+		m.reader.problems.Addf(m.reader.at(row),
+			"visibility is empty; write public, or the name of a visibility that only some roles see")
 	}
 }

@@ -40,7 +40,8 @@ func (r *reader) isMerchant() bool {
 	has := func(name string) bool {
 		return slices.ContainsFunc(r.headers, func(header string) bool { return feedHeader(header) == name })
 	}
-	return has("id") && has("title") && !r.has(SKU) && (has("image link") || has("availability") && (has("link") || has("condition")))
+	return has("id") && has("title") && !r.has(SKU) &&
+		(has("image link") || has("availability") && (has("link") || has("condition")))
 }
 
 // attribute reads the columns of one attribute, which a feed may repeat, as a list with commas.
@@ -168,7 +169,8 @@ func (r *reader) feedPrice(row int, text string) (price, currency string) {
 	amount := strings.TrimFunc(text, func(r rune) bool { return r < unicode.MaxASCII && unicode.IsLetter(r) || r == ' ' })
 	currency = strings.ToUpper(strings.TrimSpace(strings.Replace(text, amount, "", 1)))
 	number := table.Numbers([]string{amount}, cmp.Or(r.config.Catalog.DecimalMark, "."))[0]
-	if value, err := number.Float64(); err != nil || value < 0 || value > maxPrice || currency != "" && len(currency) != 3 {
+	if value, err := number.Float64(); err != nil || value < 0 || value > maxPrice ||
+		currency != "" && len(currency) != 3 {
 		r.problems.Addf(r.at(row), "%q is no price; write one such as 15.00 USD", plaintext.Cut(text, 30))
 	}
 	return string(number), currency
@@ -177,7 +179,8 @@ func (r *reader) feedPrice(row int, text string) (price, currency string) {
 // isPublished is false for an item that is paused, has expired, or is kept out of Google's free listings.
 func (f *merchant) isPublished(row int) bool {
 	excluded := strings.Join(wordsOf(f.excluded(row)), "_")
-	if strings.EqualFold(f.pause(row), "all") || strings.Contains(excluded, "free_listings") || strings.Contains(excluded, "surfaces_across") {
+	if strings.EqualFold(f.pause(row), "all") || strings.Contains(excluded, "free_listings") ||
+		strings.Contains(excluded, "surfaces_across") {
 		return false
 	}
 	if f.expiry(row) == "" {

@@ -28,7 +28,8 @@ func (r *reader) readNative() {
 		case row.SKU == "":
 			r.problems.Addf(r.at(i), "sku is empty; give every row one")
 		case isRepeated:
-			r.problems.Addf(r.at(i), "the SKU %q is also on line %d; give each row its own", plaintext.Value(row.SKU), r.at(first).Line)
+			r.problems.Addf(r.at(i), "the SKU %q is also on line %d; give each row its own", plaintext.Value(row.SKU),
+				r.at(first).Line)
 		default:
 			firstRow[row.SKU] = i
 		}

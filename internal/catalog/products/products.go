@@ -30,7 +30,8 @@ const (
 )
 
 // Fields lists the native fields.
-var Fields = []string{SKU, Name, Description, Category, Price, Currency, InStock, IPRating, Protocols, Bridge, URL, Image}
+var Fields = []string{SKU, Name, Description, Category, Price, Currency, InStock, IPRating, Protocols, Bridge, URL,
+	Image}
 
 // The visibilities that Cairn itself gives.
 const (

@@ -11,19 +11,20 @@ import (
 // aliases are the headers that commonly stand for each native column, the likeliest first.
 // A header must match whole, so that "Cost price" and "Dealer price" are never the price.
 var aliases = []struct{ field, headers string }{
-	{SKU, `sku product_sku item_sku part_no part_number part_nr part_code item_no item_number item_code article_no article_number
-		product_code product_code_sku product_no product_number stock_code catalog_number catalogue_number artikelnummer artikelnr
-		art_nr référence referencia codice_articolo`},
-	{Name, `name product_name item_name title product_title part_name designation bezeichnung artikelname produktname nom nombre nome
-		naam product item`},
-	{Description, `description product_description item_description long_description short_description beschreibung descripción
-		descrizione descrição omschrijving`},
-	{Category, `category product_category categories product_type product_group kategorie kategorien warengruppe catégorie categoría`},
-	{Price, `price list_price retail_price selling_price sales_price unit_price regular_price msrp rrp preis listenpreis verkaufspreis
-		regulärer_preis prix precio prezzo preço prijs`},
+	{SKU, `sku product_sku item_sku part_no part_number part_nr part_code item_no item_number item_code article_no
+		article_number product_code product_code_sku product_no product_number stock_code catalog_number
+		catalogue_number artikelnummer artikelnr art_nr référence referencia codice_articolo`},
+	{Name, `name product_name item_name title product_title part_name designation bezeichnung artikelname produktname
+		nom nombre nome naam product item`},
+	{Description, `description product_description item_description long_description short_description beschreibung
+		descripción descrizione descrição omschrijving`},
+	{Category, `category product_category categories product_type product_group kategorie kategorien warengruppe
+		catégorie categoría`},
+	{Price, `price list_price retail_price selling_price sales_price unit_price regular_price msrp rrp preis listenpreis
+		verkaufspreis regulärer_preis prix precio prezzo preço prijs`},
 	{Currency, `currency currency_code währung devise moneda`},
-	{InStock, `in_stock availability available stock_status stock on_hand qty_on_hand stock_qty stock_quantity qty quantity vorrätig
-		lieferbar bestand lagerbestand`},
+	{InStock, `in_stock availability available stock_status stock on_hand qty_on_hand stock_qty stock_quantity qty
+		quantity vorrätig lieferbar bestand lagerbestand`},
 	{IPRating, `ip_rating ip_class schutzart`},
 	{Protocols, `protocols protocol`},
 	{URL, `url link product_url product_link product_page permalink`},
@@ -34,15 +35,16 @@ var (
 	// looseSKUs identify a row of any table, so they stand for the SKU only in a file that is known to hold products.
 	looseSKUs = "product_id item_id part_id code mpn model_number model reference ref id"
 
-	specWords = newVocabulary(`brand manufacturer make model mpn gtin ean upc isbn barcode color colour size material weight length
-		width height depth diameter thickness dimensions volume capacity voltage current power wattage frequency pressure
-		temperature speed range resolution connector interface thread finish style pattern gender fit shape warranty
-		activity features climate marke hersteller farbe größe gewicht länge breite höhe spannung leistung marque couleur taille
-		poids marca talla peso`)
-	confidentialWords = newVocabulary(`cost costs cogs margin margins markup profit purchase purchasing buy buying wholesale dealer
-		trade net landed supplier vendor internal note notes comment comments remark remarks memo private confidential secret
-		commission rebate discount price floor sales sold revenue manager owner ek einkauf einkaufspreis kosten marge lieferant
-		intern notiz bemerkung achat coût fournisseur costo coste margen proveedor`)
+	specWords = newVocabulary(`brand manufacturer make model mpn gtin ean upc isbn barcode color colour size material
+		weight length width height depth diameter thickness dimensions volume capacity voltage current power wattage
+		frequency pressure temperature speed range resolution connector interface thread finish style pattern gender fit
+		shape warranty activity features climate marke hersteller farbe größe gewicht länge breite höhe spannung
+		leistung marque couleur taille poids marca talla peso`)
+	confidentialWords = newVocabulary(`cost costs cogs margin margins markup profit purchase purchasing buy buying
+		wholesale dealer trade net landed supplier vendor internal note notes comment comments remark remarks memo
+		private confidential secret commission rebate discount price floor sales sold revenue manager owner ek einkauf
+		einkaufspreis kosten marge lieferant intern notiz bemerkung achat coût fournisseur costo coste margen
+		proveedor`)
 )
 
 // looksLikeSpec reports whether a header names something that sellers tell their buyers.
@@ -57,8 +59,8 @@ func looksLikeSpec(header string) bool {
 }
 
 // specQualifiers may stand beside a spec's word. Any other word could change its meaning, as in "Current margin".
-var specQualifiers = newVocabulary(`max min maximum minimum net gross total rated nominal operating supply input output product
-	item cable screen outer inner general name type mm cm m kg g lb lbs oz in v a w hz bar l ml`)
+var specQualifiers = newVocabulary(`max min maximum minimum net gross total rated nominal operating supply input output
+	product item cable screen outer inner general name type mm cm m kg g lb lbs oz in v a w hz bar l ml`)
 
 // looksConfidential reports whether a header suggests a cost, a margin or an internal note.
 func looksConfidential(header string) bool { return confidentialWords.hasAny(wordsOf(header)) }
@@ -106,7 +108,8 @@ func Propose(ctx context.Context, c *config.Config) (*Proposal, error) {
 	}
 	for i, header := range r.sheet.Header {
 		switch {
-		case r.used[i] || header == "" || slices.Contains(r.headers[i+1:], r.headers[i]) || slices.Index(r.headers, r.headers[i]) != i:
+		case r.used[i] || header == "" || slices.Contains(r.headers[i+1:], r.headers[i]) ||
+			slices.Index(r.headers, r.headers[i]) != i:
 		case looksLikeSpec(header):
 			p.Columns = append(p.Columns, Mapped{Spec + header, header})
 		case !looksConfidential(header):

@@ -54,13 +54,15 @@ func Read(ctx context.Context, c *config.Config, now time.Time) (*File, error) {
 	slices.SortStableFunc(r.problems, func(a, b problem.Problem) int { return a.Place.Line - b.Place.Line })
 	if more := len(r.problems) - maxProblems; more > 0 {
 		r.problems = r.problems[:maxProblems]
-		r.problems.Addf(problem.Place{File: c.Catalog.Products}, "has %d more problems; mend those above, and check again", more)
+		r.problems.Addf(problem.Place{File: c.Catalog.Products},
+			"has %d more problems; mend those above, and check again", more)
 	}
 	return r.file, r.problems.Err()
 }
 
 func newReader(ctx context.Context, c *config.Config) (r *reader, err error) {
-	r = &reader{config: c, file: &File{DecimalMark: c.Catalog.DecimalMark}, targets: &targets{numbers: map[target]int{}}}
+	r = &reader{config: c, file: &File{DecimalMark: c.Catalog.DecimalMark},
+		targets: &targets{numbers: map[target]int{}}}
 	if isFeed(c.Catalog.Products) {
 		r.sheet, err = readFeed(c.Catalog.Products)
 	} else {
@@ -93,11 +95,13 @@ func (r *reader) format() (read func()) {
 }
 
 func (r *reader) isShopify() bool {
-	return r.has("url handle") || r.has("handle") && r.has("variant sku", "variant price", "option1 name", "body (html)")
+	return r.has("url handle") || r.has("handle") &&
+		r.has("variant sku", "variant price", "option1 name", "body (html)")
 }
 
 func (r *reader) isWooCommerce() bool {
-	return r.has("regular price", "visibility in catalog", "in stock?") && r.has("name") && r.has("published", "type", "id")
+	return r.has("regular price", "visibility in catalog", "in stock?") && r.has("name") &&
+		r.has("published", "type", "id")
 }
 
 func lowered(header []string) (headers []string) {
@@ -160,7 +164,8 @@ func (r *reader) take(headers ...string) int {
 	for _, header := range headers {
 		if i := r.find(header); i >= 0 {
 			if slices.Contains(r.headers[i+1:], r.headers[i]) {
-				r.problems.Addf(r.atHeader(), "has two columns named %q; remove or rename one", plaintext.Value(r.sheet.Header[i]))
+				r.problems.Addf(r.atHeader(), "has two columns named %q; remove or rename one",
+					plaintext.Value(r.sheet.Header[i]))
 			}
 			r.used[i] = true
 			return i

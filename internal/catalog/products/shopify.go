@@ -23,18 +23,21 @@ type shopify struct {
 func (r *reader) readShopify() {
 	r.file.Format = "a Shopify export"
 	s := &shopify{
-		reader: r, handle: r.exported("handle", "url handle"), title: r.exported("title"), body: r.exported("body (html)", "description"),
+		reader: r, handle: r.exported("handle",
+			"url handle"), title: r.exported("title"), body: r.exported("body (html)", "description"),
 		kind: r.exported("type"), taxonomy: r.exported("product category"), vendor: r.exported("vendor"), tags: r.exported("tags"),
 		published: r.exported("published", "published on online store"), status: r.exported("status"),
 		sku: r.exported("variant sku", "sku"), amount: r.price(r.take("variant price", "price")),
 		stock:   r.exported("variant inventory qty", "inventory quantity"),
 		tracker: r.exported("variant inventory tracker", "inventory tracker"),
 		policy:  r.exported("variant inventory policy", "continue selling when out of stock", "inventory policy"),
-		image:   r.exported("image src", "product image url"), variantImage: r.exported("variant image", "variant image url"),
+		image:   r.exported("image src", "product image url"), variantImage: r.exported("variant image",
+			"variant image url"),
 		grams: r.exported("variant grams", "weight value (grams)"), barcode: r.exported("variant barcode", "barcode"),
 	}
 	for i := range s.optionNames {
-		s.optionNames[i], s.optionValues[i] = r.exported(fmt.Sprintf("option%d name", i+1)), r.exported(fmt.Sprintf("option%d value", i+1))
+		s.optionNames[i], s.optionValues[i] = r.exported(fmt.Sprintf("option%d name",
+			i+1)), r.exported(fmt.Sprintf("option%d value", i+1))
 	}
 	s.native = r.mapping(r.has("published", "published on online store", "status"))
 	var handles []string
@@ -100,7 +103,8 @@ func (s *shopify) readProduct(handle string, rows []int) {
 // isPublished wants the product's own row to say so, where the export can, and no row to say otherwise.
 func (s *shopify) isPublished(first int, rows []int) bool {
 	denies := func(row int) bool {
-		return !slices.Contains([]string{"", "true"}, strings.ToLower(s.published(row))) || !slices.Contains([]string{"", "active"}, strings.ToLower(s.status(row)))
+		return !slices.Contains([]string{"", "true"}, strings.ToLower(s.published(row))) ||
+			!slices.Contains([]string{"", "active"}, strings.ToLower(s.status(row)))
 	}
 	isSilent := s.published(first)+s.status(first) == "" && s.has("published", "published on online store", "status")
 	return !isSilent && !slices.ContainsFunc(rows, denies)

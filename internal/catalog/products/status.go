@@ -14,12 +14,12 @@ import (
 // not understood stops the file, since to ignore it would publish drafts.
 var (
 	// shownWords and hiddenWords mean the same as a value, and as the header of a flag.
-	shownWords = newVocabulary(`published publish active enabled enable visible online live public listed released approved
-		veröffentlicht aktiv aktiviert sichtbar freigegeben publié actif activé en_ligne publicado activo ativo visível
-		pubblicato attivo visibile gepubliceerd actief zichtbaar opublikowano aktywny publicerad udgivet publisert julkaistu
-		опубликован активен 公開 公開済み 已发布`)
-	hiddenWords = newVocabulary(`draft unpublished inactive disabled hidden hide invisible offline private archived archive
-		deleted trash pending unlisted unreleased internal confidential embargoed staging future scheduled
+	shownWords = newVocabulary(`published publish active enabled enable visible online live public listed released
+		approved veröffentlicht aktiv aktiviert sichtbar freigegeben publié actif activé en_ligne publicado activo ativo
+		visível pubblicato attivo visibile gepubliceerd actief zichtbaar opublikowano aktywny publicerad udgivet
+		publisert julkaistu опубликован активен 公開 公開済み 已发布`)
+	hiddenWords = newVocabulary(`draft unpublished inactive disabled hidden hide invisible offline private archived
+		archive deleted trash pending unlisted unreleased internal confidential embargoed staging future scheduled
 		discontinued obsolete retired not_published not_visible not_active
 		entwurf inaktiv deaktiviert versteckt verborgen unsichtbar privat archiviert gelöscht intern gesperrt
 		brouillon inactif masqué caché privé archivé borrador inactivo oculto privado archivado rascunho inativo
@@ -27,14 +27,14 @@ var (
 	statusWords = newVocabulary(`status state stage lifecycle visibility visiblity publication statut état estado stato
 		sichtbarkeit visibilité visibilidad visibilità visibilidade zichtbaarheid widoczność freigabe статус 状态 ステータス`)
 	// hintWords suggest a status column, and do not tell what its values mean.
-	hintWords = newVocabulary(`show shown display displayed web website sellable salable saleable sell sold_online for_sale
-		launch launched embargo release unpublish publishing exclude excluded blocked suppress suppressed restricted ready secret
-		anzeigen afficher mostrar`)
+	hintWords = newVocabulary(`show shown display displayed web website sellable salable saleable sell sold_online
+		for_sale launch launched embargo release unpublish publishing exclude excluded blocked suppress suppressed
+		restricted ready secret anzeigen afficher mostrar`)
 	// otherStatus names what else has a status.
-	otherStatus = newVocabulary(`stock inventory tax availability shipping delivery rohs reach sync lagerstatus steuerstatus
-		lieferstatus solid origin`)
-	headerFillers = newVocabulary(`is product item post article listing in on the to catalog catalogue store shop site flag
-		im katalog ist dans le en el catálogo nel catalogo no`)
+	otherStatus = newVocabulary(`stock inventory tax availability shipping delivery rohs reach sync lagerstatus
+		steuerstatus lieferstatus solid origin`)
+	headerFillers = newVocabulary(`is product item post article listing in on the to catalog catalogue store shop site
+		flag im katalog ist dans le en el catálogo nel catalogo no`)
 	timeWords = newVocabulary(`at date from until since time`)
 	// wooKinds and wooPlaces are values that WooCommerce does not translate.
 	wooKinds  = newVocabulary(`simple variable variation grouped external`)
@@ -118,7 +118,8 @@ func inferStatus(header string, values []string, isSpec bool) (c statusColumn, o
 	isForeign := strings.ContainsFunc(header, func(r rune) bool { return unicode.IsLetter(r) && !unicode.Is(unicode.Latin, r) })
 	hasValues := slices.ContainsFunc(values, func(value string) bool { return value != "" })
 	return c, c.isNamed || namesHidden && len(values) <= maxStatusValues ||
-		hasValues && (hints && timeWords.hasAny(words) || onlyFlags && (hints || isForeign || slices.Contains(values, "-1")))
+		hasValues && (hints && timeWords.hasAny(words) ||
+			onlyFlags && (hints || isForeign || slices.Contains(values, "-1")))
 }
 
 // readStatus returns a test of whether a row's status columns let it be published.
@@ -129,7 +130,8 @@ func (r *reader) readStatus(m *mapping, hasStatus bool) func(row int) bool {
 	for _, header := range slices.Sorted(maps.Keys(r.config.Catalog.PublishedWhen)) {
 		index := slices.Index(r.headers, headerKey(header))
 		if index < 0 {
-			r.problems.Addf(r.config.File.At("catalog", "published_when", header), "the product file has no column %q; %s",
+			r.problems.Addf(r.config.File.At("catalog", "published_when", header),
+				"the product file has no column %q; %s",
 				header, problem.Suggest(header, r.sheet.Header))
 			continue
 		}

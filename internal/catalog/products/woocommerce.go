@@ -30,7 +30,8 @@ func (r *reader) readWooCommerce() {
 	r.file.Format = "a WooCommerce export"
 	w := &wooCommerce{
 		reader: r, id: r.coded("id"), kind: r.exported("type"), sku: r.exported("sku"), name: r.exported("name"), parent: r.exported("parent"),
-		published: r.coded("published"), catalogVisibility: r.exported("visibility in catalog", "visibility in catalogue"),
+		published: r.coded("published"), catalogVisibility: r.exported("visibility in catalog",
+			"visibility in catalogue"),
 		summary: r.exported("short description"), description: r.exported("description"), inStock: r.coded("in stock?"),
 		categories: r.exported("categories"), tags: r.exported("tags"), brands: r.exported("brands"),
 		regularPrice: r.price(r.take("regular price")), salePrice: r.price(r.take("sale price")),
@@ -39,11 +40,14 @@ func (r *reader) readWooCommerce() {
 	}
 	for n := 1; r.has(fmt.Sprintf("attribute %d name", n)); n++ {
 		prefix := fmt.Sprintf("attribute %d ", n)
-		w.attributes = append(w.attributes, attribute{r.exported(prefix + "name"), r.exported(prefix + "value(s)"), r.coded(prefix + "visible")})
+		w.attributes = append(w.attributes, attribute{r.exported(prefix + "name"), r.exported(prefix + "value(s)"),
+			r.coded(prefix + "visible")})
 	}
 	for i, header := range r.headers {
-		if measure, _, hasUnit := strings.Cut(header, " ("); hasUnit && slices.Contains([]string{"weight", "length", "width", "height"}, measure) {
-			w.measures = append(w.measures, mapped{target{field: specField(plaintext.Line(r.sheet.Header[i]))}, r.exported(header)})
+		if measure, _, hasUnit := strings.Cut(header, " ("); hasUnit &&
+			slices.Contains([]string{"weight", "length", "width", "height"}, measure) {
+			w.measures = append(w.measures, mapped{target{field: specField(plaintext.Line(r.sheet.Header[i]))},
+				r.exported(header)})
 		}
 	}
 	w.native = r.mapping(r.has("published"))
@@ -89,7 +93,8 @@ func (w *wooCommerce) readRow(row int) *Row {
 		product.Handle = cmp.Or(w.name(row), w.sku(row), "product")
 	}
 	product.put(Name, "", plaintext.Line(html.UnescapeString(w.name(row))))
-	product.put(Description, "", htmlText(strings.TrimSpace(strings.ReplaceAll(w.summary(row)+" "+w.description(row), `\n`, " "))))
+	product.put(Description, "", htmlText(strings.TrimSpace(strings.ReplaceAll(w.summary(row)+" "+w.description(row),
+		`\n`, " "))))
 	product.put(Category, "", commaList(w.categories(row)))
 	product.put(Price, "", w.priceNow(row))
 	if stock := w.inStock(row); stock != "" { // the third value is backorder

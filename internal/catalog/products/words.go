@@ -80,5 +80,6 @@ func parseStock(text string) (inStock, ok bool) {
 
 // isMissing reports whether a cell says that there is no value.
 func isMissing(text string) bool {
-	return slices.Contains([]string{"", "-", "--", "–", "—", "n/a", "#n/a", "na", "n.a.", "nan", "null", "none", `\n`}, strings.ToLower(text))
+	return slices.Contains([]string{"", "-", "--", "–", "—", "n/a", "#n/a", "na", "n.a.", "nan", "null", "none", `\n`},
+		strings.ToLower(text))
 }

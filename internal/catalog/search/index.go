@@ -136,7 +136,8 @@ func (b *builder) add(text string, weight int) {
 		}
 		// "wi-fi" is also found as "wifi", "RS 485" as "RS485", and "KX TG820 B" as "KXTG820B".
 		isSuffix := before.kind != word && isAffix(t, maxSuffixLength)
-		if isSuffix || isAffix(before, maxPrefixLength) && t.kind != word || t.attached && t.kind == word && t.text[0] < utf8.RuneSelf {
+		if isSuffix || isAffix(before, maxPrefixLength) && t.kind != word ||
+			t.attached && t.kind == word && t.text[0] < utf8.RuneSelf {
 			b.post(Squash(before.text+t.text), weight)
 		}
 		if isSuffix && isAffix(earlier, maxPrefixLength) {

@@ -40,7 +40,8 @@ func parseMeasure(text string, isNegative bool) (m measure, length int) {
 		if m.unit.Kind == end.unit.Kind {
 			low = m.unit.Convert(low, end.unit)
 		}
-		if endLength > 0 && (m.unit.Kind == "" || m.unit.Kind == end.unit.Kind) && low < end.low && !continues(rest[endLength:]) {
+		if endLength > 0 && (m.unit.Kind == "" || m.unit.Kind == end.unit.Kind) && low < end.low &&
+			!continues(rest[endLength:]) {
 			end.low, end.isRange = low, true
 			return end, len(text) - len(rest) + endLength
 		}

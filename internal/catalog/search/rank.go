@@ -297,7 +297,8 @@ func (x *Index) candidates(t *tally, needs []need, passes Filter) (found []candi
 		if n.kind == word || n.kind == code {
 			telling |= 1 << i
 		}
-		if n.guess == "" && (n.kind == code || n.kind == word && (len(needs) <= 2 || n.isKey && len(needs) <= maxShortQuery || i == len(needs)-1)) {
+		if n.guess == "" && (n.kind == code ||
+			n.kind == word && (len(needs) <= 2 || n.isKey && len(needs) <= maxShortQuery || i == len(needs)-1)) {
 			enough |= 1 << i
 		}
 	}

@@ -52,7 +52,8 @@ func (x *Index) rerank(query string, needs []need, candidates []candidate, passe
 		}
 	}
 	for _, c := range best {
-		c.isClose = (len(needs) >= minLongQuery || len(needs) > maxShortQuery && topFull == 0) && c.score >= max(closeToBest*top, closeToFull*topFull)
+		c.isClose = (len(needs) >= minLongQuery || len(needs) > maxShortQuery && topFull == 0) &&
+			c.score >= max(closeToBest*top, closeToFull*topFull)
 	}
 }
 
@@ -126,7 +127,8 @@ func (r *reranker) bonus(c *candidate) float32 {
 		}
 		before, paired, inName = meets, paired|before<<1&meets, inName|meets
 	}
-	return isNoAccessory + likeTrigrams*r.cosine(name) + coversName*covered/max(whole, tiny) + keepsOrder*share(paired, r.all>>1) +
+	return isNoAccessory + likeTrigrams*r.cosine(name) + coversName*covered/max(whole, tiny) +
+		keepsOrder*share(paired, r.all>>1) +
 		hasFigures*share(r.figures&(c.met|inName), r.figures) + hasKeyWord*share(r.key&c.met, r.key)
 }
 

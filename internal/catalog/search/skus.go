@@ -19,7 +19,8 @@ const (
 
 // skus finds the catalog's own part numbers by any part of them.
 type skus struct {
-	// text holds every part number, squashed and between line breaks. Each entry is that of one, and the last marks the end.
+	// text holds every part number, squashed and between line breaks. Each entry is that of one, and the last marks the
+	// end.
 	text    *suffixarray.Index
 	entries []skuEntry
 	// shortText holds in the same way the forms without leading zeros, and short lists them in order.

@@ -195,7 +195,8 @@ func (t token) parts(yield func(string) bool) {
 			}
 		}
 		// "v8.0" and "1080p" are mostly their numbers.
-		if bare := strings.TrimLeft(t.text, "v."); leadingNumber(bare) != "" && len(bare)-len(leadingNumber(bare)) <= 1 {
+		if bare := strings.TrimLeft(t.text, "v."); leadingNumber(bare) != "" &&
+			len(bare)-len(leadingNumber(bare)) <= 1 {
 			yield(numberKey(leadingNumber(bare)))
 		}
 	}

@@ -82,7 +82,8 @@ func InName(name string) string {
 	cut := strings.LastIndexAny(name, " _/")
 	last := name[cut+1:]
 	// Without brackets, "Type A" and "Line in" hold no unit.
-	isWord := last == "in" || len(last) == 1 && name[max(cut, 0)] == ' ' && !strings.Contains(name, ",") && !strings.Contains(name, " in ")
+	isWord := last == "in" || len(last) == 1 && name[max(cut, 0)] == ' ' && !strings.Contains(name, ",") &&
+		!strings.Contains(name, " in ")
 	if _, ok := Find(last); !ok || cut < 0 || isWord {
 		return ""
 	}

@@ -71,7 +71,8 @@ func (f *fields) get(spellings ...string) *node {
 		case found == nil:
 			found = entry
 		case found.text != entry.text || !slices.EqualFunc(found.children, entry.children, (*node).equal):
-			f.problems.Addf(entry.place(), "%s has both this %s and a different %s on line %d; keep one", f.what, entry.key, found.key, found.place().Line)
+			f.problems.Addf(entry.place(), "%s has both this %s and a different %s on line %d; keep one", f.what,
+				entry.key, found.key, found.place().Line)
 		}
 	}
 	return found
@@ -114,13 +115,15 @@ func (f *fields) doneShared() {
 }
 
 func (f *fields) refuse(entry *node) {
-	f.problems.Addf(entry.place(), "%s cannot have the key %s; %s", f.what, quote(entry.key), problem.Suggest(entry.key, f.known))
+	f.problems.Addf(entry.place(), "%s cannot have the key %s; %s", f.what, quote(entry.key),
+		problem.Suggest(entry.key, f.known))
 }
 
 // text returns a single value, or "" for nil.
 func (r *report) text(n *node) string {
 	if n != nil && n.kind != scalar {
-		r.problems.Addf(n.place(), "%s must be a single value; write it as text, in quotes if it starts with a bracket", keyOf(n))
+		r.problems.Addf(n.place(), "%s must be a single value; write it as text, in quotes if it starts with a bracket",
+			keyOf(n))
 	}
 	return strings.TrimSpace(n.String())
 }

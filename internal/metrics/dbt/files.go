@@ -113,7 +113,8 @@ func (l *layout) readProject() (err error) {
 	target := cmp.Or(flagVariable("TARGET_PATH"), l.project.find("target-path").String(), "target")
 	packages := cmp.Or(l.project.find("packages-install-path").String(), "dbt_packages")
 	installed, _ := os.ReadDir(within(l.dir, packages)) // most projects have none
-	l.targetDir, l.hasPackages, l.skipped = within(l.dir, target), len(installed) > 0, append(l.skipped, target, packages)
+	l.targetDir, l.hasPackages, l.skipped = within(l.dir, target), len(installed) > 0, append(l.skipped, target,
+		packages)
 	l.roots, l.folders = nil, []string{l.dir}
 	for _, kind := range []string{"model", "seed", "snapshot", "macro"} {
 		paths := l.project.find(kind + "-paths").items()
@@ -162,7 +163,8 @@ func (l *layout) addFile(section, path string) {
 	name := strings.ToLower(filepath.Base(path))
 	extension := filepath.Ext(name)
 	stem := strings.TrimSuffix(name, extension)
-	isResource := extension == ".sql" || extension == ".py" && l.project != nil || extension == ".csv" && section == "seeds"
+	isResource := extension == ".sql" || extension == ".py" && l.project != nil ||
+		extension == ".csv" && section == "seeds"
 	inside, _ := filepath.Rel(l.dir, path) // the path was made from that folder
 	switch {
 	case l.ignore.ignores(inside):

@@ -45,7 +45,8 @@ func (l *loader) gather(documents []*node) {
 	}
 	l.gatherProxies()
 	for _, n := range saved {
-		l.saved.add(l, &definition[*model.SavedQuery]{name: nameOf(n), node: n}, l.excludes(nameOf(n)) || l.disabled("saved-queries", n))
+		l.saved.add(l, &definition[*model.SavedQuery]{name: nameOf(n), node: n}, l.excludes(nameOf(n)) ||
+			l.disabled("saved-queries", n))
 	}
 	for _, n := range configurations {
 		l.readConfiguration(n)
@@ -70,7 +71,8 @@ func (l *loader) gatherModel(n *node) {
 		return
 	}
 	source := cmp.Or(nameOf(semantic), name)
-	gone = l.excludes(source) || gone || isFalse(semantic) || isFalse(l.setting("semantic-models", semantic, source, "enabled"))
+	gone = l.excludes(source) || gone || isFalse(semantic) ||
+		isFalse(l.setting("semantic-models", semantic, source, "enabled"))
 	l.sources.add(l, &definition[*model.Source]{name: source, node: n}, gone)
 	for _, metric := range n.find("metrics").items() {
 		l.gatherMetric(metric, source, gone)
@@ -81,12 +83,14 @@ func (l *loader) gatherModel(n *node) {
 func (l *loader) checkPlainModel(n *node) {
 	f := l.open(n, "model "+nameOf(n))
 	f.accept("semantic_model", "time_spine")
-	orphans := []*node{f.get("metrics"), f.get("derived_semantics"), f.get("agg_time_dimension"), f.get("primary_entity")}
+	orphans := []*node{f.get("metrics"), f.get("derived_semantics"), f.get("agg_time_dimension"),
+		f.get("primary_entity")}
 	for _, column := range n.find("columns").items() {
 		orphans = append(orphans, column.find("entity"), column.find("dimension"))
 	}
 	if orphan := cmp.Or(orphans...); orphan != nil {
-		l.problems.Addf(orphan.place(), "%s has %s but no semantic model; add semantic_model: true to it", f.what, orphan.key)
+		l.problems.Addf(orphan.place(), "%s has %s but no semantic model; add semantic_model: true to it", f.what,
+			orphan.key)
 	}
 	f.doneShared()
 }

@@ -39,7 +39,8 @@ func readIgnoreRules(dir string) (rules ignoreRules, err error) {
 		}
 		paths, err := regexp.Compile(globExpression(glob))
 		if err != nil {
-			return nil, problem.Place{File: file, Line: i + 1}.Errorf("%s is no pattern; mend its brackets", quote(glob))
+			return nil, problem.Place{File: file, Line: i + 1}.Errorf("%s is no pattern; mend its brackets",
+				quote(glob))
 		}
 		rules = append(rules, ignoreRule{paths, negated})
 	}

@@ -44,7 +44,8 @@ func (x index[T]) add(l *loader, d *definition[T], gone bool) {
 	case d.name == "":
 		l.problems.Addf(d.node.place(), "this %s has no name; add name: and a name", x.what)
 	case first != nil:
-		l.problems.Addf(d.node.place(), "%s %s is also defined at %s; rename or remove one", x.what, d.name, first.node.place())
+		l.problems.Addf(d.node.place(), "%s %s is also defined at %s; rename or remove one", x.what, d.name,
+			first.node.place())
 	default:
 		x.live[d.name] = d
 	}
@@ -60,7 +61,8 @@ func (x index[T]) find(l *loader, f *fields, n *node) *definition[T] {
 	case x.gone[name] || l.incomplete:
 		f.dropped = f.dropped || x.gone[name]
 	default:
-		f.problems.Addf(n.place(), "%s reads the unknown %s %s; %s", f.what, x.what, quote(name), suggest(l, name, x.live))
+		f.problems.Addf(n.place(), "%s reads the unknown %s %s; %s", f.what, x.what, quote(name),
+			suggest(l, name, x.live))
 	}
 	return d
 }

@@ -45,7 +45,8 @@ func (r *report) name(n *node) string {
 	name := r.word(n)
 	isOdd := func(c rune) bool { return c != '_' && !unicode.In(c, unicode.Letter, unicode.Digit, unicode.Mark) }
 	if strings.ContainsFunc(name, isOdd) || strings.Contains(name, "__") || strings.HasSuffix(name, "_") {
-		r.problems.Addf(n.place(), "%s cannot be a name; use letters and digits, with single underscores between them", quote(name))
+		r.problems.Addf(n.place(), "%s cannot be a name; use letters and digits, with single underscores between them",
+			quote(name))
 	}
 	return name
 }

@@ -112,7 +112,8 @@ func (l *loader) load(path string, documents []*node) (*model.Model, error) {
 	at := problem.Place{File: path}
 	for _, name := range slices.Sorted(maps.Keys(l.excluded)) {
 		if !l.excluded[name] && !l.incomplete {
-			l.problems.Addf(at, "exclude names %s, which is no model, semantic model or metric here; %s", quote(name), suggest(l, name, l.names))
+			l.problems.Addf(at, "exclude names %s, which is no model, semantic model or metric here; %s", quote(name),
+				suggest(l, name, l.names))
 		}
 	}
 	if len(m.Sources) == 0 && l.problems == nil {

@@ -23,8 +23,10 @@ type manifestParser struct {
 // parseManifest returns a semantic_manifest.json as a list of one document.
 func parseManifest(file string, text []byte) (*node, error) {
 	// A key that is written twice is reported where it is read, as in YAML.
-	decoder := jsontext.NewDecoder(bytes.NewBuffer(text), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-	p := manifestParser{Decoder: decoder, text: text, file: &file, texts: texts{}, at: problem.Place{File: file, Line: 1}}
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(text), jsontext.AllowDuplicateNames(true),
+		jsontext.AllowInvalidUTF8(true))
+	p := manifestParser{Decoder: decoder, text: text, file: &file, texts: texts{},
+		at: problem.Place{File: file, Line: 1}}
 	root, err := p.value(0)
 	if err != nil {
 		return nil, err

@@ -29,7 +29,8 @@ func (l *loader) readMeasure(d *definition[*model.Measure]) *model.Measure {
 func readAggregation(f *fields, s *model.Source, name string) *model.Measure {
 	m := &model.Measure{Source: s, At: f.at, Expr: cmp.Or(f.text(f.get("expr")), sqlgen.Standard.Ident(name))}
 	m.Time = cmp.Or(f.timeDimension(s, f.get("agg_time_dimension")), s.Time)
-	m.Agg = model.Aggregation(f.choice(f.need("agg"), "sum", "sum_boolean", "count", "count_distinct", "average", "min", "max", "median", "percentile"))
+	m.Agg = model.Aggregation(f.choice(f.need("agg"), "sum", "sum_boolean", "count", "count_distinct", "average", "min",
+		"max", "median", "percentile"))
 	f.flatten("agg_params")
 	if m.Agg == model.Percentile || m.Agg == "median" {
 		readPercentile(f, m)
@@ -41,7 +42,8 @@ func readAggregation(f *fields, s *model.Source, name string) *model.Measure {
 }
 
 func readPercentile(f *fields, m *model.Measure) {
-	kind := f.choice(f.get("percentile_type"), "continuous", "discrete", "approximate", "approximate_continuous", "approximate_discrete")
+	kind := f.choice(f.get("percentile_type"), "continuous", "discrete", "approximate", "approximate_continuous",
+		"approximate_discrete")
 	m.Discrete = f.flag(f.get("use_discrete_percentile")) || strings.HasSuffix(kind, "discrete")
 	m.Approximate = f.flag(f.get("use_approximate_percentile")) || strings.HasPrefix(kind, "approximate")
 	n := f.get("percentile")
@@ -117,7 +119,8 @@ func (l *loader) readEvents(outer *fields, measureKey string, metricKeys ...stri
 		m = l.readMeasureInput(outer, measure)
 	}
 	if m != nil && m.Time == nil {
-		outer.problems.Addf(outer.at, "%s needs a time dimension; give semantic model %s an agg_time_dimension", outer.what, m.Source.Name)
+		outer.problems.Addf(outer.at, "%s needs a time dimension; give semantic model %s an agg_time_dimension",
+			outer.what, m.Source.Name)
 	}
 	return m
 }

@@ -47,7 +47,8 @@ func (l *loader) readMetric(d *definition[*model.Metric]) *model.Metric {
 		f.acceptRest()
 	}
 	if d.size > maxMetricSize {
-		f.problems.Addf(f.at, "%s is built from more than the limit of %d metrics; use fewer inputs or levels", f.what, maxMetricSize)
+		f.problems.Addf(f.at, "%s is built from more than the limit of %d metrics; use fewer inputs or levels", f.what,
+			maxMetricSize)
 		d.size = 1
 	}
 	return m
@@ -65,7 +66,8 @@ func (l *loader) readSimple(f *fields, d *definition[*model.Metric]) *model.Meas
 		m := l.readMeasureInput(f, n)
 		if expr := f.get("expr"); isManifest(f.at.File) {
 			f.accept("metric_aggregation_params") // with expr, a restatement of the measure
-		} else if text := f.text(expr); m != nil && expr != nil && text != m.Expr && !strings.EqualFold(text, cmp.Or(n.find("name"), n).text) {
+		} else if text := f.text(expr); m != nil && expr != nil && text != m.Expr &&
+			!strings.EqualFold(text, cmp.Or(n.find("name"), n).text) {
 			f.problems.Addf(expr.place(), "%s has both a measure and an expr; move the expr to the measure, or remove it", f.what)
 		}
 		return m
@@ -78,7 +80,8 @@ func (l *loader) readSimple(f *fields, d *definition[*model.Metric]) *model.Meas
 		f.problems.Addf(f.at, "%s does not say what it aggregates; give it a measure, or a semantic_model and an agg, or another type", f.what)
 	}
 	if owner == nil {
-		f.accept("expr", "agg", "agg_params", "agg_time_dimension", "non_additive_dimension", "percentile", "percentile_type")
+		f.accept("expr", "agg", "agg_params", "agg_time_dimension", "non_additive_dimension", "percentile",
+			"percentile_type")
 		return nil
 	}
 	return readAggregation(f, owner.value, d.name)
@@ -134,10 +137,12 @@ func (l *loader) input(f *fields, n *node) *model.Metric {
 		return nil
 	case d.started && !d.finished:
 		cycle := l.reading[slices.Index(l.reading, d.name):]
-		f.problems.Addf(n.place(), "%s reads itself: %s -> %s; remove one of these inputs", f.what, strings.Join(cycle, " -> "), d.name)
+		f.problems.Addf(n.place(), "%s reads itself: %s -> %s; remove one of these inputs", f.what,
+			strings.Join(cycle, " -> "), d.name)
 		return nil
 	case len(l.reading) > maxMetricSize:
-		f.problems.Addf(n.place(), "%s is nested deeper than the limit of %d metrics; use fewer levels", f.what, maxMetricSize)
+		f.problems.Addf(n.place(), "%s is nested deeper than the limit of %d metrics; use fewer levels", f.what,
+			maxMetricSize)
 		return nil
 	}
 	m := d.read(l.readMetric)
@@ -183,7 +188,8 @@ func (l *loader) readConversion(f *fields, m *model.Metric) {
 			name := property.need(key)
 			pair[i] = f.word(name)
 			if sides[i] != nil {
-				f.element(sides[i].Source, name, "entity or dimension", sides[i].Source.Entities, sides[i].Source.Dimensions)
+				f.element(sides[i].Source, name, "entity or dimension", sides[i].Source.Entities,
+					sides[i].Source.Dimensions)
 			}
 		}
 		property.done()

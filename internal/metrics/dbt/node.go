@@ -31,7 +31,8 @@ const (
 
 // node is a value of a YAML or JSON file, with anchors and merge keys resolved. A nil node is null.
 type node struct {
-	// file and line are those of the node's key, if it has one. A large project has millions of nodes, so they are kept small.
+	// file and line are those of the node's key, if it has one. A large project has millions of nodes, so they are kept
+	// small.
 	file     *string
 	line     int32
 	kind     kind
@@ -212,7 +213,8 @@ func (e *expander) expandMapping(n *node, y *yaml.Node, depth int) error {
 	var merged []*node
 	for pair := range slices.Chunk(y.Content, 2) {
 		if pair[0].Kind != yaml.ScalarNode {
-			return problem.Place{File: e.file, Line: pair[0].Line}.Errorf("YAML takes a value that starts with {{ for a mapping; put it in quotes")
+			return problem.Place{File: e.file,
+				Line: pair[0].Line}.Errorf("YAML takes a value that starts with {{ for a mapping; put it in quotes")
 		}
 		child, err := e.expand(pair[1], depth+1)
 		if err != nil {

@@ -67,7 +67,8 @@ func (l *loader) readNaming() (n naming) {
 		if !strings.Contains(string(text), "generate_") {
 			continue
 		}
-		for _, macro := range namingMacro().FindAllStringSubmatch(jinjaComment().ReplaceAllString(string(text), ""), -1) {
+		for _, macro := range namingMacro().FindAllStringSubmatch(jinjaComment().ReplaceAllString(string(text), ""),
+			-1) {
 			switch {
 			case macro[1] == "alias":
 				n.ownAliases = true
@@ -100,7 +101,8 @@ func (l *loader) readRelation(f *fields) (schema.Name, model.SchemaRule) {
 	case r.function == "source" && r.second != "":
 		return l.sourceTable(r.first, r.second), model.SchemaRule{}
 	}
-	f.problems.Addf(n.place(), "%s has the model %s; write ref('name') or source('name', 'table')", f.what, quote(n.text))
+	f.problems.Addf(n.place(), "%s has the model %s; write ref('name') or source('name', 'table')", f.what,
+		quote(n.text))
 	return schema.Name{}, model.SchemaRule{}
 }
 
@@ -206,7 +208,8 @@ func (l *loader) sourceTable(source, table string) schema.Name {
 	schemaName, schemaErr := jinja.render(cmp.Or(entry.find("schema").String(), source))
 	identifier, tableErr := jinja.render(identifier)
 	if schemaErr != nil || tableErr != nil {
-		return cmp.Or(l.built().byReference[strings.ToLower(source+"."+table)], schema.Name{Table: cmp.Or(identifier, table)})
+		return cmp.Or(l.built().byReference[strings.ToLower(source+"."+table)],
+			schema.Name{Table: cmp.Or(identifier, table)})
 	}
 	return schema.Name{Schema: schemaName, Table: identifier}
 }

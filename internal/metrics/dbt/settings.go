@@ -85,7 +85,8 @@ func (l *loader) inherited(section, file, name, key string) *node {
 	}
 	steps := []string{l.project.find("name").String()}
 	for _, root := range l.roots {
-		if inside, err := filepath.Rel(root.path, filepath.Dir(file)); err == nil && filepath.IsLocal(inside) && inside != "." {
+		if inside, err := filepath.Rel(root.path, filepath.Dir(file)); err == nil && filepath.IsLocal(inside) &&
+			inside != "." {
 			steps = append(steps, strings.Split(filepath.ToSlash(inside), "/")...)
 			break
 		}

@@ -131,9 +131,11 @@ func validateSource(s *model.Source, f *fields) {
 		}
 	}
 	if len(starts)+len(ends) > 0 && (len(starts) != 1 || len(ends) != 1 || starts[0] == ends[0]) {
-		f.problems.Addf(slices.Concat(starts, ends)[0].At, "%s has a broken validity window; set is_start on one time dimension and is_end on another", f.what)
+		f.problems.Addf(slices.Concat(starts, ends)[0].At,
+			"%s has a broken validity window; set is_start on one time dimension and is_end on another", f.what)
 	}
-	if keys := counts[model.Primary] + counts[model.Unique] + counts[model.Natural] + counts[""]; keys == 0 && s.PrimaryEntity == "" && s.Dimensions != nil {
+	if keys := counts[model.Primary] + counts[model.Unique] + counts[model.Natural] + counts[""]; keys == 0 &&
+		s.PrimaryEntity == "" && s.Dimensions != nil {
 		f.problems.Addf(f.at, "%s has dimensions but no entity to name them by; add a primary entity, or primary_entity: and a name", f.what)
 	}
 }
@@ -141,7 +143,8 @@ func validateSource(s *model.Source, f *fields) {
 func (f *fields) timeDimension(s *model.Source, n *node) *model.Element {
 	e := f.element(s, n, "dimension", s.Dimensions)
 	if e != nil && e.Type == model.Categorical {
-		f.problems.Addf(n.place(), "%s needs a time dimension, and %s is categorical; name one of type time", f.what, e.Name)
+		f.problems.Addf(n.place(), "%s needs a time dimension, and %s is categorical; name one of type time", f.what,
+			e.Name)
 	}
 	return e
 }
@@ -161,6 +164,7 @@ func (f *fields) element(s *model.Source, n *node, what string, lists ...[]*mode
 	for _, e := range slices.Concat(lists...) {
 		names = append(names, e.Name)
 	}
-	f.problems.Addf(n.place(), "semantic model %s has no %s %s; %s", s.Name, what, quote(name), problem.Suggest(name, names))
+	f.problems.Addf(n.place(), "semantic model %s has no %s %s; %s", s.Name, what, quote(name),
+		problem.Suggest(name, names))
 	return nil
 }

@@ -56,7 +56,8 @@ func (r *report) span(n *node, custom map[string]*model.Spine) calendar.Span {
 			return r.unit(n, words[1], custom).Times(count)
 		}
 	}
-	r.problems.Addf(n.place(), `%s cannot be %s; write a count from 1 to %d and a grain, such as "7 days"`, n.key, quote(text), maxWindow)
+	r.problems.Addf(n.place(), `%s cannot be %s; write a count from 1 to %d and a grain, such as "7 days"`, n.key,
+		quote(text), maxWindow)
 	return calendar.Span{}
 }
 
@@ -70,14 +71,16 @@ func (l *loader) readConfiguration(n *node) {
 		table, _ := l.readRelation(spine)
 		column := l.open(spine.need("primary_column"), "primary_column")
 		if column.entries != nil {
-			l.addSpine(spine, &model.Spine{Table: table, Column: l.text(column.need("name")), Grain: l.grain(column.need("time_granularity"))})
+			l.addSpine(spine, &model.Spine{Table: table, Column: l.text(column.need("name")),
+				Grain: l.grain(column.need("time_granularity"))})
 			column.done()
 		}
 	}
 	for _, n := range f.get("time_spine_table_configurations").items() {
 		spine := l.open(n, "a time spine")
 		table := schema.ParseName(l.text(spine.need("location")))
-		l.addSpine(spine, &model.Spine{Table: table, Column: l.text(spine.need("column_name")), Grain: l.grain(spine.need("grain"))})
+		l.addSpine(spine, &model.Spine{Table: table, Column: l.text(spine.need("column_name")),
+			Grain: l.grain(spine.need("grain"))})
 	}
 }
 
@@ -94,7 +97,8 @@ func (l *loader) readModelSpine(n *node) {
 	}
 	s.Grain = l.grain(grain)
 	if grain.blank() && s.Column != "" {
-		l.problems.Addf(f.at, "%s has no grain; list %s under columns, with granularity: day or another", f.what, s.Column)
+		l.problems.Addf(f.at, "%s has no grain; list %s under columns, with granularity: day or another", f.what,
+			s.Column)
 	}
 	l.addSpine(f, s)
 }
@@ -127,7 +131,8 @@ func (l *loader) resolveSpines() {
 	exists := l.resources[conventionalSpine].path != "" || l.models[conventionalSpine] != nil
 	hasDaily := slices.ContainsFunc(l.spines, func(s *model.Spine) bool { return s.Grain <= calendar.Day })
 	if exists && !hasDaily && !l.excludes(conventionalSpine) && !l.modelDisabled(conventionalSpine) {
-		s := &model.Spine{At: problem.Place{File: l.resources[conventionalSpine].path, Line: 1}, Column: "date_day", Grain: calendar.Day}
+		s := &model.Spine{At: problem.Place{File: l.resources[conventionalSpine].path, Line: 1}, Column: "date_day",
+			Grain: calendar.Day}
 		if entry := l.models[conventionalSpine]; entry != nil {
 			s.At = entry.place()
 		}
