@@ -4,7 +4,7 @@ LINT_VERSION := v2.16.0
 LINT := $(CACHE)/cairn-lint/$(LINT_VERSION)/golangci-lint
 SHARED := ../shared/acceptance
 
-.PHONY: cairn test lint acceptance test-clients test-chart test-postgres test-trino test-race soak fuzz bench bench-postgres bench-http dist
+.PHONY: cairn test lint acceptance test-clients test-chart test-postgres test-mysql test-trino test-clickhouse test-databricks test-snowflake test-bigquery test-race soak fuzz bench bench-postgres bench-http dist
 
 cairn:
 	go build -o cairn ./cmd/cairn
@@ -44,11 +44,8 @@ test-chart:
 dist:
 	scripts/dist
 
-test-postgres:
-	scripts/test-postgres
-
-test-trino:
-	scripts/test-trino
+test-postgres test-mysql test-trino test-clickhouse test-databricks test-snowflake test-bigquery:
+	scripts/$@
 
 # Each parser for FUZZTIME.
 FUZZTIME := 10m
@@ -62,7 +59,8 @@ bench: cairn $(if $(ARGS),,bench-http bench-postgres)
 	go run ./bench -peers $(PEERS) $(ARGS)
 
 bench-postgres:
-	scripts/test-postgres go test ./internal/warehouse/servertest -run '^$$' -bench . -benchtime 11x
+	scripts/test-postgres go test ./internal/warehouse/servertest -run '^$$' -bench Server -benchtime 11x
+	scripts/test-postgres go test ./internal/warehouse/servertest -run '^$$' -bench Copy -benchtime 3x
 
 bench-http:
 	go test ./bench -run '^$$' -bench HTTPLoad -benchtime 60s -timeout 30m

@@ -11,6 +11,8 @@ type Warehouse struct {
 	Files  string `toml:"files"`
 	Path   string `toml:"path"`
 	URL    string `toml:"url"`
+	// DBTProject is the folder of a dbt project whose profile holds the secret of the url's login.
+	DBTProject string `toml:"dbt_project"`
 	// Copy has a server's tables copied, where its engine could also run the queries.
 	Copy bool `toml:"copy"`
 	// CacheSeconds is how long a database server's answers may be used again; 0, the default, is never.
@@ -48,5 +50,6 @@ func (c *Config) validateWarehouse(problems *problem.List) {
 	if c.HasMetrics() {
 		c.locate(&w.Files, problems, "warehouse", "files")
 		c.locate(&w.Path, problems, "warehouse", "path")
+		c.locate(&w.DBTProject, problems, "warehouse", "dbt_project")
 	}
 }

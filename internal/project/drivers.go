@@ -10,10 +10,15 @@ import (
 	"cairn/internal/config"
 	"cairn/internal/problem"
 	"cairn/internal/warehouse"
+	"cairn/internal/warehouse/bigquery"
+	"cairn/internal/warehouse/clickhouse"
+	"cairn/internal/warehouse/databricks"
 	"cairn/internal/warehouse/duckdb"
 	"cairn/internal/warehouse/files"
 	"cairn/internal/warehouse/local"
+	"cairn/internal/warehouse/mysql"
 	"cairn/internal/warehouse/postgres"
+	"cairn/internal/warehouse/snowflake"
 	"cairn/internal/warehouse/sqlsource"
 	"cairn/internal/warehouse/trino"
 )
@@ -46,17 +51,48 @@ var drivers = map[string]driver{
 		secrets: "PGPASSWORD or ~/.pgpass",
 	},
 	"trino": {
+		source:  serverSource(trino.Source),
 		live:    func(c *config.Config, log *slog.Logger) warehouse.Store { return trino.New(c, log) },
 		schemes: []string{"https", "http"},
 		example: "https://cairn@trino.example.com:8443?catalog=lake",
 		secrets: "TRINO_PASSWORD",
+	},
+	"mysql": {
+		source:  serverSource(mysql.Source),
+		schemes: []string{"mysql"},
+		example: "mysql://cairn@db.example.com/shop",
+		secrets: "MYSQL_PWD",
+	},
+	"clickhouse": {
+		source:  serverSource(clickhouse.Source),
+		schemes: []string{"clickhouse"},
+		example: "clickhouse://cairn@db.example.com/shop",
+		secrets: "CLICKHOUSE_PASSWORD",
+	},
+	"snowflake": {
+		source:  serverSource(snowflake.Source),
+		schemes: []string{"snowflake"},
+		example: "snowflake://cairn@ORGANIZATION-ACCOUNT/analytics?warehouse=small",
+		secrets: "SNOWFLAKE_PRIVATE_KEY_FILE or SNOWFLAKE_TOKEN",
+	},
+	"bigquery": {
+		source:  serverSource(bigquery.Source),
+		schemes: []string{"bigquery"},
+		example: "bigquery://PROJECT/DATASET",
+		secrets: "BIGQUERY_KEYFILE or Google's default credentials",
+	},
+	"databricks": {
+		source:  serverSource(databricks.Source),
+		schemes: []string{"databricks"},
+		example: "databricks://HOST/sql/1.0/warehouses/ID?catalog=main",
+		secrets: "DATABRICKS_TOKEN, or DATABRICKS_CLIENT_ID and DATABRICKS_CLIENT_SECRET",
 	},
 }
 
 // serverSource returns the source of a database server.
 func serverSource(engine *sqlsource.Engine) func(*config.Config, *slog.Logger) warehouse.Source {
 	return func(c *config.Config, _ *slog.Logger) warehouse.Source {
-		return sqlsource.New(engine, c, sqlsource.Environment)
+		return sqlsource.New(engine, c, secretLookup(c))
 	}
 }
 
@@ -68,8 +104,6 @@ func OpenStore(c *config.Config, stateDir string, log *slog.Logger) (warehouse.S
 		return nil, err
 	case d.live != nil && !c.Warehouse.Copy:
 		return d.live(c, log), nil
-	case d.source == nil && d.live != nil:
-		return nil, c.File.At("warehouse", "copy").Errorf("the %s engine cannot be copied; remove copy", c.Warehouse.Engine)
 	}
 	return local.New(d.source(c, log), c, stateDir, log), nil
 }
@@ -112,13 +146,17 @@ func driverOf(c *config.Config) (driver, error) {
 	switch {
 	case err != nil || !slices.Contains(d.schemes, address.Scheme):
 		return d, at("url").Errorf("url is not an address of %s; write it as %q", w.Engine, d.example)
-	case holdsSecret(address):
+	case HoldsSecret(address):
 		return d, at("url").Errorf("url holds a secret, which all who read the project would see; remove it, and use %s", d.secrets)
 	}
 	return d, nil
 }
 
-func holdsSecret(address *url.URL) bool {
+// SecretsOf says where an engine takes its password or key from.
+func SecretsOf(engine string) string { return drivers[engine].secrets }
+
+// HoldsSecret reports whether a url has a password or a token in it.
+func HoldsSecret(address *url.URL) bool {
 	_, found := address.User.Password()
 	for key := range address.Query() {
 		for _, word := range []string{"password", "token", "secret", "passcode", "passphrase"} {

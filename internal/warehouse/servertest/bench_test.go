@@ -61,7 +61,7 @@ var shapes = []shape{
 // BenchmarkServer sends each request through Cairn, and in turn its hand-written SQL under the same
 // login, on the demo at 1,000,000 orders. It reports the two medians.
 func BenchmarkServer(b *testing.B) {
-	s, dir := newServer(b), writeDemo(b, 1_000_000)
+	s, dir := newLiveServer(b), writeDemo(b, 1_000_000)
 	s.loadProject(dir)
 	if engine == "postgres" {
 		psql(b, s.url, `CREATE INDEX ON shop.orders (order_date); CREATE INDEX ON shop.order_lines (order_date);

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"maps"
 	"math"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -91,7 +92,10 @@ func TestEveryRoleGetsTheSameRepliesAsOnDuckDB(t *testing.T) {
 	}
 }
 
-func buildCairn(t *testing.T) string {
+func buildCairn(t testing.TB) string {
+	if binary := os.Getenv("CAIRN_BINARY"); binary != "" {
+		return binary
+	}
 	binary := filepath.Join(t.TempDir(), "cairn")
 	must(t, exec.Command("go", "build", "-o", binary, "cairn/cmd/cairn").Run())
 	return binary
@@ -109,20 +113,65 @@ func TestTheDemosGoldenQuestionsPass(t *testing.T) {
 	}
 }
 
-func TestInitWritesAProjectForPostgres(t *testing.T) {
-	s, binary, dir := newShop(t, "postgres"), buildCairn(t), t.TempDir()
-	cairn := func(args ...string) string {
+// runIn returns a function that runs the binary in a new folder, and gives its output.
+func runIn(t *testing.T, binary string) func(args ...string) string {
+	dir, state := t.TempDir(), t.TempDir()
+	return func(args ...string) string {
+		t.Helper()
 		command := exec.Command(binary, args...)
-		command.Dir, command.Env, command.Stderr = dir, append(os.Environ(), "CAIRN_STATE_DIR="+t.TempDir()), t.Output()
+		command.Dir, command.Env, command.Stderr = dir, append(os.Environ(), "CAIRN_STATE_DIR="+state), t.Output()
 		output, err := command.Output()
 		must(t, err)
 		return string(output)
 	}
+}
+
+func TestInitWritesAProjectForAURL(t *testing.T) {
+	s := newServer(t)
+	s.load(shopSQL)
+	cairn := runIn(t, buildCairn(t))
 	cairn("init", s.url)
-	s.apply(cairn("grants"))
 	// 0.25 + 1.25 + ... + 299.25
 	if got := cairn("query", "--role", "analyst", "--metrics", "total_amount", "--format", "csv"); got != "total_amount\n44925\n" {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestInitTakesTheWarehouseAndItsSecretFromDBT(t *testing.T) {
+	s, files := tickets(newServer(t, "postgres"))
+	address, err := url.Parse(s.url)
+	must(t, err)
+	dir := t.TempDir()
+	must(t, os.Mkdir(filepath.Join(dir, "models"), 0o700))
+	for name, text := range map[string]string{
+		"dbt_project.yml": "name: shop\nprofile: shop\n", "models/shop.yml": files["model.yml"],
+		"profiles.yml": fmt.Sprintf(`shop: {target: prod, outputs: {prod: {type: postgres, host: 127.0.0.1, port: %s, user: %s,
+  dbname: %[2]s, schema: shop, password: "{{ env_var('SHOP_PASSWORD') }}"}}}`, address.Port(), address.User),
+	} {
+		must(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
+	}
+	t.Setenv("SHOP_PASSWORD", os.Getenv("PGPASSWORD"))
+	t.Setenv("PGPASSWORD", "")
+	cairn := runIn(t, buildCairn(t))
+	cairn("init", dir)
+	if got := cairn("query", "--role", "analyst", "--metrics", "urgent_fees", "--format", "csv"); got != "urgent_fees\n4320\n" {
+		t.Errorf("got %q", got)
+	}
+}
+
+// The join and the groups are what the server itself would give, whatever the letter case.
+func TestACopyJoinsAndGroupsTextAsItsServerDoes(t *testing.T) {
+	s := newServer(t, "mysql")
+	s.exec("CREATE DATABASE shop")
+	s.exec("CREATE TABLE shop.customers (id VARCHAR(9), tier VARCHAR(9))")
+	s.exec("INSERT INTO shop.customers VALUES ('zoe', 'gold'), ('bo', 'GOLD')")
+	s.exec("CREATE TABLE shop.tickets (id INT, customer VARCHAR(9), day DATE, region TEXT, priority TEXT, fee INT, weight INT)")
+	s.exec("INSERT INTO shop.tickets (id, customer, fee) VALUES (1, 'Zoë', 1), (2, 'BO', 20), (3, 'zoe', 300)")
+	model, err := os.ReadFile("testdata/tickets/model.yml")
+	must(t, err)
+	p := s.serve("", map[string]string{"roles.toml": "tables = ['shop.*']\n[roles.analyst]", "model.yml": string(model)})
+	if got := rowsOf(t, p, analyst, feesByTier); !strings.EqualFold(got, `[["gold",321]]`) {
+		t.Errorf("got %s", got)
 	}
 }
 
@@ -136,15 +185,25 @@ func essence(result tool.Result) any {
 		return result.Text
 	}
 	if reply.Answer == nil {
-		return strings.Replace(reply.Text, "run_sql on "+engine, "run_sql on duckdb", 1)
+		text, _, _ := strings.Cut(reply.Text, "Tables, for run_sql on ") // whose types and letter case are the engine's
+		if engine == "mysql" {                                           // whose booleans are numbers
+			text = strings.ReplaceAll(text, "0, 1", "false, true")
+		}
+		return text
 	}
 	delete(reply.Answer["provenance"].(map[string]any), "sql")
+	if engine == "snowflake" { // whose names sort in another order
+		delete(reply.Answer["provenance"].(map[string]any), "metric_time")
+	}
 	return reply.Answer
 }
 
 // same allows for the order in which an engine adds floats.
 func same(a, b any) bool {
 	switch a := a.(type) {
+	case string: // Snowflake's names are in upper case
+		b, ok := b.(string)
+		return ok && (a == b || engine == "snowflake" && strings.EqualFold(a, b))
 	case float64:
 		b, ok := b.(float64)
 		return ok && math.Abs(a-b) <= 1e-12*max(1, math.Abs(a))

@@ -94,7 +94,7 @@ var analyst = access.Principal{Role: "analyst"}
 func TestDataAsOfFollowsEveryLoad(t *testing.T) {
 	for loaded, hour := range map[string]int{"TIMESTAMP(6)": 2, "DATE": 0, "VARCHAR": 2, "TIMESTAMP(6) WITH TIME ZONE": 2} {
 		t.Run(loaded, func(t *testing.T) {
-			s := newServer(t)
+			s := newLiveServer(t)
 			s.load(batchesSQL)
 			s.loadBatches(1, loaded)
 			p := s.serve("", salesFiles)
@@ -116,7 +116,7 @@ func TestDataAsOfFollowsEveryLoad(t *testing.T) {
 }
 
 func TestNotesFollowATableThatIsRebuiltShorter(t *testing.T) {
-	s := newServer(t)
+	s := newLiveServer(t)
 	s.load(batchesSQL)
 	s.loadBatches(3, "DATE")
 	p := s.serve("", salesFiles)
@@ -131,7 +131,7 @@ func TestAnAnswerIsKeptForItsLifetimeWithItsOwnDataAsOf(t *testing.T) {
 	const first, second = "4 as of 2026-03-03 02:00:00", "8 as of 2026-03-04 02:00:00"
 	for setting, again := range map[string]string{"cache_seconds = 3600": first, "cache_seconds = 1": second} {
 		t.Run(setting, func(t *testing.T) {
-			s := newServer(t)
+			s := newLiveServer(t)
 			s.load(batchesSQL)
 			s.loadBatches(1, "TIMESTAMP")
 			p := s.serve(setting, salesFiles)
@@ -152,7 +152,7 @@ func TestAnAnswerIsKeptForItsLifetimeWithItsOwnDataAsOf(t *testing.T) {
 
 // Such a commit changes neither end of PostgreSQL's snapshot.
 func TestDataAsOfFollowsALoadThatCommitsBetweenOthers(t *testing.T) {
-	s := newServer(t, "postgres")
+	s := newLiveServer(t, "postgres")
 	s.load(batchesSQL)
 	s.administer("CREATE TABLE shop.sales AS SELECT id, region, sold, loaded FROM shop.batches WHERE batch = 1")
 	p := s.serve("", salesFiles)
@@ -173,7 +173,7 @@ func TestDataAsOfFollowsALoadThatCommitsBetweenOthers(t *testing.T) {
 }
 
 func TestDataAsOfFollowsAForeignTable(t *testing.T) {
-	s := newServer(t, "postgres")
+	s := newLiveServer(t, "postgres")
 	file, err := os.CreateTemp("", "sales")
 	must(t, err)
 	defer os.Remove(file.Name())
@@ -204,7 +204,7 @@ func TestRequestsForADayDoNotScanTheTable(t *testing.T) {
 		written, rebuilt bool
 	}{{"DATE", false, false}, {"DATE", true, false}, {"TIMESTAMP", true, false}, {"TIMESTAMPTZ", true, false}, {"TIMESTAMPTZ", true, true}} {
 		t.Run(fmt.Sprint(c), func(t *testing.T) {
-			s := newServer(t, "postgres")
+			s := newLiveServer(t, "postgres")
 			s.administer("CREATE SCHEMA shop; CREATE TABLE shop.sales AS "+manySales+"; CREATE INDEX ON shop.sales (sold); ANALYZE shop.sales", rows, c.time)
 			if c.written {
 				s.administer("CREATE INDEX ON shop.sales (loaded)")
@@ -233,7 +233,7 @@ func TestRequestsForADayDoNotScanTheTable(t *testing.T) {
 }
 
 func TestDataAsOfFollowsATableThatWasLoadedInOneGo(t *testing.T) {
-	s := newServer(t)
+	s := newLiveServer(t)
 	s.load("CREATE SCHEMA shop; CREATE TABLE shop.ids AS SELECT i AS id FROM range(130000) AS t(i)")
 	const view = `CREATE OR REPLACE VIEW shop.sales AS SELECT id, 'EMEA' AS region, DATE '2026-03-01' AS sold,
 		CASE WHEN id < 120000 THEN DATE '2026-04-%02d' ELSE DATE '2026-05-01' END AS loaded FROM shop.ids WHERE id < %d`
@@ -251,7 +251,7 @@ func TestDataAsOfFollowsATableThatWasLoadedInOneGo(t *testing.T) {
 }
 
 func TestAHugeSlowTableIsNotCheckedOnEveryRequestAndTheAnswerSaysSo(t *testing.T) {
-	s := newServer(t, "postgres")
+	s := newLiveServer(t, "postgres")
 	const view = "CREATE OR REPLACE VIEW shop.sales AS " + manySales + " WHERE (SELECT pg_sleep(%[3]v)) IS NOT NULL"
 	s.administer("CREATE SCHEMA shop;"+view, 101_000, "DATE", 0)
 	p := s.serve("", salesFiles)

@@ -13,7 +13,7 @@ func TestKeysThatOnlyAJoinTakesForEqual(t *testing.T) {
 		{"VARCHAR(5)", "('a'), ('a ')", "CHAR(5)", "equals several"},
 	} {
 		t.Run(c.other, func(t *testing.T) {
-			s := newServer(t, "postgres")
+			s := newLiveServer(t, "postgres")
 			s.administer(`CREATE SCHEMA shop; CREATE COLLATION shop.blind (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
 				CREATE TABLE shop.users (id %s, tier TEXT DEFAULT 'x'); INSERT INTO shop.users (id) VALUES %s;
 				CREATE TABLE shop.buys (buyer %s, day DATE); INSERT INTO shop.buys VALUES ('a', '2026-01-01')`, c.key, c.values, c.other)

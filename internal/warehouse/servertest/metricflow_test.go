@@ -25,7 +25,7 @@ func knownDifference(line string) string {
 
 // TestMetricFlowSuite runs MetricFlow's integration cases, where CAIRN_TEST_ACCEPTANCE names a folder that has them.
 func TestMetricFlowSuite(t *testing.T) {
-	s, acceptance := newServer(t), os.Getenv("CAIRN_TEST_ACCEPTANCE")
+	s, acceptance := newServer(t, "postgres", "trino"), os.Getenv("CAIRN_TEST_ACCEPTANCE")
 	if acceptance == "" {
 		t.Skip("needs CAIRN_TEST_ACCEPTANCE")
 	}

@@ -47,6 +47,9 @@ func (s *server) point(dir string) string {
 	text, err := os.ReadFile(path)
 	must(s, err)
 	must(s, os.WriteFile(path, regexp.MustCompile(`(?m)^(files|path) *=.*\n`).ReplaceAllLiteral(text, []byte(s.section())), 0o600))
+	if isCopied {
+		return ""
+	}
 	p, err := project.Open(dir, project.Options{Log: slog.New(slog.DiscardHandler)})
 	must(s, err)
 	defer p.Close()

@@ -13,6 +13,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5/pgconn"
+
 	"cairn/internal/access"
 	"cairn/internal/project"
 	"cairn/internal/warehouse"
@@ -41,9 +43,9 @@ func expectRows(t *testing.T, p *project.Project, who access.Principal, request,
 	}
 }
 
-// tickets returns a server with the tables of the project in testdata/tickets, and that project's files.
-func tickets(t *testing.T) (*server, map[string]string) {
-	s, files := newServer(t, "postgres"), map[string]string{}
+// tickets gives a server the tables of the project in testdata/tickets, and returns it with that project's files.
+func tickets(s *server) (*server, map[string]string) {
+	t, files := s.TB, map[string]string{}
 	for _, name := range []string{"roles.toml", "model.yml", "tables.sql"} {
 		text, err := os.ReadFile(filepath.Join("testdata", "tickets", name))
 		must(t, err)
@@ -56,7 +58,7 @@ func tickets(t *testing.T) (*server, map[string]string) {
 var lead = access.Principal{Role: "lead", Attributes: emea.Attributes}
 
 func TestEnumsKeepTheirOrderAndRealsAndMoneyAddUp(t *testing.T) {
-	s, files := tickets(t)
+	s, files := tickets(newLiveServer(t, "postgres"))
 	s.administer("INSERT INTO shop.tickets (id, weight) SELECT n, 100.25 FROM generate_series(10, 100009) AS n")
 	p := s.serve("", files)
 	s.administer("ALTER TABLE shop.tickets ADD COLUMN later INTEGER") // which the views lack
@@ -87,7 +89,7 @@ func TestEnumsKeepTheirOrderAndRealsAndMoneyAddUp(t *testing.T) {
 const feesByTier = `{"metrics": ["fees"], "group_by": ["customer__tier"]}`
 
 func TestAKeyThatStartsToRepeatIsRefusedAtOnce(t *testing.T) {
-	s := newServer(t)
+	s := newLiveServer(t)
 	s.load(`CREATE SCHEMA shop; CREATE TABLE shop.ids AS SELECT i AS id FROM range(3) AS t(i);
 		CREATE TABLE shop.tickets AS SELECT 1 AS id, 1 AS customer, 10 AS fee, DATE '2026-01-05' AS day,
 			'EMEA' AS region, 'low' AS priority, 1 AS weight`)
@@ -103,7 +105,7 @@ func TestAKeyThatStartsToRepeatIsRefusedAtOnce(t *testing.T) {
 }
 
 func TestOnlyAnIndexThatCoversEveryRowSparesTheKeyCheck(t *testing.T) {
-	s, files := tickets(t)
+	s, files := tickets(newLiveServer(t, "postgres"))
 	p := s.serve("", files)
 	for _, load := range []string{
 		"CREATE TABLE shop.more () INHERITS (shop.customers); INSERT INTO shop.more VALUES (1, 'gold')",
@@ -145,7 +147,7 @@ func TestOneCallSeesOneSnapshot(t *testing.T) {
 }
 
 func TestDatesDoNotLieOutsideDataThatHasThem(t *testing.T) {
-	s, files := tickets(t)
+	s, files := tickets(newLiveServer(t, "postgres"))
 	p := s.serve("", files)
 	const march = `{"metrics": ["fees"], "filters": {"metric_time": "2026-03"}}`
 	if got := call(t, p, analyst, march).Text; !strings.Contains(got, "lie outside") {
@@ -230,7 +232,7 @@ func TestAHostedPostgres(t *testing.T) {
 }
 
 func TestThroughPgBouncer(t *testing.T) {
-	s, files := tickets(t)
+	s, files := tickets(newLiveServer(t, "postgres"))
 	s.serve("", files)
 	address, err := url.Parse(s.url)
 	must(t, err)
@@ -263,7 +265,7 @@ func TestThroughPgBouncer(t *testing.T) {
 
 // The file holds what the first release printed for this project, in a database called first_release.
 func TestTheFirstReleasesGrantsStillServe(t *testing.T) {
-	s, files := tickets(t)
+	s, files := tickets(newLiveServer(t, "postgres"))
 	s.url = s.rename("first_release")
 	grants, err := os.ReadFile("testdata/tickets/first-release.sql")
 	must(t, err)
@@ -308,4 +310,32 @@ func freePort(t *testing.T) int {
 	must(t, err)
 	defer listener.Close()
 	return listener.Addr().(*net.TCPAddr).Port
+}
+
+// dbt rebuilds a table with these statements, and sends a hook as one query within a transaction of its own.
+func TestTheManualsDBTHookKeepsTheGrantsAcrossARebuild(t *testing.T) {
+	s, files := tickets(newLiveServer(t, "postgres"))
+	p := s.serve("", files)
+	const fees = `{"metrics": ["fees"]}`
+	expectRows(t, p, lead, fees, "[[321.5]]")
+	t.Setenv(postgres.SecretVariable, "")
+	hook := s.point(p.Config.Dir)
+	if strings.Contains(hook, "PASSWORD") || strings.Contains(hook, "endraw") {
+		t.Errorf("this cannot be kept in a macro:\n%s", hook)
+	}
+	s.administer(`BEGIN; CREATE TABLE shop.tickets__dbt_tmp AS SELECT * FROM shop.tickets WHERE id > 1;
+		ALTER TABLE shop.tickets RENAME TO tickets__dbt_backup; ALTER TABLE shop.tickets__dbt_tmp RENAME TO tickets; COMMIT;
+		DROP TABLE IF EXISTS shop.tickets__dbt_backup CASCADE`)
+	expectRows(t, p, lead, fees, "cairn grants")
+
+	owner, err := pgconn.Connect(t.Context(), s.url)
+	must(t, err)
+	defer owner.Close(t.Context())
+	for _, query := range []string{"BEGIN", hook, "COMMIT"} {
+		must(t, owner.Exec(t.Context(), query).Close())
+	}
+	t.Setenv(postgres.SecretVariable, strings.Repeat("s3cret", 6))
+	for _, served := range []*project.Project{p, openProject(t, p.Config.Dir)} { // the second must sign in again
+		expectRows(t, served, lead, fees, "[[320]]")
+	}
 }

@@ -1,8 +1,9 @@
-// Package servertest tests the engines against real servers, which scripts/test-postgres and
-// scripts/test-trino start, and lets other packages' tests run there too. Without one its tests are skipped.
+// Package servertest tests the engines against the servers that scripts/test-ENGINE starts, and lets other
+// packages' tests run there too. Without one its tests are skipped.
 package servertest
 
 import (
+	"cmp"
 	"database/sql"
 	"encoding/json"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -31,18 +33,21 @@ type server struct {
 	testing.TB
 	// url is for cairn.toml. On PostgreSQL it is a new database, whose owner is no superuser.
 	url string
-	// admin has every right.
+	// admin has every right. It is nil for a server that takes its commands by post.
 	admin *sql.DB
 }
 
 func newServer(t testing.TB, only ...string) *server {
-	if engine == "" || len(only) > 0 && only[0] != engine {
-		t.Skip("needs a server; see make test-postgres and make test-trino")
+	if engine == "" || len(only) > 0 && !slices.Contains(only, engine) {
+		t.Skip("needs a server; see make test-postgres and the like")
 	}
 	s := &server{TB: t, url: os.Getenv("CAIRN_TEST_URL")}
 	address, err := url.Parse(s.url)
 	must(t, err)
-	if engine == "trino" {
+	switch engine {
+	default:
+		s.openCopied(address)
+	case "trino":
 		connector, err := client.NewConnector(&client.Config{
 			ServerURI: "https://admin:" + os.Getenv("TRINO_PASSWORD") + "@" + address.Host, Catalog: "lake", SSLCertPath: os.Getenv("CAIRN_TEST_CERTIFICATE"),
 		})
@@ -52,7 +57,7 @@ func newServer(t testing.TB, only ...string) *server {
 		for _, table := range s.texts("SELECT table_schema || '.\"' || table_name || '\"', table_type FROM information_schema.tables WHERE table_schema <> 'information_schema'") {
 			s.exec("DROP " + strings.TrimPrefix(table[1], "BASE ") + " " + table[0]) // an earlier test's
 		}
-	} else {
+	case "postgres":
 		t.Setenv(postgres.SecretVariable, strings.Repeat("s3cret", 6))
 		name := fmt.Sprint("shop", time.Now().UnixNano())
 		psql(t, s.url, fmt.Sprintf("CREATE ROLE %s LOGIN CREATEROLE PASSWORD '%s'; CREATE DATABASE %[1]s OWNER %[1]s;", name, os.Getenv("PGPASSWORD")))
@@ -62,7 +67,9 @@ func newServer(t testing.TB, only ...string) *server {
 		address.User = url.User(name)
 		s.url = address.String()
 	}
-	t.Cleanup(func() { s.admin.Close() })
+	if s.admin != nil {
+		t.Cleanup(func() { s.admin.Close() })
+	}
 	return s
 }
 
@@ -82,6 +89,10 @@ func tryPsql(address, script string) error {
 
 func (s *server) exec(statement string) {
 	s.Helper()
+	if s.admin == nil {
+		s.post(statement)
+		return
+	}
 	_, err := s.admin.Exec(statement)
 	must(s, err)
 }
@@ -98,6 +109,9 @@ func (s *server) texts(query string) [][]string {
 // apply does what the manual says with the output of cairn grants, for any number of projects.
 func (s *server) apply(grants ...string) {
 	s.Helper()
+	if isCopied && engine != "trino" {
+		return
+	}
 	if engine == "postgres" {
 		psql(s, s.url, strings.Join(grants, "\n"))
 		return
@@ -105,7 +119,7 @@ func (s *server) apply(grants ...string) {
 	rules, closing := map[string][]map[string]any{}, map[string][]map[string]any{}
 	for _, text := range grants {
 		var own map[string][]map[string]any
-		must(s, json.Unmarshal([]byte(text), &own))
+		must(s, json.Unmarshal([]byte(cmp.Or(text, "{}")), &own))
 		for section, list := range own {
 			last := len(list) - 1
 			rules[section] = append(rules[section], list[:last]...)
@@ -146,14 +160,14 @@ func (s *server) load(statements string) {
 	for _, table := range tables {
 		name := schema.Name{Schema: table[0], Table: table[1]}
 		dir := s.TempDir()
-		format := "csv"
-		if engine == "trino" {
-			format = "parquet"
-		}
+		format := cmp.Or(map[string]string{"postgres": "csv", "mysql": "csv, NULLSTR 'NULL'"}[engine], "parquet")
 		_, err = source.Exec(fmt.Sprintf("COPY %s TO '%s' (FORMAT %s)", sqlgen.Standard.Table(name), filepath.Join(dir, "rows"), format))
 		must(s, err)
 		if engine == "trino" {
 			s.createInHive(name, table[2], dir)
+			continue
+		} else if engine != "postgres" {
+			s.createCopied(name, table[2], dir)
 			continue
 		}
 		fmt.Fprintf(&script, "CREATE SCHEMA IF NOT EXISTS %s; CREATE TABLE %s (%s);\n\\copy %[2]s FROM '%[4]s/rows' CSV HEADER\nVACUUM ANALYZE %[2]s;\n",
@@ -187,7 +201,17 @@ var (
 )
 
 // section is the lines of [warehouse] that point a project at the server.
-func (s *server) section() string { return fmt.Sprintf("engine = %q\nurl = %q\n", engine, s.url) }
+func (s *server) section() string {
+	return fmt.Sprintf("engine = %q\nurl = %q\ncopy = %t\n", engine, s.url, isCopied)
+}
+
+// newLiveServer is newServer for a test of queries that run on the server.
+func newLiveServer(t testing.TB, only ...string) *server {
+	if isCopied {
+		t.Skip("is not for copies")
+	}
+	return newServer(t, only...)
+}
 
 func must(t testing.TB, err error) {
 	t.Helper()

@@ -56,7 +56,7 @@ type shop struct {
 }
 
 func newShop(t *testing.T, only ...string) *shop {
-	s := &shop{server: newServer(t, only...), dir: t.TempDir()}
+	s := &shop{server: newLiveServer(t, only...), dir: t.TempDir()}
 	s.load(shopSQL)
 	s.restart(shopRoles)
 	s.apply(s.grants())

@@ -21,7 +21,7 @@ import (
 	"cairn/internal/warehouse/sqlsource"
 )
 
-// This file is the conformance suite for sources. Each engine's own file gives its dialect.
+// This file is the conformance suite for sources. Each engine has an entry in dialects.
 
 // dialect is what the suite must know of an engine.
 type dialect struct {
@@ -33,6 +33,8 @@ type dialect struct {
 	// values are of every type that can be copied, and uncopyable is a type that cannot.
 	values     []value
 	uncopyable string
+	// computed holds expressions of the types that a test cannot store, and their text.
+	computed map[string]string
 	// blindText is a type of text that ignores case.
 	blindText string
 	// own is an expression in the engine's own dialect over a column "day" of 2026-01-05, which gives "Monday".
@@ -43,8 +45,6 @@ type dialect struct {
 
 // value is a type and a literal of the engine, and the copy type and the text that it must be copied as.
 type value struct{ sourceType, literal, copyType, want string }
-
-var dialects = map[string]*dialect{}
 
 // awkward is text that each engine escapes in its own way.
 const awkward = "it's \"C:\\new\" `%s` ? \\' é 🏔\n\t;-- /*"
@@ -62,7 +62,11 @@ func newSourceTest(t *testing.T) *sourceTest {
 
 func (s *sourceTest) tryBegin(ctx context.Context, tables ...string) (warehouse.Reading, error) {
 	dir := s.TempDir()
-	settings := "name = 'shop'\n[metrics]\nmodels = '.'\ntime_zone = 'Asia/Tokyo'\n[warehouse]\n" + s.section()
+	zone := "Asia/Tokyo"
+	if engine == "mysql" { // which knows no zones until they are loaded
+		zone = "UTC"
+	}
+	settings := fmt.Sprintf("name = 'shop'\n[metrics]\nmodels = '.'\ntime_zone = %q\n[warehouse]\n%s", zone, s.section())
 	must(s, os.WriteFile(filepath.Join(dir, config.FileName), []byte(settings), 0o600))
 	c, err := config.Load(dir)
 	must(s, err)
@@ -216,13 +220,17 @@ func TestSourceComputesInItsOwnDialect(t *testing.T) {
 	s.load("CREATE SCHEMA shop; CREATE TABLE shop.days AS SELECT DATE '2026-01-05' AS day, 1 AS one, 3 AS three, 0 AS zero")
 	reading, tables := s.begin("shop.days")
 	calculator, days := reading.(warehouse.Calculator), tables[0].Name
-	for _, c := range [][2]string{
+	cases := [][2]string{
 		{"no_such_function(one)", "refuses"},
 		{s.own, "Monday"},
 		{"one / three -- a comment", "0.3333333333333333"},
 		{"one / zero", "NULL"},
 		{"CASE WHEN one = 1 THEN three END", "3"},
-	} {
+	}
+	for expr, want := range s.computed {
+		cases = append(cases, [2]string{expr, want})
+	}
+	for _, c := range cases {
 		column, err := calculator.Describe(t.Context(), days, c[0])
 		if problem.Is(err) && strings.Contains(err.Error(), c[1]) {
 			continue

@@ -1,6 +1,7 @@
 package sqlsource
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"database/sql/driver"
@@ -24,7 +25,7 @@ func Open(ctx context.Context, connector driver.Connector, statements ...string)
 	conn, err := pool.Conn(ctx)
 	if err != nil {
 		_ = pool.Close()
-		return nil, err
+		return nil, cmp.Or(context.Cause(ctx), err)
 	}
 	s := &SQL{pool, conn}
 	for _, statement := range statements {

@@ -1,9 +1,11 @@
 package sqlsource
 
 import (
+	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/base64"
+	"errors"
 	"net/http"
 	"net/url"
 	"os"
@@ -132,4 +134,24 @@ func (a *Address) Transport() (transport *http.Transport, scheme string, err err
 	}
 	transport.TLSClientConfig.ServerName = "" // results may come from other hosts
 	return transport, "https", nil
+}
+
+// CancelAtBadCertificate returns a context for Open, which ends when the returned transport meets a certificate
+// that cannot be verified. Some drivers would retry that for minutes.
+func CancelAtBadCertificate(ctx context.Context, transport http.RoundTripper) (context.Context, http.RoundTripper) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	return ctx, verifier{transport, cancel}
+}
+
+type verifier struct {
+	http.RoundTripper
+	cancel context.CancelCauseFunc
+}
+
+func (v verifier) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := v.RoundTripper.RoundTrip(request)
+	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		v.cancel(err)
+	}
+	return response, err
 }
