@@ -19,7 +19,7 @@ import (
 )
 
 type initCommand struct {
-	Sources     []string `arg:"" optional:"" name:"source" help:"CSV, TSV, xlsx or Parquet files, a folder of them, a DuckDB file, a PostgreSQL URL, a dbt project or a product export."`
+	Sources     []string `arg:"" optional:"" name:"source" help:"CSV, TSV, xlsx or Parquet files, a folder of them, a DuckDB file, a warehouse's URL, a dbt project or a product export."`
 	Catalog     string   `placeholder:"FILE" help:"A file to serve as the product catalog, if it is not recognised as one."`
 	Encoding    string   `placeholder:"NAME" help:"The encoding of text files that are not UTF-8, such as windows-1252."`
 	DateOrder   string   `placeholder:"ORDER" help:"How to read 01/02/2026 where no other date tells: dmy, mdy or ymd."`
@@ -74,10 +74,8 @@ func (c *initCommand) Run(ctx context.Context, g *Globals) error {
 	if report.Files == nil {
 		return nil
 	}
-	if !report.NeedsGrants {
-		if err := checkQuietly(ctx, g); err != nil {
-			return fmt.Errorf("%w\nThe project is written; mend this, then run cairn check", err)
-		}
+	if err := checkQuietly(ctx, g); err != nil {
+		return fmt.Errorf("%w\nThe project is written; mend this, then run cairn check", err)
 	}
 	printFirstSteps(report, g)
 	return nil
@@ -156,10 +154,6 @@ func printFirstSteps(report *scaffold.Report, g *Globals) {
 		return "  cairn " + shellWords(args)
 	}
 	fmt.Printf("\n%s\n%s\n", bold("To use it from an assistant:"), command("connect", "claude-desktop", "--role", "analyst"))
-	if report.NeedsGrants {
-		fmt.Printf("\n%s\n  export CAIRN_WAREHOUSE_SECRET=$(openssl rand -hex 32)  # keep it: serving needs the same one\n%s | psql -v ON_ERROR_STOP=1 OWNER_URL\n",
-			bold("Each role reads through a login of its own. As the tables' owner, create them:"), command("grants"))
-	}
 	fmt.Printf("\n%s\n", bold("Try it:"))
 	if report.HasCatalog {
 		fmt.Println(command("call", "search_products", `{"limit": 3}`))

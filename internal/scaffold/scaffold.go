@@ -32,7 +32,7 @@ const modelsFolder = "semantic"
 
 // Options say what to make a project of.
 type Options struct {
-	// Sources are table files, folders of them, a DuckDB file, a PostgreSQL URL, a dbt project or a product export.
+	// Sources are table files, folders of them, a DuckDB file, a warehouse's URL, a dbt project or a product export.
 	Sources []string
 	// Catalog is a file to serve as products, whatever it looks like.
 	Catalog string
@@ -59,8 +59,7 @@ type Report struct {
 	Findings []string
 	// Metric and GroupBy make a first query. Either may be empty, and Metric may list two.
 	Metric, GroupBy string
-	// NeedsGrants is true when the warehouse needs cairn grants before it answers.
-	NeedsGrants, HasCatalog bool
+	HasCatalog      bool
 }
 
 // draft is a project while it is being written.
@@ -124,7 +123,7 @@ func (d *draft) write(ctx context.Context) error {
 			return err
 		}
 	}
-	d.NeedsGrants, d.HasCatalog = d.url != "", d.products != ""
+	d.HasCatalog = d.products != ""
 	if len(d.paths) > 0 && d.existing == nil {
 		if err := d.planTables(ctx); err != nil {
 			return err
@@ -236,7 +235,6 @@ func (d *draft) chooseTables(listed *schema.Schema) (used []schema.Name, err err
 	case d.old == nil:
 		return nil, problem.Errorf("the warehouse holds no table to serve; load it, or for a dbt project run dbt build")
 	}
-	d.NeedsGrants = false
 	return nil, nil
 }
 

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -23,6 +22,8 @@ import (
 type sources struct {
 	// At most one of these three is the warehouse.
 	files, database, url string
+	// dbtProject is set when the url came from its profile.
+	dbtProject string
 	// paths are the table files, and isFolder is true if they were found in a folder.
 	paths    []string
 	isFolder bool
@@ -66,6 +67,8 @@ func (d *draft) gather(ctx context.Context) error {
 		if err := d.findDatabase(); err != nil {
 			return err
 		}
+	case d.url != "":
+		d.narrowToURL()
 	case found["table"] != nil:
 		d.files, d.paths = filepath.Dir(only("table")), found["table"]
 	case d.files != "":
@@ -86,7 +89,7 @@ func (d *draft) classify(ctx context.Context, source string) (kind, place string
 	info, err := os.Stat(path)
 	switch {
 	case err != nil:
-		return "", "", at.Errorf("cannot be found; name a table file, a folder, a DuckDB file, a dbt project or a PostgreSQL URL")
+		return "", "", at.Errorf("cannot be found; name a table file, a folder, a DuckDB file, a dbt project or a warehouse's URL")
 	case name == "dbt_project.yml":
 		return "models", filepath.Dir(path), nil
 	case name == "semantic_manifest.json", info.IsDir() && holdsModels(path):
@@ -101,18 +104,6 @@ func (d *draft) classify(ctx context.Context, source string) (kind, place string
 		return "database", path, nil
 	}
 	return "", "", at.Errorf("is not a kind of source that Cairn reads; save it as .csv, .tsv, .xlsx or .parquet")
-}
-
-// classifyURL keeps a password out of the project, and out of messages.
-func classifyURL(source string) (kind, place string, err error) {
-	address, err := url.Parse(source)
-	if err != nil || address.Scheme != "postgres" && address.Scheme != "postgresql" {
-		return "", "", problem.Errorf("the URL is not PostgreSQL's; write it as postgres://user@host/database, or download the file and name that")
-	}
-	if _, secret := address.User.Password(); secret || address.Query().Has("password") {
-		return "", "", problem.Errorf("the URL holds a password, which all who read the project would see; remove it, and set PGPASSWORD or use ~/.pgpass")
-	}
-	return "url", source, nil
 }
 
 func holdsModels(dir string) bool {
@@ -135,11 +126,16 @@ func isDuckDB(path string) bool {
 	return err == nil && string(start[8:]) == "DUCK"
 }
 
-// findDatabase looks for the file that dbt-duckdb has built.
+// findDatabase looks for the server of a dbt project, or else for the file that dbt-duckdb has built.
 func (d *draft) findDatabase() error {
 	dir := d.models
 	if filepath.Ext(dir) == ".json" {
 		dir = filepath.Dir(filepath.Dir(dir))
+	}
+	if _, err := os.Stat(filepath.Join(dir, "dbt_project.yml")); err == nil {
+		if err := d.findServer(dir); err != nil || d.url != "" {
+			return err
+		}
 	}
 	top, _ := fs.Glob(os.DirFS(dir), "*.duckdb") // the patterns are well formed
 	deeper, _ := fs.Glob(os.DirFS(dir), "*/*.duckdb")
@@ -147,7 +143,7 @@ func (d *draft) findDatabase() error {
 		d.database = filepath.Join(dir, found[0])
 		return nil
 	}
-	return problem.Place{File: d.models}.Errorf("does not tell which warehouse it is built in; name the DuckDB file or the PostgreSQL URL after it")
+	return problem.Place{File: d.models}.Errorf("does not tell which warehouse it is built in; name the DuckDB file or the warehouse's URL after it")
 }
 
 // filesIn lists the table files of a folder and of its subfolders, without those that are named as raw or staging

@@ -98,7 +98,7 @@ func (d *draft) writeWarehouse(l *lines) {
 	l.addf("\n[warehouse]")
 	switch {
 	case d.url != "":
-		l.addf("engine = \"postgres\"\nurl = %s  # the password comes from PGPASSWORD or ~/.pgpass", quote(d.url))
+		d.addServer(l)
 	case d.database != "":
 		l.set("path", d.relative(d.database))
 	default:
