@@ -205,7 +205,7 @@ func TestShapes(t *testing.T) {
 		"with tax":    {[]string{"s.csv", "Date,Qty,Tax,Total w/ tax\n2026-01-01,1,2,12\n2026-01-02,3,1,6\n"}, "", "", "[[2026-01-01 18]]"},
 		"instalments": {[]string{"s.csv", "Invoice No,Date,Amount\nA1,2026-01-01,49\nA1,2026-02-01,49\nA2,2026-01-02,7\nA2,2026-02-02,7\nA3,2026-01-03,12\nA3,2026-02-03,12\nA4,2026-01-04,1\nA4,2026-02-04,1\n"},
 			"", "", "[[2026-01-01 69] [2026-02-01 69]]"},
-		"payouts": {[]string{"s.csv", "Date,Type,Gross\n2026-01-01,Bank Transfer,10\n2026-01-02,General Withdrawal,-7\n"}, "", "", "[[2026-01-01 3 10]]"},
+		"payouts": {[]string{"s.csv", "Date,Type,Gross\n2026-01-01,Bank Transfer,10\n2026-01-02,General Withdrawal,-7\n"}, "", "", "[[2026-01-01 10]]"},
 		"failed":  {[]string{"s.csv", "Date,Status,Amount\n2026-01-01,Paid,10\n2026-01-02,Failed,7\n"}, "", "", "[[2026-01-01 17 10]]"},
 		"a ratio": {[]string{"s.csv", "Site,Impr.,Clicks,CTR\na,100,10,10%\na,900,30,3.33%\n"}, "ctr", "site", "[[a 0.04]]"},
 	} {

@@ -75,7 +75,11 @@ func (d *draft) planTables(ctx context.Context) error {
 				studied = append(studied, m)
 			}
 		}
-		return d.findLookups(ctx, studied)
+		targets := slices.Clone(studied)
+		if slices.ContainsFunc(studied, func(m *semanticModel) bool { return m.time == nil }) {
+			targets = append(targets, d.studyOld(ctx, loader)...)
+		}
+		return findLookups(ctx, studied, targets)
 	})
 }
 
@@ -83,7 +87,7 @@ func (d *draft) planTables(ctx context.Context) error {
 func (d *draft) studyPlan(
 	ctx context.Context, loader *table.Loader, p *plan, into schema.Name,
 ) (*semanticModel, error) {
-	relation, db := sqlgen.DuckDB.Table(into), scratch{loader.Conn}
+	relation := sqlgen.DuckDB.Table(into)
 	var err error
 	if path := p.parts[0].Path; len(p.parts) == 1 && table.IsParquet(path) {
 		relation, _, err = table.FromParquet(ctx, loader.Conn, path)
@@ -103,18 +107,8 @@ func (d *draft) studyPlan(
 	if u := p.Unpivot; u != nil {
 		p.summary.Columns[u.Period] = table.ColumnInfo{Grain: p.parts[0].Grain}
 	}
-	empty, err := db.Query(ctx, "FROM "+relation+" LIMIT 0", 0)
+	m, file, err := scratch{loader.Conn}.sample(ctx, p, relation)
 	if err != nil {
-		return nil, err
-	}
-	profile, err := takeProfile(ctx, db, &schema.Table{Name: p.name, Columns: empty.Columns}, relation, p.summary.Columns)
-	if err != nil {
-		return nil, err
-	}
-	file := profile.column(fileColumn)
-	profile.columns = slices.DeleteFunc(profile.columns, func(c *column) bool { return c == file })
-	m := &semanticModel{profile: profile, plan: p, entity: entityName(p.name.Table), time: profile.mainTime()}
-	if m.key, err = m.findKey(ctx, m.entity, file); err != nil {
 		return nil, err
 	}
 	for _, c := range m.columns {
@@ -132,6 +126,42 @@ func (d *draft) studyPlan(
 		return m, err
 	}
 	return m, d.findParent(ctx, m, document, file)
+}
+
+// sample profiles a plan's rows and finds their key. The column file is nil unless they come from several.
+func (s scratch) sample(ctx context.Context, p *plan, relation string) (m *semanticModel, file *column, err error) {
+	empty, err := s.Query(ctx, "FROM "+relation+" LIMIT 0", 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	profile, err := takeProfile(ctx, s, &schema.Table{Name: p.name, Columns: empty.Columns}, relation, p.summary.Columns)
+	if err != nil {
+		return nil, nil, err
+	}
+	file = profile.column(fileColumn)
+	profile.columns = slices.DeleteFunc(profile.columns, func(c *column) bool { return c == file })
+	m = &semanticModel{profile: profile, plan: p, entity: entityName(p.name.Table), time: profile.mainTime()}
+	m.key, err = m.findKey(ctx, m.entity, file)
+	return m, file, err
+}
+
+// studyOld loads the tables that the project has declared, so that new lines can look them up.
+// It passes over one that fails, which the check that follows reports.
+func (d *draft) studyOld(ctx context.Context, loader *table.Loader) (models []*semanticModel) {
+	for i, old := range d.oldTables() {
+		if !old.isDeclared {
+			continue
+		}
+		p, into := &plan{Table: old.declared, name: old.name}, schema.Name{Schema: "main", Table: fmt.Sprint("old_", i)}
+		loader.Warehouse.Tables[old.section] = old.declared
+		if p.summary, _ = loader.Stage(ctx, old.section, into); p.summary == nil {
+			continue
+		}
+		if m, _, err := (scratch{loader.Conn}).sample(ctx, p, sqlgen.DuckDB.Table(into)); err == nil {
+			models = append(models, m)
+		}
+	}
+	return models
 }
 
 func (p *profile) hasMoney() bool {
@@ -157,9 +187,9 @@ func namesOf(columns []*column) (names []string) {
 }
 
 // findLookups gives lines the date of their order, and the price of their product, where they have none.
-func (d *draft) findLookups(ctx context.Context, all []*semanticModel) error {
+func findLookups(ctx context.Context, all, targets []*semanticModel) error {
 	entities := namer{}
-	for _, m := range all {
+	for _, m := range targets {
 		entities[m.entity] = true
 	}
 	for _, m := range all {
@@ -167,7 +197,7 @@ func (d *draft) findLookups(ctx context.Context, all []*semanticModel) error {
 		needsPrice := m.find((*column).isQuantity) != nil && m.find(func(c *column) bool {
 			return c.numbers != nil && (c.rank() >= rankAmount || c.id == "rate")
 		}) == nil
-		for _, other := range all {
+		for _, other := range targets {
 			from := m.referenceTo(other, entities)
 			if from == nil || from.Kind() != other.key.Kind() || other.plan.Parent != nil ||
 				len(other.plan.parts) > 1 && other.plan.Key == nil {

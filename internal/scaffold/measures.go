@@ -256,6 +256,9 @@ func (m *semanticModel) addPaid(names namer) {
 			m.paid = m.addWhere(names, of.name+"_excluding_"+reasons[unpaid[0]], of,
 				fmt.Sprintf("coalesce(%s, '') NOT IN (%s)", c.sql(), literals(unpaid)),
 				fmt.Sprintf("without the rows whose %s is %s", c.Name, strings.Join(unpaid, " or ")))
+			if movedWords[reasons[unpaid[0]]] { // with its payouts, the total is only what is left in the account
+				m.paid.rank, m.paid = of.rank+1, nil
+			}
 			return
 		}
 	}

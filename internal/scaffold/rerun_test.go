@@ -44,6 +44,14 @@ func TestASecondRunAddsAndKeepsEdits(t *testing.T) {
 	}
 }
 
+func TestLaterLinesTakeTheirOrdersDate(t *testing.T) {
+	enter(t, "orders.csv", "order_id,order_date\n1,2026-01-05\n2,2026-02-05\n",
+		"order_lines.csv", "order_id,sku,amount\n1,A,100\n1,B,50\n2,B,30\n")
+	initialise(t, "orders.csv")
+	report := initialise(t, "order_lines.csv")
+	wantRows(t, report.Metric, report.GroupBy, "[[2026-01-01 150] [2026-02-01 30]]")
+}
+
 func TestTablesJoinACatalog(t *testing.T) {
 	enter(t, "products.csv", "sku,name,price\nT-1,Tent,5\n", "sales.csv", sales)
 	initialise(t, "products.csv")
