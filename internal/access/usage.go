@@ -12,7 +12,9 @@ import (
 func (r *Rules) Usage(model schema.Usage, granted bool) *schema.Usage {
 	u := &schema.Usage{Tables: slices.Clone(model.Tables), SQL: slices.Clone(model.SQL)}
 	isIn := func(patterns []schema.Name, name schema.Name) bool {
-		return slices.ContainsFunc(patterns, func(other schema.Name) bool { return name.Matches(other) || other.Matches(name) })
+		return slices.ContainsFunc(patterns, func(other schema.Name) bool {
+			return name.Matches(other) || other.Matches(name)
+		})
 	}
 	// A rule is checked against the columns of the table that it names, whether or not its rows are read.
 	var checked []schema.Name

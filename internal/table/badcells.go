@@ -41,7 +41,9 @@ type cellFilter struct {
 }
 
 // setAside returns the columns as they are without their bad cells, if bad is set.
-func (f *file) setAside(ctx context.Context, columns []*column, bad *BadCells, elsewhere conventions) ([]*column, error) {
+func (f *file) setAside(
+	ctx context.Context, columns []*column, bad *BadCells, elsewhere conventions,
+) ([]*column, error) {
 	if bad == nil {
 		return columns, nil
 	}
@@ -68,7 +70,9 @@ func (f *file) setAside(ctx context.Context, columns []*column, bad *BadCells, e
 		return nil, err
 	}
 	// A column with no good cell is plain text, which the model may yet cast.
-	filters = slices.DeleteFunc(filters, func(filter *cellFilter) bool { return len(filter.units) == 0 && filter.err == nil })
+	filters = slices.DeleteFunc(filters, func(filter *cellFilter) bool {
+		return len(filter.units) == 0 && filter.err == nil
+	})
 	if len(filters) == 0 {
 		return columns, nil
 	}
@@ -115,7 +119,8 @@ func (c *cellFilter) read(text string, under convention) (value, unit string, fi
 		return date.String(), "", ok
 	}
 	n, ok := parseNumber(text, under)
-	isCode := len(n.whole) > 1 && n.whole[0] == '0' || n.fraction == "" && (len(n.whole) > 18 || text[0] == '+' && len(n.whole) >= 7)
+	isCode := len(n.whole) > 1 && n.whole[0] == '0' || n.fraction == "" && (len(n.whole) > 18 || text[0] == '+' &&
+		len(n.whole) >= 7)
 	return n.String(), n.unit, ok && !isCode
 }
 

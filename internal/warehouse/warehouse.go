@@ -104,7 +104,8 @@ type Copier interface {
 }
 
 // ErrNotReady means that a copy is still being made, and that there is no other. A caller may be told so.
-var ErrNotReady = errors.New("the warehouse is still being copied; try again in a minute, or have the project's owner run cairn refresh")
+var ErrNotReady = errors.New("the warehouse is still being copied; " +
+	"try again in a minute, or have the project's owner run cairn refresh")
 
 // RefreshOptions say how to copy.
 type RefreshOptions struct {

@@ -49,7 +49,8 @@ func (r *reading) Macros(ctx context.Context, functions []schema.Name) (found []
 
 // candidates lists what a call can name. In x.f(), x may be a schema, the database or f's first argument.
 func candidates(call schema.Name) []schema.Name {
-	return slices.Compact([]schema.Name{{Schema: cmp.Or(call.Schema, "main"), Table: call.Table}, {Schema: "main", Table: call.Table}})
+	return slices.Compact([]schema.Name{{Schema: cmp.Or(call.Schema, "main"), Table: call.Table}, {Schema: "main",
+		Table: call.Table}})
 }
 
 // isMacro plans a call with no arguments. Listing the functions would take some 35 ms.

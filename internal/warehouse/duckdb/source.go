@@ -124,10 +124,12 @@ func (r *reading) attach(ctx context.Context, path string) (err error) {
 	_, err = r.conn.ExecContext(ctx, fmt.Sprintf("DETACH memory; ATTACH %s AS %s (TYPE duckdb, READ_ONLY); SET file_search_path = %s",
 		sqlgen.DuckDB.Literal(path), sqlgen.DuckDB.Ident(r.name), sqlgen.DuckDB.Literal(filepath.Dir(path))))
 	switch log := path + ".wal"; {
-	case err != nil && (strings.Contains(err.Error(), "Could not set lock") || strings.Contains(err.Error(), "already open")):
+	case err != nil && (strings.Contains(err.Error(), "Could not set lock") || strings.Contains(err.Error(),
+		"already open")):
 		return fmt.Errorf("%s: %w", r.path, warehouse.ErrBusy)
 	case err != nil:
-		return cmp.Or(ctx.Err(), at.Errorf("cannot be opened: %s; check that it is a DuckDB database", warehouse.Headline(err)))
+		return cmp.Or(ctx.Err(), at.Errorf("cannot be opened: %s; "+
+			"check that it is a DuckDB database", warehouse.Headline(err)))
 	case log != walOf(path) && watch.StampOf(log).Exists():
 		return at.Errorf("has a log that DuckDB cannot read under a path with a question mark; " +
 			"open and close the database once, or rename its folder")

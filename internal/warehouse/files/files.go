@@ -118,7 +118,9 @@ func (r *reading) addDeclared() {
 // isDeclared reports whether a declared table takes a file's name or its rows. Such a file is a table by itself too
 // only if a role or a model names it.
 func (r *reading) isDeclared(name schema.Name, path string) bool {
-	isNamed := slices.ContainsFunc(r.inUse, func(pattern schema.Name) bool { return pattern.Table != "*" && name.Matches(pattern) })
+	isNamed := slices.ContainsFunc(r.inUse, func(pattern schema.Name) bool {
+		return pattern.Table != "*" && name.Matches(pattern)
+	})
 	return slices.ContainsFunc(r.declared, func(t table.Declared) bool {
 		return t.Name.Matches(name) || !isNamed && slices.Contains(t.Files, path)
 	})
@@ -148,7 +150,9 @@ func (r *reading) add(name schema.Name, path string, isDataset bool) (err error)
 
 // Read loads a text file or a workbook. Parquet is only linked: a role's database is built from it
 // as quickly as from a copy, and nobody locks it.
-func (r *reading) Read(ctx context.Context, name schema.Name, preferred []warehouse.SourceColumn, to warehouse.Loader) error {
+func (r *reading) Read(
+	ctx context.Context, name schema.Name, preferred []warehouse.SourceColumn, to warehouse.Loader,
+) error {
 	conn, err := r.workspace.Conn(ctx)
 	if err != nil {
 		return err
@@ -171,7 +175,9 @@ func (r *reading) Read(ctx context.Context, name schema.Name, preferred []wareho
 }
 
 // load sets bad cells aside, so that one tenant's slip stops only the roles that would read it.
-func (r *reading) load(ctx context.Context, conn *sql.Conn, name schema.Name, preferred []warehouse.SourceColumn) error {
+func (r *reading) load(
+	ctx context.Context, conn *sql.Conn, name schema.Name, preferred []warehouse.SourceColumn,
+) error {
 	bad := &table.BadCells{Column: warehouse.BadCellsColumn, Prefer: map[string]schema.Kind{}, Found: warehouse.BadCells{}}
 	for _, column := range preferred {
 		bad.Prefer[column.Name] = schema.KindOf(column.Type)

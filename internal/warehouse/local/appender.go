@@ -49,7 +49,8 @@ type appender struct {
 
 // newAppender starts appending to a table of the draft. Nothing else may use the connection until close returns.
 func newAppender(conn mapping.Connection, table schema.Name) (*appender, error) {
-	a := &appender{full: make(chan *batch, queuedBatches), empty: make(chan *batch, queuedBatches+2), done: make(chan struct{})}
+	a := &appender{full: make(chan *batch, queuedBatches), empty: make(chan *batch, queuedBatches+2),
+		done: make(chan struct{})}
 	if mapping.AppenderCreateExt(conn, writeCatalog, table.Schema, table.Table, &a.native) == mapping.StateError {
 		defer mapping.AppenderDestroy(&a.native)
 		return nil, a.failure()

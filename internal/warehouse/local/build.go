@@ -64,7 +64,8 @@ func (w *Store) startBuilder(ctx context.Context, path string, isStream bool) (b
 
 // finish makes the file whole, at its path.
 func (b *builder) finish(ctx context.Context) error {
-	if _, err := b.db.ExecContext(ctx, createSchema(schema.Name{Schema: finished})+"CHECKPOINT "+writeCatalog); err != nil {
+	if _, err := b.db.ExecContext(ctx, createSchema(schema.Name{Schema: finished})+"CHECKPOINT "+
+		writeCatalog); err != nil {
 		return err
 	}
 	if b.written == b.path {
@@ -143,7 +144,8 @@ func createTable(name schema.Name, query string) string {
 }
 
 func createMacro(m warehouse.Macro) string {
-	return fmt.Sprintf("%sCREATE MACRO %s.%s%s;", createSchema(m.Name), writeCatalog, sqlgen.DuckDB.Table(m.Name), m.Definition)
+	return fmt.Sprintf("%sCREATE MACRO %s.%s%s;", createSchema(m.Name), writeCatalog, sqlgen.DuckDB.Table(m.Name),
+		m.Definition)
 }
 
 // withoutData words a failure to copy. The engine's message can quote a value from any row, so it

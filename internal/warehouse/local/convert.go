@@ -189,7 +189,7 @@ func encodeText(data []byte, value driver.Value) ([]byte, error) {
 // timeEncoder counts from 1970 to a time's wall clock or, for TIMESTAMPTZ, to its instant.
 func timeEncoder(kind string) func([]byte, driver.Value) ([]byte, error) {
 	const day = 24 * 60 * 60
-	maxSeconds := int64(math.MaxInt64/int64(1e6) - 1)
+	maxSeconds := math.MaxInt64/int64(1e6) - 1
 	if kind == "TIMESTAMP_NS" {
 		maxSeconds = math.MaxInt64/int64(1e9) - 1
 	}

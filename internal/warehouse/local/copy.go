@@ -222,7 +222,8 @@ func (c *copier) read(ctx context.Context, tables []*copiedTable) error {
 	var problems problem.List
 	for _, t := range tables {
 		name := t.Source.Name
-		err := c.store.withoutData(c.readTable(ctx, t), name.String(), "mend it, or leave it out of roles.toml and the models")
+		err := c.store.withoutData(c.readTable(ctx, t), name.String(),
+			"mend it, or leave it out of roles.toml and the models")
 		switch {
 		case err == nil:
 			c.report(warehouse.TableReport{Name: name, Rows: t.Rows, IsDone: true})
@@ -293,7 +294,8 @@ func (c *copier) describe(ctx context.Context, t *copiedTable, exprs []string) e
 		}
 		column, err := calculator.Describe(ctx, name, expr)
 		if err == nil && column.Type == "" {
-			err = problem.Errorf("it gives the type %s, which cannot be copied; cast it to text, a number or a time", column.SourceType)
+			err = problem.Errorf("it gives the type %s, which cannot be copied; "+
+				"cast it to text, a number or a time", column.SourceType)
 		}
 		switch {
 		case err == nil:
@@ -302,7 +304,9 @@ func (c *copier) describe(ctx context.Context, t *copiedTable, exprs []string) e
 		case !problem.Is(err):
 			return err
 		case c.previous != nil && c.previous.table(name) != nil &&
-			slices.ContainsFunc(c.previous.table(name).Asked, func(asked warehouse.SourceColumn) bool { return asked.Expr == expr }):
+			slices.ContainsFunc(c.previous.table(name).Asked, func(asked warehouse.SourceColumn) bool {
+				return asked.Expr == expr
+			}):
 			return problem.Errorf("%s on %s no longer runs: %v", expr, name, err)
 		default:
 			t.Refused = append(t.Refused, schema.Computed{Expr: expr, Problem: err.Error()})
@@ -352,7 +356,8 @@ func (c *copier) carryOver(ctx context.Context, t *copiedTable) bool {
 	if c.previous.table(name).IsLink {
 		return false
 	}
-	_, err := c.builder.conn.ExecContext(ctx, attach(c.store.folder.path(c.previous.label, wholeFile), previousCatalog, "READ_ONLY")+
+	_, err := c.builder.conn.ExecContext(ctx, attach(c.store.folder.path(c.previous.label, wholeFile),
+		previousCatalog, "READ_ONLY")+
 		createSchema(name)+createTable(name, "FROM "+previousCatalog+"."+sqlgen.DuckDB.Table(name)))
 	if err == nil {
 		c.keep(t)

@@ -58,9 +58,11 @@ func (l *loader) appendAll(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		l.columns, definitions = append(l.columns, writer), append(definitions, sqlgen.DuckDB.Ident(column.Name)+" "+writer.loadType)
+		l.columns, definitions = append(l.columns, writer), append(definitions, sqlgen.DuckDB.Ident(column.Name)+" "+
+			writer.loadType)
 	}
-	if _, err := l.conn.ExecContext(ctx, "CREATE TABLE "+l.relation()+" ("+strings.Join(definitions, ", ")+")"); err != nil || l.table.HasNoRows {
+	if _, err := l.conn.ExecContext(ctx, "CREATE TABLE "+l.relation()+" ("+strings.Join(definitions,
+		", ")+")"); err != nil || l.table.HasNoRows {
 		return err
 	}
 	if _, err := l.conn.ExecContext(ctx, "BEGIN"); err != nil {
@@ -88,7 +90,8 @@ func (l *loader) appendAll(ctx context.Context) error {
 			return l.unfit(column, err)
 		}
 		if change != "" {
-			if _, err := l.conn.ExecContext(ctx, "ALTER TABLE "+l.relation()+" ALTER "+sqlgen.DuckDB.Ident(column.Name)+" TYPE "+change); err != nil {
+			if _, err := l.conn.ExecContext(ctx, "ALTER TABLE "+l.relation()+" ALTER "+
+				sqlgen.DuckDB.Ident(column.Name)+" TYPE "+change); err != nil {
 				return err
 			}
 		}
@@ -128,6 +131,7 @@ func (l *loader) unfit(column *columnWriter, cause error) error {
 	if column.Expr != "" {
 		what = column.Expr + " on " + l.table.Source.Name.String()
 	}
-	return problem.Errorf("%s has %v, which cannot be copied exactly; correct the value, or round or cast it in the model's expression",
+	return problem.Errorf("%s has %v, which cannot be copied exactly; "+
+		"correct the value, or round or cast it in the model's expression",
 		what, cause)
 }

@@ -105,7 +105,9 @@ func (m *manifest) listing() (tables []warehouse.SourceTable) {
 // covers reports whether the snapshot has the columns, expressions and macros that a usage needs.
 func (m *manifest) covers(usage *schema.Usage) bool {
 	needs := needsOf(usage, m.listing())
-	return m.hasFunctions(usage) && !slices.ContainsFunc(m.Tables, func(t *copiedTable) bool { return !t.has(needs[t.Source.Name]) })
+	return m.hasFunctions(usage) && !slices.ContainsFunc(m.Tables, func(t *copiedTable) bool {
+		return !t.has(needs[t.Source.Name])
+	})
 }
 
 func (m *manifest) hasFunctions(usage *schema.Usage) bool {
@@ -120,7 +122,9 @@ func (m *manifest) filesHold() bool {
 
 // linksHold reports whether the files that the snapshot only points to are still as they were.
 func (m *manifest) linksHold() bool {
-	return m.HasClone || !slices.ContainsFunc(m.Tables, func(t *copiedTable) bool { return t.IsLink && !hold(t.Source.Files) })
+	return m.HasClone || !slices.ContainsFunc(m.Tables, func(t *copiedTable) bool {
+		return t.IsLink && !hold(t.Source.Files)
+	})
 }
 
 func (m *manifest) hasLinks() bool {

@@ -111,7 +111,8 @@ func (n *need) choose(table warehouse.SourceTable, anyTable map[string]bool, all
 	for _, column := range table.Columns {
 		switch name := strings.ToLower(column.Name); {
 		case column.Type == "" && n.named[name]:
-			n.problems.Addf(problem.Place{}, "%s.%s has the type %s, which cannot be copied; cast it in the expression that reads it",
+			n.problems.Addf(problem.Place{}, "%s.%s has the type %s, which cannot be copied; "+
+				"cast it in the expression that reads it",
 				table.Name, column.Name, column.SourceType)
 		case column.Type != "" && (all || n.named[name] || n.words[name] || anyTable[name]):
 			n.columns = append(n.columns, column)

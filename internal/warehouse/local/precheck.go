@@ -35,7 +35,8 @@ func awaitWholeFiles(ctx context.Context, tables []*copiedTable, isRenewal bool)
 				return fmt.Errorf("%s: %w", file.Path, warehouse.ErrBusy)
 			}
 			wasMovedIn := file.Stamp.Changed > file.Stamp.Modified
-			if age := time.Since(time.Unix(0, file.Stamp.Modified)); (isRenewal || !known) && !wasMovedIn && age.Abs() < quietPeriod {
+			if age := time.Since(time.Unix(0, file.Stamp.Modified)); (isRenewal || !known) && !wasMovedIn &&
+				age.Abs() < quietPeriod {
 				wait, waitedFor = max(wait, quietPeriod-max(age, 0)), append(waitedFor, file)
 			}
 		}
@@ -116,7 +117,9 @@ func (c *copier) checkNothingIsLost(l label) error {
 			continue
 		}
 		for _, old := range then.Source.Columns {
-			i := slices.IndexFunc(now.Source.Columns, func(c warehouse.SourceColumn) bool { return strings.EqualFold(c.Name, old.Name) })
+			i := slices.IndexFunc(now.Source.Columns, func(c warehouse.SourceColumn) bool {
+				return strings.EqualFold(c.Name, old.Name)
+			})
 			switch {
 			case !needed[name].named[strings.ToLower(old.Name)]:
 			case i < 0:

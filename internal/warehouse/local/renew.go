@@ -151,8 +151,9 @@ func (w *Store) labelFor(t *series, usage *schema.Usage) label {
 		patterns[name] = true
 	}
 	settings := c.Warehouse
-	settings.LoadedAt, settings.CacheSeconds = nil, 0                                            // these shape no copy
-	text, _ := json.Marshal(settings, json.Deterministic(true), jsontext.AllowInvalidUTF8(true)) // it holds only plain values
+	settings.LoadedAt, settings.CacheSeconds = nil, 0 // these shape no copy
+	text, _ := json.Marshal(settings, json.Deterministic(true),
+		jsontext.AllowInvalidUTF8(true)) // it holds only plain values
 	source := digest(format, c.Dir, text, w.source.Identity(), c.Metrics.TimeZone, t.isRules)
 	return label{source: source, family: digest(source, patterns)}
 }
@@ -177,7 +178,9 @@ func (w *Store) renew(t *series, usage *schema.Usage) *job {
 }
 
 // Refresh takes a snapshot now. Other processes use it from their next call.
-func (w *Store) Refresh(ctx context.Context, usage *schema.Usage, o warehouse.RefreshOptions) ([]warehouse.TableReport, error) {
+func (w *Store) Refresh(
+	ctx context.Context, usage *schema.Usage, o warehouse.RefreshOptions,
+) ([]warehouse.TableReport, error) {
 	c := &copier{store: w, series: &w.data, usage: usage, options: o, isForced: true}
 	err := w.explainFullDisk(c.run(ctx))
 	if errors.Is(err, warehouse.ErrBusy) || errors.Is(err, errChanged) {

@@ -96,7 +96,9 @@ func (s *snapshot) roleOf(ctx context.Context, scope *access.Scope) (r *role, er
 
 // macroClock gives a condition that calls any macro the fastest clock of them all, as one may call another.
 func (s *snapshot) macroClock(table *access.Table) (clock schema.Clock) {
-	if len(s.Macros) == 0 || !slices.ContainsFunc(table.Bound.Expr.Calls(), func(call schema.Name) bool { return s.isMacro(call.Table) }) {
+	if len(s.Macros) == 0 || !slices.ContainsFunc(table.Bound.Expr.Calls(), func(call schema.Name) bool {
+		return s.isMacro(call.Table)
+	}) {
 		return schema.NoClock
 	}
 	for _, macro := range s.Macros {
