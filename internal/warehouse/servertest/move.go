@@ -16,6 +16,9 @@ import (
 // IsOn reports whether there is a server under test.
 func IsOn() bool { return engine != "" }
 
+// IsCopied reports whether that server is served from a copy.
+func IsCopied() bool { return IsOn() && isCopied }
+
 // Move points a project that is on DuckDB at the server under test, with its data loaded and its
 // grants applied. Without a server it does nothing.
 func Move(t testing.TB, dir string) {
