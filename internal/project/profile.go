@@ -55,7 +55,8 @@ func secretLookup(c *config.Config) sqlsource.Lookup {
 		ours, _ := url.Parse(c.Warehouse.URL)
 		if ours == nil || strings.Replace(ours.Scheme, "postgresql", "postgres", 1) != theirs.Scheme ||
 			!strings.EqualFold(ours.Host, theirs.Host) || ours.User.Username() != theirs.User.Username() {
-			return "", problem.Errorf("dbt's target %s has another host or user than url, so its secret is not used", target.Name)
+			return "", problem.Errorf("dbt's target %s has another host or user than url, so its secret is not used",
+				target.Name)
 		}
 		if fields, ok := target.Output[keys[0]].(map[string]any); ok {
 			text, err := json.Marshal(fields, json.Deterministic(true))
@@ -98,7 +99,8 @@ func URLOf(target *dbt.Target) (*url.URL, error) {
 	case "mysql":
 		path, isPlain = get("schema", "database"), strings.EqualFold(get("ssl_disabled"), "true")
 	case "clickhouse":
-		path, isPlain = get("schema"), !strings.EqualFold(get("secure"), "true") && port != "8443" && port != "443" && port != "9440"
+		path, isPlain = get("schema"), !strings.EqualFold(get("secure"), "true") &&
+			port != "8443" && port != "443" && port != "9440"
 		if get("driver") == "native" || port == "9000" || port == "9440" { // Cairn uses the HTTP port
 			port = ""
 		}
@@ -128,7 +130,8 @@ func URLOf(target *dbt.Target) (*url.URL, error) {
 			"choose another target with DBT_TARGET, or name a warehouse after the project", target.Name, address.Scheme))
 	}
 	if address.Host == "" {
-		return nil, cmp.Or(unknown, target.At.Errorf("the target %s names no host, account or project; add it", target.Name))
+		return nil, cmp.Or(unknown,
+			target.At.Errorf("the target %s names no host, account or project; add it", target.Name))
 	}
 	if isPlain && !warehouse.IsLocal(address.Host) {
 		option("tls", "off")

@@ -19,7 +19,8 @@ func classifyURL(source string) (kind, place string, err error) {
 			"or likewise for mysql, clickhouse, snowflake, bigquery or databricks, or download the file and name that")
 	}
 	if project.HoldsSecret(address) {
-		return "", "", problem.Errorf("the URL holds a secret, which all who read the project would see; remove it, and set %s",
+		return "", "", problem.Errorf("the URL holds a secret, which all who read the project would see; "+
+			"remove it, and set %s",
 			project.SecretsOf(project.EngineOf(address.Scheme)))
 	}
 	return "url", source, nil

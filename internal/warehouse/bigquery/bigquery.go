@@ -23,13 +23,14 @@ var lexical = sqlgen.Lexical{Quote: "`", Backslash: true, BackslashInNames: true
 
 // Source reads a project with a service account, or with Google's default credentials.
 var Source = &sqlsource.Engine{
-	Lexical:        lexical,
-	Divisor:        "NULLIF(CAST(%s AS FLOAT64), 0)",
-	SumOfWhole:     "CAST(SUM(CAST(%s AS BIGNUMERIC)) AS STRING)",
-	SumOfDecimal:   "CAST(SUM(CAST(%s AS BIGNUMERIC)) AS STRING)",
-	LoginVariables: []string{"BIGQUERY_KEYFILE", "BIGQUERY_KEYFILE_JSON", "GOOGLE_APPLICATION_CREDENTIALS", "CLOUDSDK_CONFIG"},
-	Connect:        connect,
-	Type:           copyType,
+	Lexical:      lexical,
+	Divisor:      "NULLIF(CAST(%s AS FLOAT64), 0)",
+	SumOfWhole:   "CAST(SUM(CAST(%s AS BIGNUMERIC)) AS STRING)",
+	SumOfDecimal: "CAST(SUM(CAST(%s AS BIGNUMERIC)) AS STRING)",
+	LoginVariables: []string{"BIGQUERY_KEYFILE", "BIGQUERY_KEYFILE_JSON",
+		"GOOGLE_APPLICATION_CREDENTIALS", "CLOUDSDK_CONFIG"},
+	Connect: connect,
+	Type:    copyType,
 }
 
 // Tables uses the calls that cost nothing. It takes the time of the snapshot after the versions, so that no

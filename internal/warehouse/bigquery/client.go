@@ -110,7 +110,8 @@ func (c *conn) run(ctx context.Context, query string, each func(*api.GetQueryRes
 	}
 	job := cmp.Or(first.JobReference, &api.JobReference{})
 	page := &api.GetQueryResultsResponse{
-		JobComplete: first.JobComplete, Schema: first.Schema, Rows: first.Rows, PageToken: first.PageToken, TotalRows: first.TotalRows,
+		JobComplete: first.JobComplete, Schema: first.Schema, Rows: first.Rows,
+		PageToken: first.PageToken, TotalRows: first.TotalRows,
 	}
 	for read := uint64(0); ; {
 		if page.JobComplete {

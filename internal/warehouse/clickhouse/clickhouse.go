@@ -100,7 +100,8 @@ func (c conn) Tables(ctx context.Context, inUse []schema.Name) ([]warehouse.Sour
 		}
 	}
 	columns, err := sqlsource.Texts(ctx, c,
-		"SELECT database, table, name, type FROM system.columns WHERE default_kind <> 'EPHEMERAL' AND "+used+" ORDER BY position")
+		"SELECT database, table, name, type FROM system.columns WHERE default_kind <> 'EPHEMERAL' AND "+
+			used+" ORDER BY position")
 	return sqlsource.List(tables, columns, inUse), err
 }
 

@@ -50,7 +50,8 @@ func connect(ctx context.Context, c *config.Config, secrets *sqlsource.Secrets) 
 		return nil, err
 	}
 	if address.Database() == "" {
-		return nil, problem.Errorf("url lacks the warehouse's HTTP path; end the host with it, as in /sql/1.0/warehouses/ID")
+		return nil, problem.Errorf("url lacks the warehouse's HTTP path; " +
+			"end the host with it, as in /sql/1.0/warehouses/ID")
 	}
 	transport, scheme, err := address.Transport()
 	if err != nil {
@@ -78,7 +79,9 @@ func connect(ctx context.Context, c *config.Config, secrets *sqlsource.Secrets) 
 	return conn{db}, err
 }
 
-func signIn(ctx context.Context, secrets *sqlsource.Secrets, origin string, transport http.RoundTripper) (dbsql.ConnOption, error) {
+func signIn(
+	ctx context.Context, secrets *sqlsource.Secrets, origin string, transport http.RoundTripper,
+) (dbsql.ConnOption, error) {
 	if token := secrets.Get("DATABRICKS_TOKEN"); token != "" {
 		return dbsql.WithAccessToken(token), nil
 	}

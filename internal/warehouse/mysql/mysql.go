@@ -50,7 +50,8 @@ func connect(ctx context.Context, c *config.Config, secrets *sqlsource.Secrets) 
 	}
 	settings := mysql.NewConfig()
 	settings.Net, settings.Addr = "tcp", net.JoinHostPort(address.Hostname(), cmp.Or(address.Port(), "3306"))
-	settings.User, settings.Passwd, settings.DBName = address.User.Username(), secrets.Get("MYSQL_PWD"), address.Database()
+	settings.User, settings.Passwd = address.User.Username(), secrets.Get("MYSQL_PWD")
+	settings.DBName = address.Database()
 	settings.Timeout, settings.Logger = 10*time.Second, &mysql.NopLogger{}
 	if settings.TLS, err = address.TLS(); err != nil {
 		return nil, err
@@ -70,7 +71,8 @@ func connect(ctx context.Context, c *config.Config, secrets *sqlsource.Secrets) 
 		return nil, err
 	}
 	opened := &conn{SQL: db, zoned: map[string][]string{}}
-	if zone := c.Metrics.Location.String(); zone != "UTC" && db.Exec(ctx, "SET time_zone = "+lexical.Literal(zone)) != nil {
+	zone := c.Metrics.Location.String()
+	if zone != "UTC" && db.Exec(ctx, "SET time_zone = "+lexical.Literal(zone)) != nil {
 		opened.unknownZone = zone
 	}
 	return opened, nil
@@ -174,7 +176,8 @@ func copyType(sourceType string) (t sqlsource.Type) {
 		t.IgnoresCase = strings.HasSuffix(collation, "_ci")
 		t.IgnoresAccents = strings.Contains(collation, "_ai_") || t.IgnoresCase && !strings.Contains(collation, "_as_")
 		// All but the collations of Unicode 9.0 ignore trailing spaces.
-		if strings.Contains(collation, "_") && !strings.Contains(collation, "_0900_") && !strings.Contains(collation, "nopad") {
+		if strings.Contains(collation, "_") && !strings.Contains(collation, "_0900_") &&
+			!strings.Contains(collation, "nopad") {
 			t.Format = "RTRIM(%s)"
 		}
 	}

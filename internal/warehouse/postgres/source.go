@@ -67,7 +67,8 @@ func (c *conn) Close() error {
 const readable = userTables + ` AND has_schema_privilege(n.oid, 'USAGE') AND has_any_column_privilege(c.oid, 'SELECT')`
 
 // blindCollation gives " COLLATE name" for a collation under which unlike text can be equal, or else NULL.
-const blindCollation = `(SELECT format(' COLLATE %s', oid::regcollation) FROM pg_collation WHERE NOT collisdeterministic AND oid = `
+const blindCollation = `(SELECT format(' COLLATE %s', oid::regcollation) FROM pg_collation
+	WHERE NOT collisdeterministic AND oid = `
 
 // Tables gives a stored table the snapshot as its version, since the server's counts of changes lag behind them.
 func (c *conn) Tables(ctx context.Context, inUse []schema.Name) ([]warehouse.SourceTable, error) {
@@ -75,10 +76,12 @@ func (c *conn) Tables(ctx context.Context, inUse []schema.Name) ([]warehouse.Sou
 	used := warehouse.InUse(sqlgen.Standard, "lower(n.nspname)", "lower(c.relname)", inUse)
 	tables, err := sqlsource.Texts(ctx, c, `
 		SELECT n.nspname, c.relname, CASE WHEN c.relkind IN ('r', 'p', 'm') AND NOT c.relrowsecurity
-				THEN nullif(`+sqlgen.Standard.Literal(snapshot)+`, '') || ' ' || extract(epoch FROM pg_postmaster_start_time()) END,
+				THEN nullif(`+sqlgen.Standard.Literal(snapshot)+`, '')
+					|| ' ' || extract(epoch FROM pg_postmaster_start_time()) END,
 			size.tuples, size.bytes, c.relrowsecurity AND NOT row_security_active(c.oid)
 		FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = c.relnamespace, LATERAL (
-			SELECT sum(greatest(reltuples, 0)::float8) AS tuples, sum(relpages::float8) * current_setting('block_size')::int AS bytes
+			SELECT sum(greatest(reltuples, 0)::float8) AS tuples,
+				sum(relpages::float8) * current_setting('block_size')::int AS bytes
 			FROM pg_class WHERE relkind <> 'p' AND `+used+` AND oid = ANY (ARRAY(
 				WITH RECURSIVE parts(id) AS (SELECT c.oid UNION SELECT inhrelid FROM pg_inherits, parts WHERE inhparent = id)
 				TABLE parts))) AS size
@@ -116,7 +119,8 @@ func (c *conn) probeCollation(ctx context.Context, sourceType string) (string, e
 
 func (c *conn) From(table schema.Name) (string, error) {
 	if c.bypassed[table] && !c.engine.mayBypass(table) {
-		return "", problem.Errorf("the url's login bypasses the row-level security of %s; use a login that its policies bind, or, %s",
+		return "", problem.Errorf("the url's login bypasses the row-level security of %s; "+
+			"use a login that its policies bind, or, %s",
 			table, rowSecurityFix)
 	}
 	return sqlgen.Postgres.Table(table), nil
@@ -143,7 +147,8 @@ func (c *conn) TypeOf(ctx context.Context, expr, from string) (sourceType string
 		return "", err
 	}
 	if sourceType = row[0]; row[1] == "true" {
-		if row, err = sqlsource.FirstRow(ctx, c, "SELECT "+blindCollation+"pg_collation_for(("+query+"))::regcollation)"); err != nil {
+		row, err = sqlsource.FirstRow(ctx, c, "SELECT "+blindCollation+"pg_collation_for(("+query+"))::regcollation)")
+		if err != nil {
 			return "", err
 		}
 		sourceType += row[0]
@@ -272,7 +277,8 @@ func copyType(sourceType string) (t sqlsource.Type) {
 		t.Copy, t.Format = "VARCHAR", "CAST(%s AS TEXT)"
 	case "citext":
 		t.Copy, t.IgnoresCase = "VARCHAR", true
-	case "text", "character varying", "name", `"char"`, schema.Enum, "uuid", "json", "jsonb", "inet", "cidr", "macaddr", "ltree":
+	case "text", "character varying", "name", `"char"`, schema.Enum,
+		"uuid", "json", "jsonb", "inet", "cidr", "macaddr", "ltree":
 		t.Copy = "VARCHAR"
 	}
 	return t

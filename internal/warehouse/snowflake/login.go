@@ -72,7 +72,8 @@ func signIn(s *gosnowflake.Config, address *sqlsource.Address, secrets *sqlsourc
 	s.Token, s.Password = secrets.Get("SNOWFLAKE_TOKEN"), secrets.Get("SNOWFLAKE_PASSWORD")
 	switch authenticator := address.Options.Get("authenticator"); {
 	case authenticator != "" && authenticator != "oauth":
-		return problem.Errorf("url has authenticator=%s; write oauth for an OAuth token, or else leave it out", authenticator)
+		return problem.Errorf("url has authenticator=%s; write oauth for an OAuth token, or else leave it out",
+			authenticator)
 	case authenticator == "oauth":
 		s.Authenticator, s.Password = gosnowflake.AuthTypeOAuth, ""
 	case len(key) > 0:

@@ -53,7 +53,8 @@ func (c *conn) Tables(ctx context.Context, inUse []schema.Name) ([]warehouse.Sou
 	tables, err := sqlsource.Texts(ctx, c, `
 		SELECT table_schema, table_name,
 			IFF(table_type = 'BASE TABLE', CAST(DATE_PART(EPOCH_NANOSECOND, last_altered) AS VARCHAR), ''),
-			CAST(row_count AS VARCHAR), CAST(bytes AS VARCHAR), IFF(table_type = 'BASE TABLE' AND retention_time > 0, 'kept', '')
+			CAST(row_count AS VARCHAR), CAST(bytes AS VARCHAR),
+			IFF(table_type = 'BASE TABLE' AND retention_time > 0, 'kept', '')
 		FROM information_schema.tables WHERE `+own)
 	if err != nil {
 		return nil, err
@@ -67,7 +68,8 @@ func (c *conn) Tables(ctx context.Context, inUse []schema.Name) ([]warehouse.Sou
 		warehouse.InUse(lexical, "LOWER(table_schema)", "LOWER(table_name)", inUse)+` ORDER BY ordinal_position`)
 	for _, row := range tables {
 		if row[5] != "" && columns != nil {
-			c.asOf[schema.Name{Schema: row[0], Table: row[1]}] = fmt.Sprintf(" AT(TIMESTAMP => TO_TIMESTAMP_LTZ(%s, 9))", columns[0][4])
+			name := schema.Name{Schema: row[0], Table: row[1]}
+			c.asOf[name] = fmt.Sprintf(" AT(TIMESTAMP => TO_TIMESTAMP_LTZ(%s, 9))", columns[0][4])
 		}
 	}
 	c.collated = slices.ContainsFunc(columns, func(row []string) bool { return strings.Contains(row[3], " COLLATE ") })

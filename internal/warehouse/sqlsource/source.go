@@ -54,7 +54,8 @@ type Conn interface {
 
 // Querier runs a query.
 type Querier interface {
-	// Query calls each with every row, which it may change and must not keep. It returns the first error of each as it is.
+	// Query calls each with every row, which it may change and must not keep.
+	// It returns the first error of each as it is.
 	Query(ctx context.Context, sql string, each func(row []driver.Value) error) error
 }
 
@@ -155,7 +156,9 @@ func (r *reading) Describe(ctx context.Context, table schema.Name, expr string) 
 	return column, problem.Errorf("the warehouse refuses this SQL: %s; correct it", r.secrets.redact(err))
 }
 
-func (r *reading) Read(ctx context.Context, table schema.Name, columns []warehouse.SourceColumn, to warehouse.Loader) error {
+func (r *reading) Read(
+	ctx context.Context, table schema.Name, columns []warehouse.SourceColumn, to warehouse.Loader,
+) error {
 	formats, converters := make([]string, len(columns)), make([]converter, len(columns))
 	for i, column := range columns {
 		t := r.engine.Type(column.SourceType)
@@ -193,7 +196,9 @@ func nameOf(column warehouse.SourceColumn) string {
 	return "the column " + column.Name
 }
 
-func (r *reading) Totals(ctx context.Context, table schema.Name, columns []warehouse.SourceColumn) (warehouse.Totals, error) {
+func (r *reading) Totals(
+	ctx context.Context, table schema.Name, columns []warehouse.SourceColumn,
+) (warehouse.Totals, error) {
 	formats := make([]string, len(columns))
 	for i, column := range columns {
 		formats[i] = r.engine.SumOfWhole
