@@ -50,8 +50,10 @@ func (r Range) Hull(other Range) Range {
 	return r
 }
 
+const secondsPerDay = 24 * 60 * 60
+
 // Days counts the whole days in a closed range.
-func (r Range) Days() int { return int((r.To.Unix() - r.From.Unix()) / (24 * 60 * 60)) }
+func (r Range) Days() int { return int((r.To.Unix() - r.From.Unix()) / secondsPerDay) }
 
 // Length measures a closed range in whole months if it can, or else in days, or else in seconds.
 func (r Range) Length() Span {
@@ -126,6 +128,17 @@ func (s Set) Hull() Range {
 		return Range{}
 	}
 	return Range{s[0].From, s[len(s)-1].To}
+}
+
+func (s Set) String() string {
+	var texts []string
+	for _, r := range s[:min(len(s), 6)] {
+		texts = append(texts, r.String())
+	}
+	if len(s) > len(texts) {
+		texts = append(texts, "and so on to "+s[len(s)-1].String())
+	}
+	return strings.Join(texts, ", ")
 }
 
 // Period returns the period of this grain that holds t.

@@ -73,7 +73,7 @@ func (r Relative) Among(periods []Range, today time.Time) (Range, bool) {
 
 func (r Relative) cut(dates Range, today time.Time) Range {
 	if r.ToDate {
-		dates.To = Day.Next(today)
+		dates = dates.Within(Range{dates.From, Day.Period(today, 0).To})
 	}
 	return dates
 }
