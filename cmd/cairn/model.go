@@ -53,7 +53,7 @@ func (m ModelFlags) start(zone *time.Location, today string) (*agent.Recording, 
 	if err := os.Setenv("CAIRN_TODAY", recording.Today); err != nil {
 		return nil, err
 	}
-	_, err := metrics.Today(zone)
+	_, err := metrics.Now(zone)
 	return recording, err
 }
 

@@ -21,6 +21,7 @@ import (
 type queryCommand struct {
 	Identity   `json:"-"`
 	Metrics    []string `json:"metrics" placeholder:"NAME" help:"The metrics, separated by commas. Leave it out to list the values of --group-by."`
+	Define     []string `json:"-" sep:"none" placeholder:"NAME=FORMULA" help:"A name of your own, such as 'part=refunds / revenue'. Repeat it for more."`
 	GroupBy    []string `json:"group_by,omitempty" placeholder:"NAME" help:"Dimensions and grains, such as order__region,metric_time__month."`
 	Filter     []string `json:"-" sep:"none" placeholder:"NAME=VALUE" help:"A filter in query_metric's grammar, such as order__country=DE or 'orders={\"gt\":100}', or a JSON object of them. Repeat it for more."`
 	Where      []string `json:"where,omitempty" sep:"none" placeholder:"SQL" help:"One expression of MetricFlow's templated SQL. The role needs guarded_sql."`
@@ -28,6 +29,7 @@ type queryCommand struct {
 	EndTime    string   `json:"end_time,omitempty" placeholder:"TIME" help:"The last time to include, widened to a whole period."`
 	Order      sortKeys `json:"order_by,omitempty" aliases:"order-by" placeholder:"NAME" help:"The columns to sort by; -name descends."`
 	Limit      int      `json:"limit,omitempty" placeholder:"N" help:"The most rows to print."`
+	Offset     int      `json:"offset,omitempty" placeholder:"N" help:"How many rows to skip."`
 	SavedQuery string   `json:"saved_query,omitempty" placeholder:"NAME" help:"Start from one of the project's saved queries."`
 	Explain    bool     `json:"explain,omitempty" help:"Print the SQL, and do not run it."`
 	Format     string   `json:"-" enum:"table,csv,json" default:"table" help:"One of table, csv and json."`
@@ -60,6 +62,10 @@ func (c *queryCommand) Run(ctx context.Context, g *Globals) error {
 	if err != nil {
 		return err
 	}
+	formulas, err := c.formulas()
+	if err != nil {
+		return err
+	}
 	p, principal, err := c.open(g, project.Options{NoCatalogTools: true})
 	if err != nil {
 		return err
@@ -69,12 +75,13 @@ func (c *queryCommand) Run(ctx context.Context, g *Globals) error {
 	if err != nil {
 		return err
 	}
-	request := metrics.Request{Saved: c.SavedQuery, Explain: c.Explain,
+	request := metrics.Request{Saved: c.SavedQuery, Explain: c.Explain, Define: formulas, Offset: c.Offset,
 		Metrics: c.Metrics, GroupBy: c.GroupBy, Filters: filters, Where: c.Where, Start: c.StartTime, End: c.EndTime, OrderBy: c.Order, Limit: c.Limit}
 	arguments, err := json.Marshal(struct {
 		*queryCommand
-		Filters map[string]any `json:"filters,omitempty"`
-	}{c, filters})
+		Filters  map[string]any    `json:"filters,omitempty"`
+		Formulas map[string]string `json:"define,omitempty"`
+	}{c, filters, formulas})
 	if err != nil {
 		return err
 	}
@@ -91,6 +98,19 @@ func (c *queryCommand) Run(ctx context.Context, g *Globals) error {
 		return err
 	}
 	return printAnswer(os.Stdout, answer, c.Format)
+}
+
+// formulas reads each --define.
+func (c *queryCommand) formulas() (map[string]string, error) {
+	formulas := map[string]string{}
+	for _, text := range c.Define {
+		name, formula, ok := strings.Cut(text, "=")
+		if name = strings.TrimSpace(name); !ok || formulas[name] != "" {
+			return nil, usageError(`--define takes NAME=FORMULA, once for each name, as in 'part=refunds / revenue'`)
+		}
+		formulas[name] = formula
+	}
+	return formulas, nil
 }
 
 // filters reads each --filter. A value that is not JSON is text.

@@ -8,16 +8,19 @@ import (
 	"time"
 )
 
+// entryBytes is about what an entry and a short key take. Count a long key in its value's size.
+const entryBytes = 300
+
 // Cache drops what was used least recently. It is safe for concurrent use.
 type Cache struct {
 	mu          sync.Mutex
-	entries     map[string]*entry
+	entries     map[any]*entry
 	recent      list.List // of *entry, the most recent first
 	size, limit int
 }
 
 type entry struct {
-	key      string
+	key      any
 	done     chan struct{}
 	value    any
 	size     int
@@ -28,13 +31,22 @@ type entry struct {
 
 // New returns a cache of at most limit bytes.
 func New(limit int) *Cache {
-	return &Cache{entries: map[string]*entry{}, limit: limit}
+	return &Cache{entries: map[any]*entry{}, limit: limit}
 }
 
 // Get returns the value for a key, if it is no older than maxAge, or else computes it.
 // Callers that ask at the same time share one computation. Errors are neither kept nor shared,
 // since one caller's cancellation is nothing to the others.
-func (c *Cache) Get(ctx context.Context, key string, maxAge time.Duration, compute func(context.Context) (value any, size int, err error)) (any, error) {
+// A value of more than half the cache's size is returned, but not kept.
+func (c *Cache) Get[K comparable, V any](ctx context.Context, key K, maxAge time.Duration,
+	compute func(context.Context) (value V, size int, err error),
+) (V, error) {
+	value, err := c.get(ctx, key, maxAge, func(ctx context.Context) (any, int, error) { return compute(ctx) })
+	typed, _ := value.(V) // after an error there may be none
+	return typed, err
+}
+
+func (c *Cache) get(ctx context.Context, key any, maxAge time.Duration, compute func(context.Context) (any, int, error)) (any, error) {
 	for {
 		c.mu.Lock()
 		e := c.entries[key]
@@ -78,7 +90,7 @@ func (c *Cache) fill(ctx context.Context, e *entry, compute func(context.Context
 		}
 	}()
 	value, size, err := compute(ctx)
-	e.value, e.size = value, size+len(e.key)+200
+	e.value, e.size = value, size+entryBytes
 	keep = err == nil && e.size <= c.limit/2
 	return value, err
 }

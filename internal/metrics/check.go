@@ -16,22 +16,23 @@ import (
 	"cairn/internal/sqlgen"
 )
 
-// Sight is what one role sees of the metrics.
-type Sight struct {
+// RoleSummary is what one role sees of the metrics.
+type RoleSummary struct {
 	Metrics []string
 	Tables  []*access.Table
 }
 
 // checker looks for every mistake in a model, on the whole warehouse.
 type checker struct {
-	*session
+	session  *session
+	resolver *query.Resolver
 	ctx      context.Context
 	problems problem.List
 }
 
 // Check validates the model and the rules against the warehouse, all in one run. It returns every
 // metric's name, and what each grant sees.
-func (s *Service) Check(ctx context.Context, rules *access.Rules, grants []*access.Grant) (names []string, sights []Sight, err error) {
+func (s *Service) Check(ctx context.Context, rules *access.Rules, grants []*access.Grant) (names []string, summaries []RoleSummary, err error) {
 	m, err := s.model.Get()
 	if err != nil {
 		return nil, nil, err
@@ -40,13 +41,14 @@ func (s *Service) Check(ctx context.Context, rules *access.Rules, grants []*acce
 	if err != nil {
 		return nil, nil, err
 	}
-	schema, nobody := source.Schema(), &access.Grant{GuardedSQL: true}
-	whole := &session{Service: s, view: s.newView(m, schema, access.Everything(schema), nobody), grant: nobody, today: time.Now().UTC()}
-	if whole.db, err = source.Whole(ctx); err != nil {
+	tables, nobody := source.Schema(), &access.Grant{GuardedSQL: true}
+	db, err := source.Whole(ctx)
+	if err != nil {
 		return nil, nil, err
 	}
-	defer whole.db.Close()
-	c := &checker{session: whole, ctx: ctx, problems: m.Ambiguities()}
+	whole := s.newSession(s.newView(m, tables, access.Everything(tables), nobody), nobody, db, time.Now().UTC())
+	defer whole.close()
+	c := &checker{session: whole, resolver: whole.resolver, ctx: ctx, problems: m.Ambiguities()}
 	for _, source := range slices.Concat(m.Sources, m.SpineSources()) {
 		c.checkSource(source)
 	}
@@ -57,16 +59,16 @@ func (s *Service) Check(ctx context.Context, rules *access.Rules, grants []*acce
 		}
 	}
 	for _, saved := range m.SavedQueries {
-		request, err := c.Saved(saved.Name)
+		request, err := c.resolver.Saved(saved.Name)
 		c.add(saved.At, err)
 		if err == nil && len(c.problems) == 0 {
-			c.checkRequest(saved.At, saved.Name, request)
+			c.add(saved.At, c.session.tryRequest(ctx, saved.Name, request))
 		}
 	}
 	for _, grant := range grants {
-		sights = append(sights, c.checkGrant(m, schema, grant))
+		summaries = append(summaries, c.checkGrant(m, tables, grant))
 	}
-	return names, sights, c.problems.Err()
+	return names, summaries, c.problems.Err()
 }
 
 func (c *checker) add(at problem.Place, err error) {
@@ -76,13 +78,36 @@ func (c *checker) add(at problem.Place, err error) {
 	c.problems.Add(at, err)
 }
 
-// binds asks the engine whether it can run a query, without running it.
-func (c *checker) binds(at problem.Place, what, sql string) {
-	_, err := c.db.Query(c.ctx, "SELECT * FROM (\n"+sql+"\n) AS checked LIMIT 0", 1)
-	if err != nil {
-		cause, _, _ := strings.Cut(err.Error(), "\n\n")
-		c.problems.Addf(at, "%s does not run: %s; correct its SQL", what, strings.Join(strings.Fields(cause), " "))
+// try asks the engine whether it can run a statement, without running it.
+func (s *session) try(ctx context.Context, statement *sqlgen.Statement) error {
+	_, err := s.stats.DB.Query(ctx, "SELECT * FROM (\n"+s.stats.Target().Render(statement)+"\n) AS checked LIMIT 0", 1)
+	return err
+}
+
+// cannotRun words an engine's error for the operator.
+func cannotRun(what string, err error) error {
+	if err == nil {
+		return nil
 	}
+	cause, _, _ := strings.Cut(err.Error(), "\n\n")
+	return problem.Errorf("%s does not run: %s; correct its SQL", what, strings.Join(strings.Fields(cause), " "))
+}
+
+func (s *session) tryRequest(ctx context.Context, name string, request query.Request) error {
+	_, p, err := s.plan(ctx, request)
+	if err != nil {
+		return err
+	}
+	return cannotRun(name, s.try(ctx, p.Statement))
+}
+
+// tryMetric tries a metric by itself or, if it needs a period, over one period of its data's grain.
+func (s *session) tryMetric(ctx context.Context, m *model.Metric) error {
+	request := query.Request{Metrics: []string{m.Name}}
+	if _, _, err := s.plan(ctx, request); err != nil {
+		request.GroupBy, request.Start, request.End = []string{query.MetricTime}, "2020-01-01T00:00:00", "2020-01-01T00:00:00"
+	}
+	return s.tryRequest(ctx, m.Name, request)
 }
 
 func (c *checker) checkSource(source *model.Source) {
@@ -91,75 +116,60 @@ func (c *checker) checkSource(source *model.Source) {
 	if source.Time != nil && !slices.Contains(elements, source.Time) {
 		elements = append(elements, source.Time)
 	}
-	_, err := c.Table(source)
+	_, err := c.resolver.Table(source)
 	for c.add(source.At, err); err == nil && len(elements) > 0; elements = elements[1:] {
-		field, err := c.Own(source, elements[0])
+		field, err := c.resolver.Own(source, elements[0])
 		c.add(source.At, err)
 		if err != nil {
 			continue
 		}
 		kind := field.Value.Column.Kind()
-		if column := (query.Column{Field: field, As: "checked", Grain: field.Element.Grain}); field.Value.Column.Name == "" || column.IsTime() && !kind.IsTime() {
-			listing := &query.Fact{Table: field.Value.Table, Groups: []query.Column{column}}
-			p, _ := plan.Build(&query.Query{Groups: listing.Groups, Listing: listing}, c.planOptions())
-			c.binds(field.Element.At, field.Element.Name, p.SQL)
+		if column := (query.Column{Field: field, Grain: field.Element.Grain}); field.Value.Column.Name == "" || column.IsTime() && !kind.IsTime() {
+			p := plan.Probe(&query.Rows{Table: field.Value.Table}, 0, c.session.stats.Options, sqlgen.Slot(column))
+			p.Statement.Select.Columns[0].Name = "checked"
+			c.add(field.Element.At, cannotRun(field.Element.Name, c.session.try(c.ctx, p.Statement)))
 		}
 		if field.Element.Type == model.Time && (kind.IsNumber() || kind == schema.Boolean) {
 			c.problems.Addf(field.Element.At, "%s is a time dimension, but its column holds %s; give it an expr that makes a date", field.Element.Name, field.Value.Column.Type)
 		}
 	}
 	if len(c.problems) == before {
-		for _, hop := range c.Keys(source) {
-			c.add(hop.Matches[0].Right.Element.At, c.checkKeys(c.ctx, plan.KeysOf(hop, c.planOptions())))
+		for _, hop := range c.resolver.Keys(source) {
+			c.add(hop.Matches[0].Right.Element.At, c.session.stats.CheckKeys(c.ctx, []plan.UniqueKey{{Hop: hop}}))
 		}
 	}
 }
 
 func (c *checker) checkMetric(m *model.Metric) {
-	if err := c.Status(m); err != nil {
+	if err := c.resolver.Status(m); err != nil {
 		c.add(m.At, err)
 		return
 	}
-	if m.Private { // it is checked through the metrics that read it
-		return
-	}
-	request := query.Request{Metrics: []string{m.Name}}
-	if _, err := c.Resolve(c.ctx, c, c.today, request); err != nil { // it may need a period
-		request.GroupBy = []string{query.MetricTime}
-	}
-	c.checkRequest(m.At, m.Name, request)
-}
-
-func (c *checker) checkRequest(at problem.Place, name string, request query.Request) {
-	q, err := c.Resolve(c.ctx, c, c.today, request)
-	var p plan.Plan
-	if err == nil {
-		p, err = plan.Build(q, c.planOptions())
-	}
-	c.add(at, err)
-	if err == nil {
-		c.binds(at, name, p.SQL)
+	if !m.Private { // a private one is checked through the metrics that read it
+		c.add(m.At, c.session.tryMetric(c.ctx, m))
 	}
 }
 
-func (c *checker) checkGrant(m *loaded, schema *schema.Schema, grant *access.Grant) (sight Sight) {
-	err := c.checkRules(m, grant, schema)
+func (c *checker) checkGrant(m *loaded, schema *schema.Schema, grant *access.Grant) (summary RoleSummary) {
+	err := c.session.service.checkRules(m, grant, schema)
 	var scope *access.Scope
 	if err == nil {
 		scope, err = grant.Scope(schema)
 	}
 	c.add(problem.Place{}, err)
 	if err != nil {
-		return sight
+		return summary
 	}
 	for _, table := range scope.Tables {
 		if table.Condition != "" {
-			c.binds(table.At, "the row condition", "SELECT 1 AS one FROM "+sqlgen.Standard.Table(table.Name)+" WHERE "+table.Condition)
+			rows := &sqlgen.Select{From: &sqlgen.Relation{Item: sqlgen.Raw(sqlgen.Standard.Table(table.Name))}}
+			rows.Where = []*sqlgen.Expr{sqlgen.Raw(table.Condition)}
+			c.add(table.At, cannotRun("the row condition", c.session.try(c.ctx, &sqlgen.Statement{Select: rows})))
 		}
 	}
-	for _, metric := range c.newView(m, schema, scope, grant).Visible() {
-		sight.Metrics = append(sight.Metrics, metric.Name)
+	for _, metric := range c.session.service.newView(m, schema, scope, grant).resolver.Visible() {
+		summary.Metrics = append(summary.Metrics, metric.Name)
 	}
-	sight.Tables = scope.Tables
-	return sight
+	summary.Tables = scope.Tables
+	return summary
 }

@@ -13,11 +13,11 @@ import (
 
 // describe writes all that a role may know of one metric.
 func (s *session) describe(ctx context.Context, name string) (*Reply, error) {
-	m, err := s.Describe(name)
+	m, err := s.resolver.Describe(name)
 	if err != nil {
 		return nil, err
 	}
-	p := &page{room: s.config.Limits.ReplyBytes - 400}
+	p := &page{room: s.service.config.Limits.ReplyBytes - 400}
 	p.line("%s: %s", m.Name, plaintext.Cut(summary(m), 5000))
 	p.line("Definition: %s.", plaintext.Cut(plaintext.Line(definition(m)), 5000))
 	for _, trait := range [][2]string{{"Label", m.Label}, {"Format", strings.TrimSpace(m.Format + " " + m.Currency)}, {"Caveat", m.Caveat}} {
@@ -25,13 +25,13 @@ func (s *session) describe(ctx context.Context, name string) (*Reply, error) {
 			p.line("%s: %s", trait[0], plaintext.Line(trait[1]))
 		}
 	}
-	dates, times, err := s.MetricCoverage(ctx, s, m)
+	dates, err := s.datesOf(ctx, m)
 	if err != nil {
 		return nil, err
 	}
 	var names []string
 	finest := calendar.Nanosecond
-	for _, field := range times {
+	for _, field := range s.resolver.Times(m) {
 		names, finest = append(names, field.Name), max(finest, field.Element.Grain)
 	}
 	if !dates.IsEmpty() {
@@ -47,14 +47,14 @@ func (s *session) describe(ctx context.Context, name string) (*Reply, error) {
 			return nil, err
 		}
 	}
-	dimensions := s.Dimensions(m, mostDimensions)
+	dimensions := s.resolver.Dimensions(m, maxDimensions)
 	for i, c := range dimensions {
-		text, err := s.dimensionText(ctx, m, c, i < mostValueLists)
+		text, err := s.dimensionText(ctx, m, c, i < maxValueLists)
 		if err != nil {
 			return nil, err
 		}
-		if !p.line("  %s", text) || i == mostDimensions-1 {
-			fmt.Fprintf(p, "The list was cut at %s; dimensions that are more joins away work too.", c.As)
+		if !p.line("  %s", text) || i == maxDimensions-1 {
+			fmt.Fprintf(p, "The list was cut at %s; dimensions that are more joins away work too.", c.Name)
 			break
 		}
 	}

@@ -3,24 +3,25 @@ package metrics
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"cairn/internal/calendar"
 	"cairn/internal/metrics/model"
 	"cairn/internal/metrics/query"
 	"cairn/internal/plaintext"
 	"cairn/internal/problem"
-	"cairn/internal/sqlgen"
 )
 
 const (
 	// detailedMetrics is how many of the listed metrics have their dimensions and dates looked up.
 	detailedMetrics = 60
-	// mostDimensions bounds those that are looked up for one metric, and mostValueLists those shown with values.
-	mostDimensions = 300
-	mostValueLists = 80
+	// maxDimensions bounds those that are looked up for one metric, and maxValueLists those shown with values.
+	maxDimensions = 300
+	maxValueLists = 80
 )
 
 // page is text within a size in bytes, as JSON will hold it.
@@ -45,9 +46,9 @@ func (p *page) reply() *Reply { return &Reply{Text: strings.TrimSpace(p.String()
 
 // list writes the role's catalog. Only a metric's line starts with a dash.
 func (s *session) list(ctx context.Context, search string) (*Reply, error) {
-	all := s.Visible()
+	all := s.resolver.Visible()
 	metrics := s.search(all, search)
-	total := s.config.Limits.ReplyBytes - 200
+	total := s.service.config.Limits.ReplyBytes - 200
 	p := &page{room: total * 3 / 4}
 	switch {
 	case len(all) == 0:
@@ -66,7 +67,7 @@ func (s *session) list(ctx context.Context, search string) (*Reply, error) {
 		metrics = metrics[:listed]
 	}
 	closing := &page{room: p.room / 2}
-	dates, err := s.datesOf(ctx, metrics[:min(len(metrics), detailedMetrics)])
+	dates, err := s.datesOf(ctx, metrics[:min(len(metrics), detailedMetrics)]...)
 	if err != nil {
 		return nil, err
 	}
@@ -74,13 +75,13 @@ func (s *session) list(ctx context.Context, search string) (*Reply, error) {
 	if !dates.IsEmpty() {
 		closing.line("Dates covered: %s.", dates)
 	}
-	closing.line("Today is %s.", query.ValueText(s.today))
+	closing.line("Today is %s.", s.now.Format(time.DateOnly))
 	s.writeHouseRules(closing)
 	p.room -= closing.Len() + 400
 	if err := s.writeDimensions(ctx, p, metrics, dates); err != nil {
 		return nil, err
 	}
-	if s.config.Metrics.SQL && s.GuardedSQL {
+	if s.service.config.Metrics.SQL && s.resolver.GuardedSQL {
 		s.writeTables(p)
 	}
 	p.WriteString(closing.String())
@@ -96,16 +97,16 @@ func summary(m *model.Metric) string {
 }
 
 func (s *session) writeHouseRules(p *page) {
-	if s.RowFilter != "" {
-		p.line("This role's rows: %s.", s.RowFilter)
+	if s.resolver.RowFilter != "" {
+		p.line("This role's rows: %s.", s.resolver.RowFilter)
 	}
-	if k := s.MinimumGroupSize; k > 0 {
-		p.line(`A number that rests on fewer than %d values of %s reads "(under %[1]d)".`, k, s.Person)
+	if k := s.resolver.MinimumGroupSize; k > 0 {
+		p.line(`A number that rests on fewer than %d values of %s reads "(under %[1]d)".`, k, s.resolver.Person)
 	}
 	for _, notice := range s.notices {
 		p.line("Note: %s", notice)
 	}
-	if rules := plaintext.Line(s.config.Metrics.Context); rules != "" {
+	if rules := plaintext.Line(s.service.config.Metrics.Context); rules != "" {
 		p.line("House rules: %s", plaintext.Cut(rules, max(100, p.room/2)))
 	}
 }
@@ -132,11 +133,11 @@ func (s *session) search(metrics []*model.Metric, search string) []*model.Metric
 		}
 	}
 	// With no such metric, the words may be a slip, or may name a dimension or one of its values.
-	for i, widen := 0, len(scores) == 0; widen && i < min(len(metrics), mostDimensions); i++ {
+	for i, widen := 0, len(scores) == 0; widen && i < min(len(metrics), maxDimensions); i++ {
 		m := metrics[i]
 		for _, term := range terms {
 			if problem.Nearest(term, append(strings.Split(m.Name, "_"), m.Name), 1) != nil ||
-				slices.ContainsFunc(s.Dimensions(m, mostDimensions), func(c query.Column) bool { return isCalled(c.Element, term) }) {
+				slices.ContainsFunc(s.resolver.Dimensions(m, maxDimensions), func(c query.Dimension) bool { return isCalled(c.Element, term) }) {
 				scores[m]++
 			}
 		}
@@ -155,14 +156,17 @@ func isCalled(e *model.Element, term string) bool {
 	return e.Name == term || e.IsAlsoCalled(term)
 }
 
-func (s *session) datesOf(ctx context.Context, metrics []*model.Metric) (calendar.Range, error) {
+// datesOf gives the dates that some metrics have data for. A date that does not run costs only its own metrics theirs.
+func (s *session) datesOf(ctx context.Context, metrics ...*model.Metric) (calendar.Range, error) {
 	var covered []calendar.Range
 	for _, m := range metrics {
-		dates, _, err := s.MetricCoverage(ctx, s, m)
-		if err != nil {
-			return dates, err
+		for _, field := range s.resolver.Times(m) {
+			coverage, err := s.stats.Coverage(ctx, field.Value.Table, &field, query.Recent)
+			if _, isBroken := errors.AsType[model.Broken](err); err != nil && !isBroken {
+				return calendar.Range{}, err
+			}
+			covered = append(covered, coverage.Dates)
 		}
-		covered = append(covered, dates)
 	}
 	return calendar.NewSet(covered...).Hull(), nil
 }
@@ -173,19 +177,19 @@ func (s *session) writeDimensions(ctx context.Context, p *page, metrics []*model
 		return nil
 	}
 	type dimension struct {
-		column query.Column
+		column query.Dimension
 		users  []string
 	}
 	detailed := metrics[:min(len(metrics), detailedMetrics)]
 	var dimensions []*dimension
 	byName := map[string]*dimension{}
 	for _, m := range detailed {
-		for _, c := range s.Dimensions(m, mostDimensions) {
-			if byName[c.As] == nil {
-				byName[c.As] = &dimension{column: c}
-				dimensions = append(dimensions, byName[c.As])
+		for _, c := range s.resolver.Dimensions(m, maxDimensions) {
+			if byName[c.Name] == nil {
+				byName[c.Name] = &dimension{column: c}
+				dimensions = append(dimensions, byName[c.Name])
 			}
-			byName[c.As].users = append(byName[c.As].users, m.Name)
+			byName[c.Name].users = append(byName[c.Name].users, m.Name)
 		}
 	}
 	slices.SortStableFunc(dimensions, func(a, b *dimension) int {
@@ -201,7 +205,7 @@ func (s *session) writeDimensions(ctx context.Context, p *page, metrics []*model
 		if len(d.users) == len(metrics) && len(metrics) > 1 {
 			users = "every metric"
 		}
-		text, err := s.dimensionText(ctx, s.Metric(d.users[0]), d.column, i < mostValueLists)
+		text, err := s.dimensionText(ctx, s.resolver.Metric(d.users[0]), d.column, i < maxValueLists)
 		if err != nil {
 			return err
 		}
@@ -220,9 +224,9 @@ func (s *session) writeDimensions(ctx context.Context, p *page, metrics []*model
 // writeTime says how metric_time can be cut, from a grain up. It shows the custom periods that have data.
 func (s *session) writeTime(ctx context.Context, p *page, finest calendar.Grain, dates calendar.Range) error {
 	p.line("  %s: each metric's own date; to group by it add __%s", query.MetricTime, strings.Join(calendar.GrainNames[finest-1:], ", __"))
-	for _, name := range s.Customs() {
-		custom, _ := s.Custom(name)
-		periods, err := s.Periods(ctx, s, custom)
+	for _, name := range s.resolver.Customs() {
+		custom, _ := s.resolver.Custom(name)
+		periods, err := s.stats.Periods(ctx, custom)
 		if err != nil {
 			return err
 		}
@@ -240,8 +244,8 @@ func (s *session) writeTime(ctx context.Context, p *page, finest calendar.Grain,
 }
 
 // dimensionText gives a dimension's name, what it is, and its values where they are few.
-func (s *session) dimensionText(ctx context.Context, m *model.Metric, c query.Column, withValues bool) (string, error) {
-	text, e := c.As, c.Element
+func (s *session) dimensionText(ctx context.Context, m *model.Metric, c query.Dimension, withValues bool) (string, error) {
+	text, e := c.Name, c.Element
 	var traits []string
 	switch {
 	case c.IsMasked():
@@ -263,9 +267,9 @@ func (s *session) dimensionText(ctx context.Context, m *model.Metric, c query.Co
 	if !withValues {
 		return text, nil
 	}
-	values, err := s.FewValuesOf(ctx, s, m, c)
+	values, err := s.stats.FewValues(ctx, s.resolver.ValuesOf(m, c.Column))
 	if err != nil { // one row that fails a cast must not cost the role its whole catalog
-		s.log.Warn("a dimension is listed without its values", "dimension", c.As, "error", err)
+		s.service.log.Warn("a dimension is listed without its values", "dimension", c.Name, "error", err)
 		err = ctx.Err()
 	}
 	separator := ": "
@@ -279,13 +283,13 @@ func (s *session) dimensionText(ctx context.Context, m *model.Metric, c query.Co
 }
 
 func (s *session) writeTables(p *page) {
-	p.line("\nTables, for run_sql on %s:", s.Dialect.Name)
+	p.line("\nTables, for run_sql on %s:", s.stats.Dialect.Name)
 	for _, table := range s.scope.Tables {
 		var columns []string
 		for _, column := range table.Columns {
 			columns = append(columns, column.Name)
 		}
-		if !p.line("  %s: %s", sqlgen.Standard.Table(table.Name), plaintext.Line(strings.Join(columns, ", "))) {
+		if !p.line("  %s: %s", s.stats.Dialect.Table(table.Name), plaintext.Line(strings.Join(columns, ", "))) {
 			p.WriteString("Not every table is shown.\n")
 			return
 		}

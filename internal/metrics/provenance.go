@@ -19,21 +19,23 @@ func (s *session) addProvenance(ctx context.Context, a *Answer, q *query.Query) 
 	p := &a.Provenance
 	var names, times []string
 	for _, o := range q.Metrics {
-		names = append(names, strings.TrimSuffix(o.Metric.Name+"__"+o.Comparison, "__"))
-	}
-	p.Metric, p.Filters = strings.Join(names, ", "), maps.Clone(q.Filters)
-	oldest := calendar.Always.To
-	for _, f := range q.Inputs() {
-		if f.IsScoped() {
-			p.Filters["row filter"] = s.RowFilter
+		if names = append(names, o.Name); o.Metric != nil {
+			names[len(names)-1] = strings.TrimSuffix(o.Metric.Name+"__"+o.Comparison, "__")
 		}
-		if f.Measure != nil && f.Time != nil {
-			times = append(times, fmt.Sprintf("%s.%s", f.Table.Name, f.Time.Element.Expr))
+	}
+	p.Metric, p.Filters, p.Define, p.Comparisons = strings.Join(names, ", "), maps.Clone(q.Filters), q.Formulas, q.Comparisons
+	if q.IsScoped() {
+		p.Filters["row filter"] = s.resolver.RowFilter
+	}
+	oldest := calendar.Always.To
+	for _, rows := range q.Inputs() {
+		if rows.Time != nil && rows.Time.Value != nil {
+			times = append(times, fmt.Sprintf("%s.%s", rows.Table.Name, rows.Time.Element.Expr))
 		}
 		var coverage query.Coverage
-		if len(s.LoadedAt) > 0 && f.Table.Source != nil {
+		if len(s.stats.LoadedAt) > 0 && rows.Table.Source != nil {
 			var err error
-			if coverage, err = s.Coverage(ctx, s, f, query.Latest); err != nil {
+			if coverage, err = s.stats.Coverage(ctx, rows.Table, rows.Time, query.Latest); err != nil {
 				return err
 			}
 		}

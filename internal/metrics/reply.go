@@ -1,10 +1,12 @@
 package metrics
 
 import (
-	"bytes"
-	"encoding/json"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"fmt"
+	"maps"
 	"math"
+	"slices"
 	"time"
 
 	"cairn/internal/calendar"
@@ -18,7 +20,8 @@ type Reply struct {
 	Text   string  `json:"text"`
 	Answer *Answer `json:"answer"`
 
-	encoded []byte
+	encoded    []byte
+	readsClock bool
 }
 
 // Answer is a table with its provenance, or the reason why there is none.
@@ -41,6 +44,12 @@ type ColumnInfo struct {
 	// Role is "time", "dimension" or "metric".
 	Role  string `json:"role"`
 	Grain string `json:"grain,omitempty"`
+	// Partial lists the periods that the data or the filters cover only in part. From NoDataFrom on, no period has data yet.
+	Partial    []any  `json:"partial,omitempty"`
+	NoDataFrom string `json:"no_data_from,omitempty"`
+	// Comparison is the suffix that a metric was asked with, and Of the name before it.
+	Comparison string `json:"comparison,omitempty"`
+	Of         string `json:"of,omitempty"`
 }
 
 // Provenance says where an answer came from.
@@ -51,6 +60,9 @@ type Provenance struct {
 	SQL     string         `json:"sql"`
 	Filters map[string]any `json:"filters"`
 	Role    string         `json:"role"`
+	// Define repeats the caller's formulas, and Comparisons gives the dates on both sides of each comparison.
+	Define      map[string]string         `json:"define,omitempty"`
+	Comparisons map[string]query.Compared `json:"comparisons,omitempty"`
 	// MetricTime names the date columns behind metric_time.
 	MetricTime string  `json:"metric_time,omitempty"`
 	DataAsOf   *string `json:"data_as_of"`
@@ -90,17 +102,14 @@ func (r *Reply) MarshalJSON() ([]byte, error) {
 	return encode((*plain)(r))
 }
 
-// encode leaves < and > as they are, since models read the SQL.
+// encode gives the same bytes for the same value, since they are also keys of the cache.
 func encode(value any) ([]byte, error) {
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(value)
-	return bytes.TrimSuffix(out.Bytes(), []byte("\n")), err
+	return json.Marshal(value, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
 }
 
 // fit cuts a reply to a size in bytes, says where, and keeps its JSON. Subject starts its text.
-func (r *Reply) fit(subject string, limit int) (err error) {
+// Offset is the request's, or nil for a tool that takes none.
+func (r *Reply) fit(subject string, limit int, offset *int) (err error) {
 	a := r.Answer
 	notes := a.Notes
 	if len(a.Provenance.SQL) > limit/2 {
@@ -113,13 +122,19 @@ func (r *Reply) fit(subject string, limit int) (err error) {
 			}
 		}
 	}
+	if formulas, _ := encode(a.Provenance.Define); len(formulas) > limit/4 {
+		a.Provenance.Define = maps.Clone(a.Provenance.Define)
+		for name, text := range a.Provenance.Define {
+			a.Provenance.Define[name] = plaintext.Cut(text, limit/200)
+		}
+	}
 	for {
 		r.Text = fmt.Sprintf("%s: %s", subject, count(len(a.Rows), "row"))
 		a.Notes = notes
 		r.encoded = nil
 		if a.Truncated {
 			r.Text += ", cut short"
-			a.Notes = append(notes[:len(notes):len(notes)], fmt.Sprintf("The answer was cut after row %d; there are more. Filter, group more coarsely, or sort and set a limit.", len(a.Rows)))
+			a.Notes = append(slices.Clip(notes), cutNote(len(a.Rows), offset))
 		}
 		if r.encoded, err = r.MarshalJSON(); err != nil || len(r.encoded) <= limit || len(a.Rows) == 0 {
 			return err
@@ -131,6 +146,14 @@ func (r *Reply) fit(subject string, limit int) (err error) {
 		}
 		a.Truncated = true
 	}
+}
+
+func cutNote(rows int, offset *int) string {
+	if offset == nil {
+		return fmt.Sprintf("The answer was cut after row %d; there are more. Filter, group more coarsely, or sort and set a limit.", rows)
+	}
+	return fmt.Sprintf("The answer was cut after row %d; send offset %[1]d for the next rows. "+
+		"Or filter, group more coarsely, or sort and set a limit.", *offset+rows)
 }
 
 func count(n int, noun string) string {

@@ -4,7 +4,6 @@ package metrics
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"math"
 	"os"
@@ -14,6 +13,7 @@ import (
 	"time"
 
 	"cairn/internal/access"
+	"cairn/internal/calendar"
 	"cairn/internal/config"
 	"cairn/internal/memo"
 	"cairn/internal/metrics/dbt"
@@ -32,6 +32,11 @@ const (
 
 // Service answers for one project, to any number of grants. It is safe for concurrent use.
 type Service struct {
+	// RulesOff names the rules of package accel that are not applied, and RuleApplied, if set, is told of each
+	// that is. Set them before the first call.
+	RulesOff    string
+	RuleApplied func(rule string)
+
 	config    *config.Config
 	warehouse warehouse.Store
 	log       *slog.Logger
@@ -60,7 +65,7 @@ type ruledUsage struct {
 
 // Open reads the project's model. It does not touch the warehouse yet.
 func Open(c *config.Config, w warehouse.Store, log *slog.Logger) (*Service, error) {
-	s := &Service{config: c, warehouse: w, log: log, cache: memo.New(cacheBytes)}
+	s := &Service{config: c, warehouse: w, log: log, cache: memo.New(cacheBytes), RulesOff: os.Getenv("CAIRN_RULES_OFF")}
 	s.model.Paths = func() []string {
 		paths, _ := dbt.Watched(c.Metrics.Models) // Load reports what cannot be read
 		return append(paths, c.Metrics.Models)
@@ -84,9 +89,21 @@ func Open(c *config.Config, w warehouse.Store, log *slog.Logger) (*Service, erro
 	return s, err
 }
 
+// versionKey names a model and the data under it, and viewKey what one grant sees of them.
+type (
+	versionKey struct {
+		model int64
+		data  string
+	}
+	viewKey struct {
+		versions     versionKey
+		grant, where string
+	}
+)
+
 // view is what one grant sees of one model and one version of the warehouse.
 type view struct {
-	*query.Resolver
+	resolver *query.Resolver
 	// scope is what the grant allows, and stored the part of it that its database must hold.
 	scope, stored *access.Scope
 	serial        int64
@@ -108,11 +125,11 @@ func (s *Service) usage(m *loaded, rules *access.Rules) *schema.Usage {
 	return known.usage
 }
 
-// begin opens the role's view and database, for a call that may bring templated SQL of its own.
-// Close the database when the call ends.
-func (s *Service) begin(ctx context.Context, grant *access.Grant, where ...string) (*session, error) {
+// openSession opens the role's view and database, for a call that may bring templated SQL of its own.
+// Close it when the call ends.
+func (s *Service) openSession(ctx context.Context, grant *access.Grant, where ...string) (*session, error) {
 	m, outdated := s.model.Get()
-	today, err := Today(s.config.Metrics.Location)
+	now, err := Now(s.config.Metrics.Location)
 	if err != nil {
 		return nil, err
 	}
@@ -120,8 +137,9 @@ func (s *Service) begin(ctx context.Context, grant *access.Grant, where ...strin
 	if err != nil {
 		return nil, s.unavailable(grant, err)
 	}
-	versions := fmt.Sprint("view ", m.serial, " ", source.ID())
-	known, err := s.cache.Get(ctx, versions+grant.Key+strings.Join(where, "\x00"), forever, func(context.Context) (any, int, error) {
+	versions := versionKey{m.serial, source.ID()}
+	key := viewKey{versions, grant.Key, strings.Join(where, "\x00")}
+	known, err := s.cache.Get(ctx, key, forever, func(context.Context) (*view, int, error) {
 		if s.versions.Swap(versions) != versions { // what was remembered is of no more use, and holds on to the old model
 			s.cache.Clear()
 		}
@@ -135,17 +153,18 @@ func (s *Service) begin(ctx context.Context, grant *access.Grant, where ...strin
 		v := s.newView(m, source.Schema(), scope, grant)
 		v.sortByTime()
 		if !s.warehouse.Traits().FullScopes && (!s.config.Metrics.SQL || !grant.GuardedSQL) { // run_sql may read any column
-			v.stored = v.ScopeInUse(slices.Concat(v.LoadedAt, where))
+			v.stored = v.resolver.ScopeInUse(slices.Concat(s.config.Warehouse.LoadedAtColumns(), where))
 		}
 		return v, 20_000 + 200*len(m.Metrics), nil
 	})
 	if err != nil {
 		return nil, err
 	}
-	session := &session{Service: s, view: known.(*view), grant: grant, today: today}
-	if session.db, err = source.Open(ctx, session.stored); err != nil {
+	db, err := source.Open(ctx, known.stored)
+	if err != nil {
 		return nil, s.unavailable(grant, err)
 	}
+	session := s.newSession(known, grant, db, now)
 	if source.Note() != "" {
 		session.notices = append(session.notices, source.Note())
 	}
@@ -173,20 +192,24 @@ func (s *Service) checkRules(m *loaded, grant *access.Grant, schema *schema.Sche
 	return problems.Err()
 }
 
-func (s *Service) newView(m *loaded, schema *schema.Schema, scope *access.Scope, grant *access.Grant) *view {
-	return &view{query.NewResolver(model.NewView(m.Graph, schema, scope), query.Settings{
-		Dialect: s.warehouse.Dialect(), WeekStart: s.config.Metrics.FirstWeekday, LoadedAt: s.config.Warehouse.LoadedAtColumns(),
-		MinimumGroupSize: grant.MinimumGroupSize, Person: s.config.Privacy.Entity, GuardedSQL: grant.GuardedSQL, RowFilter: grant.RowFilter(),
-	}), scope, scope, s.serials.Add(1)}
+func (s *Service) newView(m *loaded, tables *schema.Schema, scope *access.Scope, grant *access.Grant) *view {
+	settings := query.Settings{
+		WeekStart: s.config.Metrics.FirstWeekday, Zone: s.config.Metrics.Location, Person: s.config.Privacy.Entity,
+		MinimumGroupSize: grant.MinimumGroupSize, GuardedSQL: grant.GuardedSQL, RowFilter: grant.RowFilter(),
+	}
+	if grant.LimitsMetrics {
+		settings.AllowsMetric = grant.AllowsMetric
+	}
+	return &view{query.NewResolver(model.NewView(m.Graph, tables, scope), settings), scope, scope, s.serials.Add(1)}
 }
 
 // sortByTime asks for each table's rows in the order of its dates, so that a scan can skip most of them.
 func (v *view) sortByTime() {
-	for _, source := range v.Sources {
+	for _, source := range v.resolver.Sources {
 		if source.Time == nil {
 			continue
 		}
-		if date, err := v.Own(source, source.Time); err == nil {
+		if date, err := v.resolver.Own(source, source.Time); err == nil {
 			date.Value.Table.SortBy = date.Value.Column.Name
 		}
 	}
@@ -207,15 +230,15 @@ func (s *Service) unavailable(grant *access.Grant, err error) error {
 	return problem.Errorf("the project's data or rules cannot be used as they are, so nothing is answered; its owner can see the cause and the fix with cairn check")
 }
 
-// Today is the date in a zone, or the one that CAIRN_TODAY gives.
-func Today(zone *time.Location) (time.Time, error) {
-	if text := os.Getenv("CAIRN_TODAY"); text != "" {
-		today, err := time.Parse(time.DateOnly, text)
-		if err != nil {
-			return today, problem.Errorf("CAIRN_TODAY is %q, which is not a date; write it as 2026-06-30", text)
-		}
-		return today, nil
+// Now is the wall-clock time in a zone. With CAIRN_TODAY it is the last moment of that day.
+func Now(zone *time.Location) (time.Time, error) {
+	text := os.Getenv("CAIRN_TODAY")
+	if text == "" {
+		return calendar.WallClock(time.Now(), zone), nil
 	}
-	year, month, day := time.Now().In(zone).Date()
-	return time.Date(year, month, day, 0, 0, 0, 0, time.UTC), nil
+	today, err := time.Parse(time.DateOnly, text)
+	if err != nil {
+		return today, problem.Errorf("CAIRN_TODAY is %q, which is not a date; write it as 2026-06-30", text)
+	}
+	return calendar.Day.Next(today).Add(-time.Second), nil
 }

@@ -2,13 +2,14 @@ package metrics
 
 import (
 	"context"
-	"fmt"
+	"errors"
+	"math"
 	"time"
 
 	"cairn/internal/access"
 	"cairn/internal/metrics/plan"
 	"cairn/internal/metrics/query"
-	"cairn/internal/problem"
+	"cairn/internal/metrics/stats"
 	"cairn/internal/warehouse"
 )
 
@@ -17,99 +18,89 @@ const hintLifetime = time.Minute
 
 // session is one call's hold on a role's view and database. Nothing below it knows of other roles.
 type session struct {
-	*Service
-	*view
-	db    warehouse.DB
-	grant *access.Grant
-	today time.Time
+	service  *Service
+	resolver *query.Resolver
+	scope    *access.Scope
+	grant    *access.Grant
+	stats    *stats.Stats
+	// now is the project's wall-clock time.
+	now time.Time
 	// notices say what is not as new as it should be.
 	notices []string
-	state   string
 }
 
-// IsLive reports whether the data can change under one database. A copy's never does.
-func (s *session) IsLive() bool { return s.warehouse.Traits().MutableData }
+// cacheOwner names one view of one database. It is part of every cache key, so nothing that is
+// remembered can cross grants, or outlive the data or the rules.
+type cacheOwner struct {
+	view     int64
+	database string
+}
 
-// lifetime is how long a reply may be given again.
-func (s *session) lifetime() time.Duration {
-	if s.IsLive() {
+func (s *Service) newSession(v *view, grant *access.Grant, db warehouse.DB, now time.Time) *session {
+	return &session{service: s, resolver: v.resolver, scope: v.scope, grant: grant, now: now, stats: &stats.Stats{
+		DB: db, Dialect: s.warehouse.Dialect(), View: v.resolver.View, LoadedAt: s.config.Warehouse.LoadedAtColumns(),
+		Options:          plan.Options{TimeZone: s.config.Metrics.Location.String(), WeekStart: s.config.Metrics.FirstWeekday},
+		MinimumGroupSize: grant.MinimumGroupSize, Cache: s.cache, Owner: cacheOwner{v.serial, db.ID()},
+		Lifetime: max(s.replyLifetime(), hintLifetime), IsMutable: s.warehouse.Traits().MutableData,
+	}}
+}
+
+func (s *session) close() { s.stats.DB.Close() }
+
+// replyLifetime is how long a reply may be given again.
+func (s *Service) replyLifetime() time.Duration {
+	if s.warehouse.Traits().MutableData {
 		return time.Duration(s.config.Warehouse.CacheSeconds) * time.Second
 	}
 	return forever
 }
 
-// keep holds a value for this view of this database alone, so it can neither cross grants nor outlive data or rules.
-func (s *session) keep(ctx context.Context, key string, lifetime time.Duration, compute func(context.Context) (any, int, error)) (any, error) {
-	return s.cache.Get(ctx, fmt.Sprint(s.view.serial, s.db.ID(), "\x00", key), lifetime, compute)
-}
+// work is what one call does in its session.
+type work func(context.Context, *session) (*Reply, error)
 
-// Remember keeps a hint.
-func (s *session) Remember(ctx context.Context, key string, compute func(context.Context) (any, int, error)) (any, error) {
-	return s.keep(ctx, key, max(s.lifetime(), hintLifetime), compute)
-}
-
-// State is the version of the data as this call first found it.
-func (s *session) State(ctx context.Context) (state string, err error) {
-	if s.state == "" {
-		s.state, err = s.db.DataVersion(ctx)
-	}
-	return s.state, err
-}
-
-func (s *session) planOptions() plan.Options {
-	return plan.Options{Dialect: s.Dialect, Relation: s.db.Relation, TimeZone: s.config.Metrics.Location.String(), WeekStart: s.WeekStart}
-}
-
-// Run answers a query that the resolver asks for itself.
-func (s *session) Run(ctx context.Context, q *query.Query) (*warehouse.Rows, error) {
-	p, err := s.plan(ctx, q)
+// withSession does a tool call's work in a session of its own. With a key, the reply is remembered under it.
+func (s *Service) withSession(ctx context.Context, grant *access.Grant, key string, do work) (*Reply, error) {
+	s.calls.Add(1)
+	s.running.Add(1)
+	defer s.running.Add(-1)
+	session, err := s.openSession(ctx, grant)
 	if err != nil {
 		return nil, err
 	}
-	return s.db.Query(ctx, p.SQL, 0)
+	defer session.close()
+	return session.reply(ctx, key, do)
 }
 
-// plan gives a query's SQL, once it is known that none of its joins would count a row twice.
-func (s *session) plan(ctx context.Context, q *query.Query) (plan.Plan, error) {
-	p, err := plan.Build(q, s.planOptions())
-	if err != nil {
-		return p, err
-	}
-	return p, s.checkKeys(ctx, p.Keys)
+// replyKey holds the hour, since relative dates and the end of the data move with it.
+type replyKey struct {
+	owner   any
+	hour    int64
+	notices [2]string
+	request string
 }
 
-func (s *session) checkKeys(ctx context.Context, keys []plan.Key) error {
-	for _, key := range keys {
-		if err := s.checkKey(ctx, key); err != nil {
-			return err
+func (s *session) reply(ctx context.Context, key string, do work) (*Reply, error) {
+	compute := func(ctx context.Context) (*Reply, int, error) {
+		reply, err := do(ctx, s)
+		if refusal, ok := errors.AsType[query.Forbidden](err); ok {
+			reply, err = forbidden(s.grant.Role, refusal), nil
 		}
-	}
-	return nil
-}
-
-func (s *session) checkKey(ctx context.Context, key plan.Key) error {
-	version, err := s.db.DataVersion(ctx)
-	if err != nil {
-		return err
-	}
-	repeats, err := s.keep(ctx, version+key.SQL, forever, func(ctx context.Context) (any, int, error) {
-		if indexed, ok := s.db.(warehouse.Indexed); ok && key.Column != "" {
-			if unique, err := indexed.HasUniqueIndex(ctx, key.Table, key.Column); unique || err != nil {
-				return false, 0, err
-			}
+		if err == nil {
+			reply.encoded, err = reply.MarshalJSON()
 		}
-		for _, sql := range []string{key.Doubt, key.SQL} {
-			if sql == "" {
-				continue
-			}
-			if rows, err := s.db.Query(ctx, sql, 1); err != nil || len(rows.Values) == 0 {
-				return false, 0, err
-			}
+		if err != nil {
+			return nil, 0, err
+		} else if reply.readsClock {
+			return reply, math.MaxInt32, nil // too large to be kept
 		}
-		return true, 0, nil
-	})
-	if err == nil && repeats.(bool) {
-		return problem.Errorf("%s", key.Problem)
+		return reply, 4*len(reply.encoded) + len(key), nil
 	}
-	return err
+	lifetime := s.service.replyLifetime()
+	if key == "" || lifetime == 0 {
+		reply, _, err := compute(ctx)
+		return reply, err
+	}
+	full := replyKey{owner: s.stats.Owner, hour: s.now.Unix() / 3600, request: key}
+	copy(full.notices[:], s.notices)
+	return s.service.cache.Get(ctx, full, lifetime, compute)
 }

@@ -20,11 +20,13 @@ type describeArguments struct {
 }
 
 type queryArguments struct {
-	Metrics []string       `json:"metrics" doc:"Names from list_metrics, each with a comparison suffix if wanted. [] lists the values of group_by."`
-	GroupBy []string       `json:"group_by,omitempty" doc:"Dimensions, or a time grain: metric_time__day, __week, __month, __quarter, __year."`
-	Filters map[string]any `json:"filters,omitempty" doc:"Maps a dimension, metric_time or a requested metric to a value, a list of values, or an object with not, gt, gte, lt, lte, contains, any, top, bottom or per. All must hold."`
-	OrderBy []string       `json:"order_by,omitempty" doc:"Columns of the answer; \"-name\" descends."`
-	Limit   int            `json:"limit,omitempty" min:"1" doc:"The most rows to return."`
+	Metrics []string          `json:"metrics" doc:"Names from list_metrics, each with a comparison suffix if wanted. [] lists the values of group_by."`
+	Define  map[string]string `json:"define,omitempty" doc:"Your own names, each with a formula. Use them like the model's, in metrics, group_by, filters and order_by."`
+	GroupBy []string          `json:"group_by,omitempty" doc:"Dimensions, or a time grain: metric_time__day, __week, __month, __quarter, __year."`
+	Filters map[string]any    `json:"filters,omitempty" doc:"Maps a dimension, metric_time or a metric to a value, a list of values, or an object with not, gt, gte, lt, lte, contains, any, top, bottom or per. All must hold."`
+	OrderBy []string          `json:"order_by,omitempty" doc:"Columns of the answer, or other metrics; \"-name\" descends."`
+	Limit   int               `json:"limit,omitempty" min:"1" doc:"The most rows to return."`
+	Offset  int               `json:"offset,omitempty" min:"0" doc:"How many rows to skip, to go on after a cut reply."`
 }
 
 type askArguments struct {
@@ -40,20 +42,31 @@ type sqlArguments struct {
 	SQL string `json:"sql" maxLength:"65536" doc:"One SELECT."`
 }
 
-const queryDescription = `Answers with governed metrics. Use the names that list_metrics gives; never write SQL, do arithmetic or work out dates.
+// queryDescription stays under 2,000 characters, where some hosts cut it.
+const queryDescription = `Answers with governed metrics. Use names from list_metrics; never write SQL, do arithmetic or work out dates.
 
-Filters: "DE", ["DE","FR"], null, {"not":"web"}, {"gte":10,"lt":20}, {"contains":"tent"}.
-Dates, on metric_time: 2025, "2026-Q2", "2026-06", "2026-06-01", {"gte":"2026-01","lte":"2026-03"}, "yesterday", "last month", "last 30 days", "year to date", "last fiscal_quarter". A fiscal period by its value: {"metric_time__fiscal_year":2026}.
-Add a suffix to any metric to compare: __prior_period, __prior_year, __change_pop, __change_yoy, __growth_pop, __growth_yoy (0.18 is +18%), __share (of the total).
+Filters: "DE", ["DE","FR"], null, {"not":"web"}, {"gte":10,"lt":20}, {"contains":"tent"}, {"any":"Tents"} (orders that held one). On a metric: {"gt":100}, {"top":3,"per":["region"]}.
+Dates, on metric_time: 2025, "2026-Q2", "2026-06", {"gte":"2026-01-15"}, "last month", "last 30 days", "year to date", "last fiscal_quarter"; or {"metric_time__fiscal_year":2026}.
+Suffixes for any metric: __prior_period, __prior_year, __change_pop, __change_yoy, __growth_pop, __growth_yoy (0.18 is +18%), __share.
 
-Examples, with made-up names:
-Revenue by month in 2025: {"metrics":["revenue"],"group_by":["metric_time__month"],"filters":{"metric_time":2025}}
-This year against last: {"metrics":["revenue","revenue__growth_yoy"],"filters":{"metric_time":"this year"}}
-The 5 biggest countries: {"metrics":["revenue"],"group_by":["order__country"],"order_by":["-revenue"],"limit":5}
-Top 3 products per region: {"metrics":["units"],"group_by":["order__region","product__name"],"filters":{"units":{"top":3,"per":["order__region"]}}}
-Countries with over 100 orders: {"metrics":["orders"],"group_by":["order__country"],"filters":{"orders":{"gt":100}}}
-Orders that held a tent: {"metrics":["orders"],"filters":{"product__category":{"any":"Tents"}}}
-Which channels exist: {"metrics":[],"group_by":["order__channel"]}
+With made-up names:
+{"metrics":["revenue","revenue__growth_yoy"],"group_by":["metric_time__month"],"filters":{"metric_time":2025}}
+{"metrics":["revenue"],"group_by":["country"],"order_by":["-revenue"],"limit":5}
+{"metrics":[],"group_by":["channel"]} lists values.
+{"define":{"web":"revenue where channel = 'web'","part":"web / revenue"},"metrics":["part"]}
+
+Formulas for metrics:
+avg(ship_date - order_date), avg(price > 50), count_distinct(customer); also sum, min, max, count, median, stddev, percentile(price, 0.9)
+avg(per(revenue, customer)): for each customer, then the average
+revenue / total(revenue, region); rank(revenue, region); ntile(revenue, 4); pareto(revenue)
+rolling(revenue, 3), running(revenue, 'year'): group by one period
+Formulas for group_by or filters (true, false):
+country = 'DE' or channel = 'web'
+case when per(revenue, order) >= 200 then 'large' else 'small' end
+per(orders where metric_time = 2025, customer) = 0
+ever(per(min(order_date), customer)): ignores the filters; as "start", group by start__year
+rank(order_date asc, customer): each customer's nth order
+any(category): an order counts under each of its values
 
 An error says what to send instead. "forbidden" is final. Pass the answer's notes on to the person.`
 
@@ -64,13 +77,13 @@ func (s *Service) Tools() []*tool.Tool {
 			Name: "list_metrics", Title: "List metrics",
 			Description: "Lists the metrics that you may query, their dimensions and values, the dates covered, today's date and the house rules. Call it first.",
 		}, func(ctx context.Context, grant *access.Grant, in listArguments) (*Reply, error) {
-			return s.within(ctx, grant, "list "+in.Search, func(ctx context.Context, s *session) (*Reply, error) { return s.list(ctx, in.Search) })
+			return s.withSession(ctx, grant, "list "+in.Search, func(ctx context.Context, s *session) (*Reply, error) { return s.list(ctx, in.Search) })
 		}),
 		tool.New(tool.Spec{
 			Name: "describe_metric", Title: "Describe a metric",
 			Description: "Gives one metric's definition, its filters, its time dimension, and the dimensions that it can be grouped and filtered by, with their values.",
 		}, func(ctx context.Context, grant *access.Grant, in describeArguments) (*Reply, error) {
-			return s.within(ctx, grant, "describe "+in.Metric, func(ctx context.Context, s *session) (*Reply, error) { return s.describe(ctx, in.Metric) })
+			return s.withSession(ctx, grant, "describe "+in.Metric, func(ctx context.Context, s *session) (*Reply, error) { return s.describe(ctx, in.Metric) })
 		}),
 		tool.New(tool.Spec{Name: "query_metric", Title: "Query metrics", Description: queryDescription}, s.queryMetric),
 		tool.New(tool.Spec{
@@ -106,9 +119,11 @@ func (s *Service) queryMetric(ctx context.Context, grant *access.Grant, in query
 	if err != nil {
 		return nil, err
 	}
-	return s.within(ctx, grant, string(key), func(ctx context.Context, s *session) (*Reply, error) {
-		request := query.Request{Metrics: in.Metrics, GroupBy: in.GroupBy, Filters: in.Filters, OrderBy: in.OrderBy, Limit: in.Limit}
-		return s.answer(ctx, Request{Request: request}, s.config.Limits.Rows, s.config.Limits.ReplyBytes)
+	return s.withSession(ctx, grant, string(key), func(ctx context.Context, s *session) (*Reply, error) {
+		request := query.Request{
+			Metrics: in.Metrics, Define: in.Define, GroupBy: in.GroupBy, Filters: in.Filters, OrderBy: in.OrderBy, Limit: in.Limit, Offset: in.Offset,
+		}
+		return s.answer(ctx, Request{Request: request}, s.service.config.Limits.Rows, s.service.config.Limits.ReplyBytes)
 	})
 }
 
@@ -125,19 +140,19 @@ func (s *Service) refuseModelNames(unknown []string) error {
 }
 
 func (s *Service) runSQL(ctx context.Context, grant *access.Grant, in sqlArguments) (*Reply, error) {
-	return s.within(ctx, grant, "", func(ctx context.Context, s *session) (*Reply, error) {
-		if !s.GuardedSQL {
+	return s.withSession(ctx, grant, "", func(ctx context.Context, s *session) (*Reply, error) {
+		if !s.resolver.GuardedSQL {
 			return nil, query.Forbidden("run SQL")
 		}
-		rows, err := s.db.Guarded(ctx, in.SQL, s.config.Limits.Rows)
+		rows, err := s.stats.DB.Guarded(ctx, in.SQL, s.service.config.Limits.Rows)
 		if err != nil {
 			return nil, err
 		}
 		a := newAnswer("sql", s.grant.Role)
 		a.Answered, a.Truncated, a.Provenance.SQL = true, rows.More, in.SQL
 		a.Notes = append(s.notices, "This comes from SQL that the assistant wrote. It is not a governed metric.")
-		if s.RowFilter != "" {
-			a.Provenance.Filters["row filter"] = s.RowFilter
+		if s.resolver.RowFilter != "" {
+			a.Provenance.Filters["row filter"] = s.resolver.RowFilter
 		}
 		for _, column := range rows.Columns {
 			a.Columns = append(a.Columns, plaintext.Value(column.Name))
@@ -150,6 +165,6 @@ func (s *Service) runSQL(ctx context.Context, grant *access.Grant, in sqlArgumen
 			a.Rows = append(a.Rows, row)
 		}
 		reply := &Reply{Answer: a}
-		return reply, reply.fit("SQL, not a governed metric", s.config.Limits.ReplyBytes)
+		return reply, reply.fit("SQL, not a governed metric", s.service.config.Limits.ReplyBytes, nil)
 	})
 }

@@ -27,7 +27,7 @@ type RoleReport struct {
 	Description string
 	// Needs lists the attributes that the role's callers must have.
 	Needs []string
-	metrics.Sight
+	metrics.RoleSummary
 	// Products says what the role sees of the catalog.
 	Products string
 	// Personal lists the columns that it reads and that look like personal data.
@@ -45,7 +45,7 @@ func (p *Project) Check(ctx context.Context) (*Report, error) {
 	report, grants := &Report{}, rules.Samples()
 	var problems problem.List
 	problems.Add(problem.Place{}, auth.Check(current.config, rules))
-	sights := make([]metrics.Sight, len(grants))
+	sights := make([]metrics.RoleSummary, len(grants))
 	var err error
 	if s.copiesServer() {
 		if report.Compared, err = s.refresh(ctx, warehouse.RefreshOptions{Compare: true}); err != nil {
@@ -53,7 +53,7 @@ func (p *Project) Check(ctx context.Context) (*Report, error) {
 		}
 	}
 	if current.metrics != nil {
-		var seen []metrics.Sight
+		var seen []metrics.RoleSummary
 		report.Metrics, seen, err = current.metrics.Check(ctx, rules, grants)
 		problems.Add(problem.Place{}, err)
 		if err != nil && s.copiesServer() && strings.Contains(err.Error(), " does not run: ") {
@@ -75,7 +75,7 @@ func (p *Project) Check(ctx context.Context) (*Report, error) {
 		problems.Add(problem.Place{}, err)
 	}
 	for i, grant := range grants {
-		role := RoleReport{Grant: grant, Sight: sights[i]}
+		role := RoleReport{Grant: grant, RoleSummary: sights[i]}
 		role.Description, role.Needs = rules.Describe(grant.Role)
 		if products.Catalog != nil {
 			role.Products, err = products.Check(grant.Catalog)

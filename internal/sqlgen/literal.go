@@ -64,14 +64,6 @@ func (l Lexical) Literal(value any) string {
 	return quoted
 }
 
-// Bound writes a time that a column is compared with.
-func (d *Dialect) Bound(t time.Time) string {
-	if d.UntypedDays {
-		return strings.TrimPrefix(d.Literal(t), "DATE ")
-	}
-	return d.Literal(t)
-}
-
 // Ident writes a name as SQL, in quotes only where an engine needs them.
 func (l Lexical) Ident(name string) string {
 	plain := !l.AlwaysQuote && name != "" && !reserved[name]

@@ -4,22 +4,26 @@ package sqlgen
 var Postgres = &Dialect{
 	Name:        "postgres",
 	Lexical:     Standard,
-	Truncate:    "date_trunc('%s', CAST(%s AS TIMESTAMP))", // of a date, it would give a zoned timestamp
-	Add:         "(%s %s INTERVAL '%d %s')",
-	AddDays:     "(%s + (%s) * INTERVAL '1 day')",
-	DaysBetween: "(CAST(%[2]s AS DATE) - CAST(%[1]s AS DATE))",
-	DayOfWeek:   "CAST(EXTRACT(ISODOW FROM %s) AS INTEGER)",
-	DayOfYear:   "CAST(EXTRACT(DOY FROM %s) AS INTEGER)",
-	Local:       "(%s AT TIME ZONE %s)",
-	Series:      "generate_series(CAST(%s AS TIMESTAMP), CAST(%s AS TIMESTAMP), INTERVAL '%d %s') AS series(moment)",
-	Divisor:     "NULLIF(CAST(%s AS DOUBLE PRECISION), 0)",
-	Same:        "ARRAY[%s] = ARRAY[%s]", // a FULL JOIN needs a condition that can be hashed
-	Continuous:  "percentile_cont(%[2]v) WITHIN GROUP (ORDER BY %[1]s)",
-	Discrete:    "percentile_disc(%[2]v) WITHIN GROUP (ORDER BY %[1]s)",
-	Approximate: "percentile_cont(%[2]v) WITHIN GROUP (ORDER BY %[1]s)",
-	Sort:        `%s COLLATE "C"`,
-	Unusual:     "(%s ~ '[^ -~]|.{200}')",
 	NoCollation: "SELECT COUNT(*) WHERE NOT EXISTS (SELECT FROM pg_catalog.pg_collation WHERE NOT collisdeterministic)",
 	// A comparison between two types of time is not leakproof, so it would not pass a security barrier to an index.
-	UntypedDays: true,
+	untypedDays: true,
+	forms: withStandard(map[Form]string{
+		Truncate:       "date_trunc('{0}', CAST({1} AS TIMESTAMP))", // of a date, it would give a zoned timestamp
+		Add:            "({0} {1} INTERVAL '{2} {3}')",
+		AddDays:        "({0} + {1} * INTERVAL '1 day')",
+		DaysBetween:    "(CAST({1} AS DATE) - CAST({0} AS DATE))",
+		SecondsBetween: "EXTRACT(EPOCH FROM CAST({1} AS TIMESTAMP) - CAST({0} AS TIMESTAMP))",
+		DayOfWeek:      "CAST(EXTRACT(ISODOW FROM {0}) AS INTEGER)",
+		DayOfYear:      "CAST(EXTRACT(DOY FROM {0}) AS INTEGER)",
+		Series:         "generate_series({0}, {1}, INTERVAL '{2} {3}') AS series(moment)",
+		Divisor:        "NULLIF(CAST({0} AS DOUBLE PRECISION), 0)",
+		// A FULL JOIN needs a condition that can be hashed. Each CASE only gives both arrays one type.
+		Same:        "ARRAY[CASE WHEN FALSE THEN {1} ELSE {0} END] = ARRAY[CASE WHEN FALSE THEN {0} ELSE {1} END]",
+		Continuous:  "percentile_cont({1}) WITHIN GROUP (ORDER BY {0})",
+		Discrete:    "percentile_disc({1}) WITHIN GROUP (ORDER BY {0})",
+		Approximate: "percentile_cont({1}) WITHIN GROUP (ORDER BY {0})",
+		ByBytes:     `{0} COLLATE "C"`,
+		Unusual:     "({0} ~ '[^ -~]|.{200}')",
+		Round:       "round(CAST({0} AS NUMERIC), {1})",
+	}),
 }

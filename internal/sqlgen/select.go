@@ -1,148 +1,164 @@
 package sqlgen
 
 import (
+	"iter"
 	"slices"
-	"strconv"
-	"strings"
+
+	"cairn/internal/schema"
 )
 
-// Statement is a query and the named steps that it reads, in the order of their use.
+// Statement is a query and the named steps that it may read. Only the steps that it does read are rendered.
+// Once a statement is built nobody changes it: a rewrite makes a new one.
 type Statement struct {
-	Steps  []Step
+	Steps  map[string]*Select
 	Select *Select
 }
 
-// Step is a named query: an entry of a WITH clause.
-type Step struct {
-	Name   string
-	Select *Select
-}
-
-// Select is one query block. Expressions are SQL text, already in the engine's dialect.
+// Select is one query block.
 type Select struct {
 	Distinct bool
 	Columns  []Output
 	From     *Relation
 	Joins    []Join
-	Where    []string
+	Where    []*Expr
 	// GroupBy counts the leading columns that are grouped.
-	GroupBy int
-	Having  string
-	OrderBy []string
-	Limit   int
+	GroupBy       int
+	Having        *Expr
+	OrderBy       []*Expr
+	Limit, Offset int
 }
 
-// Output is a column of a query.
+// Output is a column of a query. Its name may be empty.
 type Output struct {
-	Expr, Name string
+	Expr *Expr
+	Name string
 }
 
-// Relation is what a query reads: the Select if there is one, else the Table, which is SQL text.
+// Relation is what a query reads. The first of its sources that is set counts.
 type Relation struct {
-	Table  string
 	Select *Select
-	Alias  string
+	// Step names an entry of the WITH clause.
+	Step string
+	// Rows are written out, under the names in Columns.
+	Rows    [][]*Expr
+	Columns []string
+	// Item is a whole FROM item, such as a Series.
+	Item  *Expr
+	Table schema.Name
+
+	Alias string
 }
 
-// Join adds a relation to a query. Kind is "JOIN", "LEFT JOIN", "FULL JOIN" or "CROSS JOIN".
+// JoinKind is the SQL keyword of a join.
+type JoinKind string
+
+// The kinds of join.
+const (
+	InnerJoin JoinKind = "JOIN"
+	LeftJoin  JoinKind = "LEFT JOIN"
+	FullJoin  JoinKind = "FULL JOIN"
+	CrossJoin JoinKind = "CROSS JOIN"
+)
+
+// Join adds a relation to a query. With no conditions it is a cross join.
 type Join struct {
-	Kind     string
+	Kind     JoinKind
 	Relation *Relation
-	On       []string
+	On       []*Expr
 }
 
-func (s Statement) String() string {
-	var b strings.Builder
-	opening := "WITH "
-	for _, step := range s.Steps {
-		b.WriteString(opening + Standard.Ident(step.Name) + " AS (\n  ")
-		step.Select.write(&b, "\n  ")
-		b.WriteString("\n)")
-		opening = ",\n"
+// Name is what the query's expressions call the relation.
+func (r *Relation) Name() string {
+	if r.Alias == "" {
+		return r.Step
+	}
+	return r.Alias
+}
+
+// Relations yields what the block reads directly.
+func (s *Select) Relations() iter.Seq[*Relation] {
+	return func(yield func(*Relation) bool) {
+		if s.From != nil && !yield(s.From) {
+			return
+		}
+		for _, join := range s.Joins {
+			if !yield(join.Relation) {
+				return
+			}
+		}
+	}
+}
+
+// Rewritten returns a copy of the block, with Expr.Rewrite applied to each of its own expressions.
+func (s *Select) Rewritten(replace func(*Expr) *Expr) *Select {
+	all := func(exprs []*Expr) []*Expr {
+		exprs = slices.Clone(exprs)
+		for i, e := range exprs {
+			exprs[i] = e.Rewrite(replace)
+		}
+		return exprs
+	}
+	c := *s
+	c.Columns, c.Joins = slices.Clone(s.Columns), slices.Clone(s.Joins)
+	for i := range c.Columns {
+		c.Columns[i].Expr = c.Columns[i].Expr.Rewrite(replace)
+	}
+	for i := range c.Joins {
+		c.Joins[i].On = all(c.Joins[i].On)
+	}
+	c.Where, c.OrderBy, c.Having = all(s.Where), all(s.OrderBy), s.Having.Rewrite(replace)
+	return &c
+}
+
+// Walk visits the block, and each block nested in it.
+func (s *Select) Walk(visit func(*Select)) {
+	visit(s)
+	for r := range s.Relations() {
+		if r.Select != nil {
+			r.Select.Walk(visit)
+		}
+	}
+}
+
+// StepsRead lists the steps that the block reads directly, with repeats.
+func (s *Select) StepsRead() (steps []string) {
+	note := func(e *Expr) bool {
+		if e.op == OpStep {
+			steps = append(steps, e.name)
+		}
+		return false
+	}
+	s.Walk(func(s *Select) {
+		for r := range s.Relations() {
+			if r.Select == nil && r.Step != "" {
+				steps = append(steps, r.Step)
+			}
+		}
+		for _, column := range s.Columns {
+			column.Expr.Has(note)
+		}
+		for _, condition := range s.Where {
+			condition.Has(note)
+		}
+	})
+	return steps
+}
+
+// StepsInOrder names the steps that the statement reads, each after those that it reads itself.
+func (s *Statement) StepsInOrder() (order []string) {
+	seen := map[string]bool{}
+	var visit func(*Select)
+	visit = func(block *Select) {
+		for _, name := range block.StepsRead() {
+			if !seen[name] {
+				seen[name] = true
+				visit(s.Steps[name])
+				order = append(order, name)
+			}
+		}
 	}
 	if len(s.Steps) > 0 {
-		b.WriteByte('\n')
+		visit(s.Select)
 	}
-	s.Select.write(&b, "\n")
-	return b.String()
-}
-
-func (s *Select) String() string { return Statement{Select: s}.String() }
-
-// write indents as it goes, since indenting finished text would change literals that span lines.
-func (s *Select) write(b *strings.Builder, newline string) {
-	b.WriteString("SELECT")
-	if s.Distinct {
-		b.WriteString(" DISTINCT")
-	}
-	if len(s.Columns) == 0 { // only its rows are read
-		b.WriteString(" 1 AS one")
-	}
-	gap := " "
-	if len(s.Columns) > 1 {
-		gap = newline + "  "
-	}
-	for i, column := range s.Columns {
-		if i > 0 {
-			b.WriteByte(',')
-		}
-		b.WriteString(gap + column.Expr)
-		if name := Standard.Ident(column.Name); column.Name != "" && column.Expr != name {
-			b.WriteString(" AS " + name)
-		}
-	}
-	if s.From != nil {
-		b.WriteString(newline + "FROM ")
-		s.From.write(b, newline)
-	}
-	for _, join := range s.Joins {
-		b.WriteString(newline + join.Kind + " ")
-		join.Relation.write(b, newline)
-		clause(b, " ON ", join.On, newline+"  AND ")
-	}
-	clause(b, newline+"WHERE ", s.Where, newline+"  AND ")
-	var positions []string
-	for i, column := range s.Columns[:s.GroupBy] { // each expression once, since DuckDB's optimizer can fail on a repeat
-		if !slices.ContainsFunc(s.Columns[:i], func(earlier Output) bool { return earlier.Expr == column.Expr }) {
-			positions = append(positions, strconv.Itoa(i+1))
-		}
-	}
-	clause(b, newline+"GROUP BY ", positions, ", ")
-	if s.Having != "" {
-		b.WriteString(newline + "HAVING " + s.Having)
-	}
-	clause(b, newline+"ORDER BY ", s.OrderBy, ", ")
-	if s.Limit > 0 {
-		b.WriteString(newline + "LIMIT " + strconv.Itoa(s.Limit))
-	}
-}
-
-func (r *Relation) write(b *strings.Builder, newline string) {
-	if r.Select == nil {
-		b.WriteString(r.Table)
-	} else {
-		b.WriteString("(" + newline + "  ")
-		r.Select.write(b, newline+"  ")
-		b.WriteString(newline + ")")
-	}
-	if alias := Standard.Ident(r.Alias); r.Alias != "" && (r.Select != nil || alias != r.Table) {
-		b.WriteString(" AS " + alias)
-	}
-}
-
-func clause(b *strings.Builder, keyword string, items []string, separator string) {
-	if len(items) > 0 {
-		b.WriteString(keyword + strings.Join(items, separator))
-	}
-}
-
-// Or joins conditions of which one must hold, in a form that is fit to be joined with AND.
-func Or(conditions []string) string {
-	switch len(conditions) {
-	case 0:
-		return "FALSE"
-	case 1:
-		return conditions[0]
-	}
-	return "(" + strings.Join(conditions, " OR ") + ")"
+	return order
 }

@@ -57,23 +57,21 @@ func FuzzRead(f *testing.F) {
 	})
 }
 
-// Divide only adds whole wrappers: each has one operand, and the tokens keep their order.
+// Guarding divisors only adds whole wrappers: each has one operand, and the tokens keep their order.
 func FuzzDivide(f *testing.F) {
 	fuzz(f, func(t *testing.T, e Expr) {
-		if strings.Contains(e.String(), "§") {
+		divided, err := Scan(guarded(e))
+		if text := divided.String(); err != nil || strings.Contains(e.String(), "NULLIF") || strings.Contains(text, "list_transform") {
 			return
 		}
-		divided := e.Divide("§(%s, 0)")
 		var kept Expr
 		added := map[int]bool{}
 		for i, token := range divided {
-			if token.Text == "§" {
+			if token.Text == "NULLIF" {
 				end := divided.Skip(i + 1)
-				added[i] = true
-				added[i+1] = true
-				added[end-3] = true
-				added[end-2] = true
-				added[end-1] = true
+				for _, at := range []int{i, i + 1, end - 3, end - 2, end - 1} {
+					added[at] = true
+				}
 			}
 			if !added[i] {
 				kept = append(kept, token)

@@ -257,12 +257,7 @@ func (r *Reading) Missing(home *schema.Table) error {
 // Relocate returns the expression for a database that holds each table under the name that relation gives.
 // Columns keep no more than their table's name in front of them.
 func (r *Reading) Relocate(relation func(schema.Name) string) Expr {
-	out := slices.Clone(r.Expr)
-	for _, use := range r.Columns {
-		for i := use.From; i < use.To-3; i++ {
-			out[i].Text = ""
-		}
-	}
+	out := r.shortened()
 	for _, use := range r.Tables {
 		for i := use.From; i < use.To; i++ {
 			out[i].Text = ""

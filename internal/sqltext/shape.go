@@ -1,7 +1,6 @@
 package sqltext
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 )
@@ -117,7 +116,7 @@ func (e Expr) Conjuncts() (parts []Expr) {
 
 // Enclosed is the expression's text, in brackets unless it is a single operand.
 func (e Expr) Enclosed() string {
-	if !e.Is(0, "-", "+") && e.operand(0) == len(e) {
+	if !e.Is(0, "-", "+", "~", "@") && e.operand(0) == len(e) {
 		return e.String()
 	}
 	return "(" + e.String() + ")"
@@ -133,49 +132,23 @@ func (e Expr) Conjunct() string {
 
 // operand returns the index after the operand that starts at i: a value, a call or a bracket, with its casts.
 func (e Expr) operand(i int) int {
-	for e.Is(i, "-", "+") {
+	for e.Is(i, "-", "+", "~", "@") {
 		i++
 	}
 	if e.Is(i, "not") {
 		return i + 1
 	}
 	for more := true; more && !e.Is(i, ")", "]"); {
+		isTypeName := e.has(i, Word) && !e.Is(i, keywords...)
 		i = e.Skip(i)
-		more = e.Is(i, "(", "[", ".", "::", "filter", "over", "precision")
+		more = e.Is(i, "(", "[", ".", "::", "filter", "over", "precision") ||
+			isTypeName && e.has(i, String) || // DOUBLE '4'
+			e.has(i-1, Number) && e.has(i, Word) && !e[i].Spaced && !e.Is(i, keywords...) // 0x10 and 1.000_5
 		if e.Is(i, ".", "::") {
 			i++
 		}
 	}
 	return i
-}
-
-// Divide wraps the right side of each "/" in a dialect's Divisor format.
-func (e Expr) Divide(divisor string) Expr {
-	before, after, _ := strings.Cut(fmt.Sprintf(divisor, "\x00"), "\x00")
-	opening, _ := Scan(before + "x" + after)
-	middle := slices.IndexFunc(opening, func(t Token) bool { return t.Text == "x" })
-	opening[0].Spaced = true
-	return e.divide(opening, middle)
-}
-
-// divide puts each divisor in place of the middle token of opening.
-func (e Expr) divide(opening Expr, middle int) Expr {
-	out := make(Expr, 0, len(e))
-	for i := 0; i < len(e); i++ {
-		out = append(out, e[i])
-		if !e.Is(i, "/") || i+1 == len(e) || e.Is(i+1, ")", "]") {
-			continue
-		}
-		end := e.operand(i + 1)
-		for e.Is(end, "^", "**") { // these bind more tightly than "/"
-			end = e.operand(end + 1)
-		}
-		right := e[i+1:end].divide(opening, middle)
-		right[0].Spaced = opening[middle].Spaced
-		out = append(out, slices.Concat(opening[:middle], right, opening[middle+1:])...)
-		i = end - 1
-	}
-	return out
 }
 
 // Replace returns the expression with some tokens replaced by the text that with gives for them.

@@ -174,12 +174,21 @@ var divideCases = map[string]string{
 	`a / CASE WHEN b THEN t.end END`:   `a / NULLIF(CASE WHEN b THEN t.end END, 0)`,
 	`a / sum(b) FILTER (WHERE c) - 1`:  `a / NULLIF(sum(b) FILTER (WHERE c), 0) - 1`,
 	`'a/b' || a // b`:                  `'a/b' || a // b`,
+	`a / DOUBLE '4' + b / ~c`:          `a / NULLIF(DOUBLE '4', 0) + b / NULLIF(~c, 0)`,
+	`a / 0x10 + b / 1.000_5`:           `a / NULLIF(0x10, 0) + b / NULLIF(1.000_5, 0)`,
+	`a / INTERVAL '1' DAY`:             `a / INTERVAL '1' DAY`,
 	`(a / ) OR (b / CASE) OR (c / d.)`: `(a / ) OR (b / NULLIF(CASE, 0)) OR (c / NULLIF(d., 0))`,
+}
+
+// guarded writes an expression as DuckDB gets it.
+func guarded(e Expr) string {
+	tree := e.Tree(func(int) (*sqlgen.Expr, int) { return nil, 0 })
+	return strings.TrimPrefix(sqlgen.DuckDB.Render(&sqlgen.Select{Columns: []sqlgen.Output{{Expr: tree}}}), "SELECT ")
 }
 
 func TestDivide(t *testing.T) {
 	for sql, want := range divideCases {
-		if got := scan(t, sql).Divide(sqlgen.DuckDB.Divisor).String(); got != want {
+		if got := guarded(scan(t, sql)); got != want {
 			t.Errorf("%s\n got %s\nwant %s", sql, got, want)
 		}
 	}

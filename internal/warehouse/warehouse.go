@@ -134,12 +134,14 @@ type Granter interface {
 	Grants(scopes []*access.Scope) (string, error)
 }
 
-// Summarizer is a DB that can keep the results of SELECTs as tables in memory.
-type Summarizer interface {
-	// Summary returns the SQL name of a table that holds the SELECT's result, good until the DB is
-	// closed. When there is no such table yet, one may be built after that Close, unless one of the
-	// doubts returns a row. It waits only for a build that is about to end.
-	Summary(sql string, doubts ...string) (relation string, ok bool)
-	// QuerySummaries is Query for SQL that reads only summaries, and is fit to run as it is written.
-	QuerySummaries(ctx context.Context, sql string, limit int) (*Rows, error)
+// RollupStore is a DB that can keep the results of SELECTs as tables in memory.
+type RollupStore interface {
+	// Rollup returns the SQL name of a table that holds the SELECT's result, good until the DB is closed.
+	// When there is no such table yet, one may be built after that Close. Each size check is a cheap query that
+	// runs first: if one returns a row, the rollup would be too large, and is skipped.
+	// Rollup waits only for a build that is about to end.
+	Rollup(sql string, sizeChecks func() []string) (relation string, ok bool)
+	// QueryRollups is Query for SQL that reads only rollups, and is fit to run as it is written. If it turns
+	// out to need the optimizer, it runs as literal writes it, with no parameters.
+	QueryRollups(ctx context.Context, sql string, params []any, limit int, literal func() string) (*Rows, error)
 }

@@ -13,7 +13,7 @@ import (
 // traced notes the last SQL that it ran.
 type traced struct {
 	warehouse.DB
-	warehouse.Summarizer
+	warehouse.RollupStore
 	last *string
 }
 
@@ -22,22 +22,22 @@ func (d traced) Query(ctx context.Context, sql string, limit int) (*warehouse.Ro
 	return d.DB.Query(ctx, sql, limit)
 }
 
-func (d traced) QuerySummaries(ctx context.Context, sql string, limit int) (*warehouse.Rows, error) {
+func (d traced) QueryRollups(ctx context.Context, sql string, params []any, limit int, literal func() string) (*warehouse.Rows, error) {
 	*d.last = sql
-	return d.Summarizer.QuerySummaries(ctx, sql, limit)
+	return d.RollupStore.QueryRollups(ctx, sql, params, limit, literal)
 }
 
-// A database that offers no summaries runs provenance's own SQL, which counts each cell's people exactly.
-func TestSketchesAndSummariesHideTheSameCells(t *testing.T) {
+// A database that offers no rollups runs provenance's own SQL, which counts each cell's people exactly.
+func TestSketchesAndRollupsHideTheSameCells(t *testing.T) {
 	var last string
-	var sketched, summarized int
+	var sketched, rolledUp int
 	eachRole(t, 120, func(t *testing.T, d dice, calls int) int {
 		r := d.role()
 		r.minimum = pick(d, 2, 2, 3, 5, 10)
 		s := newShop(t, r.toml(), d.world().sql())
 		c, w := s.warehouse()
 		exact := s.serve(c, harness.Wrapping(w, func(db warehouse.DB) warehouse.DB { return struct{ warehouse.DB }{db} }), s.grant(r.who()))
-		tuned := harness.Wrapping(w, func(db warehouse.DB) warehouse.DB { return traced{db, db.(warehouse.Summarizer), &last} })
+		tuned := harness.Wrapping(w, func(db warehouse.DB) warehouse.DB { return traced{db, db.(warehouse.RollupStore), &last} })
 		hosts := []host{s.serve(c, tuned, s.grant(r.who())), s.serve(c, tuned, s.grant(r.who()))} // each has its own cache
 		d.offered = exact("list_metrics", "{}").text
 		for range calls {
@@ -50,15 +50,15 @@ func TestSketchesAndSummariesHideTheSameCells(t *testing.T) {
 				}
 				if strings.Contains(last, "bit_or(") {
 					sketched++
-					summarized += min(1, strings.Count(last, "cairn_summary_"))
+					rolledUp += min(1, strings.Count(last, "cairn_rollup_"))
 				}
-				w.(*local.Store).WaitForSummaries()
+				w.(*local.Store).WaitForRollups()
 			}
 		}
 		return calls
 	})
-	t.Logf("sketches vouched for %d answers, %d of them on summaries", sketched, summarized)
-	if summarized < 5 {
+	t.Logf("sketches vouched for %d answers, %d of them on rollups", sketched, rolledUp)
+	if rolledUp < 5 {
 		t.Error("too few to show that those are right")
 	}
 }

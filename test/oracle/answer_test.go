@@ -3,9 +3,7 @@ package oracle
 import (
 	"cmp"
 	"maps"
-	"math"
 	"slices"
-	"strings"
 )
 
 // key holds a row's groups.
@@ -98,23 +96,10 @@ func (o output) leads(k key, all []key, s series) bool {
 
 func (e evaluator) output(o output) series {
 	path := []step{{filters: e.filters}}
-	kind, _, _ := strings.Cut(o.comparison, "_")
-	switch kind {
-	case "":
-		return e.metric(o.metric, path)
-	case "share":
+	if o.comparison == "share" {
 		return e.share(e.metric(o.metric, path))
 	}
-	before := e.metric(o.metric, append(path, step{offset: e.lookBack(o.comparison), compares: true}))
-	if kind == "prior" {
-		return before
-	}
-	return combine(e.metric(o.metric, path), before, arithmetic(func(now, then float64) any {
-		if kind == "growth" {
-			return divide(now-then, math.Abs(then))
-		}
-		return now - then
-	}))
+	return e.metric(o.metric, path)
 }
 
 func (e evaluator) share(s series) series {
@@ -143,30 +128,6 @@ func (e evaluator) periodGrain() string {
 		return all[0]
 	}
 	return ""
-}
-
-// lookBack is a comparison's offset: a year, or else the grouped period, or else the filtered range.
-func (e evaluator) lookBack(comparison string) span {
-	s := span{1, e.periodGrain()}
-	switch {
-	case s.grain != "":
-	case e.dates.step.count != 0:
-		s = e.dates.step
-	case (e.hull.first - 1).endsMonth() && e.hull.last.endsMonth():
-		s = span{int(math.Round(float64(e.hull.days()) / 30.44)), "month"}
-	default:
-		s = span{e.hull.days(), "day"}
-	}
-	if strings.HasSuffix(comparison, "year") || strings.HasSuffix(comparison, "yoy") {
-		if !isFiscal(s.grain) {
-			return span{1, "year"}
-		}
-		s.count = 12 / fiscalMonths(s.grain)
-	}
-	if isFiscal(s.grain) && !e.byWeeks {
-		return span{s.count * fiscalMonths(s.grain), "month"}
-	}
-	return s
 }
 
 // metric evaluates a metric that the request reaches along a path.

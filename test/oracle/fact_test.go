@@ -168,9 +168,6 @@ func (m *measure) aggregate(all []any) any {
 func (f *fact) outerFilters() (filters []condition) {
 	for _, s := range f.path[:len(f.path)-1] {
 		if s.offset.grain != "" {
-			if s.compares && f.data.days() > 0 {
-				filters = append(filters, condition{onDay: func(d day) bool { return d <= f.data.last }})
-			}
 			break
 		}
 		filters = append(filters, s.filters...)

@@ -20,6 +20,7 @@ import (
 	"cairn/internal/access"
 	"cairn/internal/config"
 	"cairn/internal/metrics"
+	"cairn/internal/metrics/accel"
 	"cairn/internal/metrics/query"
 	"cairn/internal/schema"
 	"cairn/internal/sqlgen"
@@ -41,9 +42,11 @@ func TestAnswersMatchANaiveEvaluator(t *testing.T) {
 	requests := setting(t, "CAIRN_ORACLE_REQUESTS", 600)
 	first := setting(t, "CAIRN_ORACLE_SEED", 1)
 	t.Cleanup(func() {
-		t.Logf("%d requests; %d queries on summaries, %d steered, %d on sole bases", requests, onSummaries.Load(), steered.Load(), onSoleBases.Load())
-		if onSummaries.Load() < int64(requests/10) || min(steered.Load(), onSoleBases.Load()) < int64(requests/200) {
-			t.Error("too few queries of one kind to show that those are right")
+		for _, rule := range accel.Names {
+			t.Logf("%s was applied %d times in %d requests", rule, applied[rule].Load(), requests)
+			if rule != "sketch" && applied[rule].Load() < int64(requests/200) { // sketches are for minimum group sizes
+				t.Errorf("%s was applied too seldom to show that it is right", rule)
+			}
 		}
 	})
 	for seed := first; seed < first+requests/requestsPerWorld; seed++ {
@@ -60,7 +63,8 @@ func setting(t *testing.T, name string, otherwise int) int {
 	return n
 }
 
-// compareWorld puts each request four ways: new, as its provenance's SQL, on summaries, and from the cache.
+// compareWorld puts each request five ways: new, as its provenance's SQL on a stock DuckDB, with one rule alone,
+// on rollups, and from the cache.
 func compareWorld(t *testing.T, w *world) {
 	p := open(t, w)
 	var again []func()
@@ -82,12 +86,13 @@ func compareWorld(t *testing.T, w *world) {
 		}
 		ok := agrees("new", first) && agrees("provenance", p.run(answerOf(first).Provenance.SQL))
 		again = append(again, func() {
-			if ok && agrees("on summaries", p.uncached(arguments)) && p.call("query_metric", arguments) != first {
+			rule := pick(w.random, accel.Names...)
+			if ok && agrees(rule+" alone", p.withOnly(rule, arguments)) && agrees("on rollups", p.uncached(arguments)) && p.call("query_metric", arguments) != first {
 				t.Errorf("the cache changed the reply to %s", arguments)
 			}
 		})
 	}
-	p.warehouse.WaitForSummaries()
+	p.warehouse.WaitForRollups()
 	for _, ask := range again {
 		ask()
 	}
@@ -131,7 +136,7 @@ func describe(q *request) string {
 	return text.String()
 }
 
-// project is a world, served to its one role. It is wired here so that the test can wait for summaries.
+// project is a world, served to its one role. It is wired here so that the test can wait for rollups.
 type project struct {
 	t         *testing.T
 	warehouse *local.Store
@@ -144,13 +149,17 @@ type project struct {
 var analyst = access.Principal{Role: "analyst"}
 
 func open(t *testing.T, w *world) *project {
+	return openFiles(t, w.settings(), w.roles(), w.model(), w.sql())
+}
+
+func openFiles(t *testing.T, settings, roles, model, data string) *project {
 	dir := t.TempDir()
-	for name, text := range map[string]string{config.FileName: w.settings(), access.FileName: w.roles(), "model.yml": w.model()} {
+	for name, text := range map[string]string{config.FileName: settings, access.FileName: roles, "model.yml": model} {
 		harness.Must(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
 	}
 	db, err := local.Memory()
 	harness.Must(t, err)
-	_, err = db.Exec("ATTACH " + sqlgen.Standard.Literal(filepath.Join(dir, "world.duckdb")) + "; USE world; BEGIN;" + w.sql() + "COMMIT")
+	_, err = db.Exec("ATTACH " + sqlgen.Standard.Literal(filepath.Join(dir, "world.duckdb")) + "; USE world; BEGIN;" + data + "COMMIT")
 	harness.Must(t, cmp.Or(err, db.Close()))
 
 	c, err := config.Load(dir)
@@ -160,8 +169,9 @@ func open(t *testing.T, w *world) *project {
 	log := slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))
 	p := &project{t: t, warehouse: local.New(duckdb.New(c), c, t.TempDir(), log)}
 	t.Cleanup(func() { harness.Must(t, p.warehouse.Close()) })
-	p.service, err = metrics.Open(c, watched(p.warehouse), log)
+	p.service, err = metrics.Open(c, p.warehouse, log)
 	harness.Must(t, err)
+	p.service.RuleApplied = func(rule string) { applied[rule].Add(1) }
 	p.registry, err = tool.NewRegistry(tool.Options{Limits: c.Limits, Grant: rules.Grant, Log: log}, p.service.Tools()...)
 	harness.Must(t, err)
 

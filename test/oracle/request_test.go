@@ -85,7 +85,10 @@ func (w *world) newRequest() *request {
 		columns = append(columns, g.String())
 	}
 	for _, m := range metrics {
-		o := output{metric: m, comparison: w.someComparison(q, m)}
+		o := output{metric: m}
+		if m.isSum() && w.oneIn(5) { // comparisons over time are held to laws instead
+			o.comparison = "share"
+		}
 		if n := len(q.groups); n > 0 && w.oneIn(10) {
 			o.rank, o.per = 1+w.IntN(3), w.IntN(n)
 			rank := object{pick(w.random, "top", "bottom"): o.rank}
@@ -188,15 +191,8 @@ func (w *world) addFilters(q *request, filters object, tables []string) {
 	}})
 }
 
-// someComparison returns a suffix that fits the request, or mostly none.
-func (w *world) someComparison(q *request, m *metric) string {
-	isSum := m.kind == "simple" && m.measure.snapshot == "" && or(m.measure.fill, 0.0) == 0.0 && slices.Contains([]string{"sum", "count", "sum_boolean"}, m.measure.agg)
-	if isSum && w.oneIn(5) {
-		return "share"
-	}
-	hasPeriod := slices.ContainsFunc(q.timeGrains(), func(grain string) bool { return !isPart(grain) })
-	if _, isList := q.dates.value.([]any); w.oneIn(3) && (hasPeriod || q.hasStart() && q.hasEnd() && !isList) {
-		return pick(w.random, "prior_period", "prior_year", "change_pop", "change_yoy", "growth_pop", "growth_yoy")
-	}
-	return ""
+// isSum reports whether a metric's values over groups add up to its total.
+func (m *metric) isSum() bool {
+	return m.kind == "simple" && m.measure.snapshot == "" && or(m.measure.fill, 0.0) == 0.0 &&
+		slices.Contains([]string{"sum", "count", "sum_boolean"}, m.measure.agg)
 }

@@ -6,8 +6,6 @@ import "slices"
 type step struct {
 	filters []condition
 	offset  span
-	// compares marks the offset of a comparison, which stops where the data does.
-	compares bool
 }
 
 // reading says that the answer's day shown reads the table's day own.
@@ -24,12 +22,12 @@ func (w *world) covered(m *measure) period {
 	return p
 }
 
-// calendarDays are the days that exist for windows and filled periods: the spine's, or with none the
+// calendarDays are the days that exist for windows and filled periods: the spine's and the data's, or with no spine the
 // filtered range and, where that is open, the dates with data and as far as the offsets carry them.
 // When that leaves none, there is today.
 func (f *fact) calendarDays() period {
 	if f.hasSpine() {
-		return f.spine()
+		return period{min(f.spine().first, f.data.first), max(f.spine().last, f.data.last)}
 	}
 	p := period{latest, earliest}
 	for _, o := range f.outputs {
@@ -107,18 +105,6 @@ func (f *fact) readsWhole() bool {
 // earlier gives the days that one day reads through an offset.
 func (f *fact) earlier(d day, s step) (days []day) {
 	read := f.readBy(d, s.offset)
-	if last := f.data.last; s.compares && f.data.days() > 0 && f.hull.last > last {
-		if d > last {
-			return nil
-		}
-		current := f.hull
-		if grain := f.periodGrain(); grain != "" {
-			current = f.period(last, grain)
-		}
-		if current.last > last && f.hull.holds(last) && !isFiscal(s.offset.grain) {
-			read.last = min(read.last, last.plus(s.offset.back()))
-		}
-	}
 	for d := read.first; d <= read.last; d++ {
 		days = append(days, d)
 	}

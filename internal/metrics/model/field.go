@@ -186,8 +186,8 @@ func (v *View) HidesAll(name string) bool {
 	})
 }
 
-// Namesakes lists the elements that the role sees and that end as this name does, each from its own source.
-func (v *View) Namesakes(name string) (fields []Field) {
+// FieldsNamed lists the elements that the role sees and that end as this name does, each from its own source.
+func (v *View) FieldsNamed(name string) (fields []Field) {
 	parts := strings.Split(name, "__")
 	last := parts[len(parts)-1]
 	for _, source := range v.holders[last] {

@@ -7,13 +7,11 @@ import (
 )
 
 const (
-	// LongestPath bounds the joins of one name.
-	LongestPath = 64
+	// MaxPath bounds the joins of one name.
+	MaxPath = 64
 	// routesKept is how many ways to each source are remembered: enough to know that a short name
 	// is ambiguous and to show examples, while densely joined models stay linear.
 	routesKept = 4
-	// metricFlowHops is how far MetricFlow looks when it picks the shortest of several paths.
-	metricFlowHops = 2
 )
 
 // Graph knows how a model's sources join. Joins only ever lead to the one side, so they never fan out.
@@ -117,8 +115,8 @@ func (s *Source) IsKey(entity string) bool {
 	return entity == s.PrimaryEntity || element != nil && element.isKey()
 }
 
-// prefix is the entity that stands before the source's own dimensions.
-func (s *Source) prefix() string {
+// Prefix is the entity that stands before the source's own dimensions.
+func (s *Source) Prefix() string {
 	prefix := s.PrimaryEntity
 	for _, entity := range s.Entities {
 		if entity.Type == Primary || prefix == "" && entity.isKey() {
@@ -149,8 +147,8 @@ func (r *route) passes(entity string, source *Source) bool {
 // name spells the route out in full.
 func (r *route) name() string {
 	name := r.element.Name
-	if r.from == nil && !r.element.IsEntity() && r.source.prefix() != "" {
-		return r.source.prefix() + "__" + name
+	if r.from == nil && !r.element.IsEntity() && r.source.Prefix() != "" {
+		return r.source.Prefix() + "__" + name
 	}
 	for ; r.from != nil; r = r.from {
 		name = r.entity + "__" + name
@@ -161,7 +159,7 @@ func (r *route) name() string {
 // onward extends a route by each join on an entity, while fewer than routesKept lead to that source.
 func (g *Graph) onward(routes []*route, r *route, entity string, arrivals map[*Source]int) []*route {
 	for _, to := range g.keyed[entity] {
-		if arrivals[to] < routesKept && r.hops < LongestPath && !r.passes(entity, to) {
+		if arrivals[to] < routesKept && r.hops < MaxPath && !r.passes(entity, to) {
 			arrivals[to]++
 			routes = append(routes, &route{from: r, entity: entity, source: to, hops: r.hops + 1})
 		}
@@ -238,7 +236,7 @@ func (g *Graph) lookup(fact *Source, name string) []*route {
 			}
 		}
 	}
-	if nearest := shortest(found); len(links) > 0 && len(nearest) == 1 && nearest[0].hops <= metricFlowHops {
+	if nearest := shortest(found); len(nearest) == 1 {
 		return nearest
 	}
 	return found

@@ -2,8 +2,8 @@ package plan
 
 import (
 	"fmt"
+	"slices"
 
-	"cairn/internal/access"
 	"cairn/internal/calendar"
 	"cairn/internal/metrics/model"
 	"cairn/internal/metrics/query"
@@ -11,117 +11,105 @@ import (
 	"cairn/internal/sqlgen"
 )
 
-// converted returns the events that follow a base event, each once, in the groups of the nearest
-// base event before it.
-func (p planner) converted(node *query.Node, base *block, r rows) rows {
-	f := node.Fact
-	matched, bases := p.store(node.Name+"_base", r)
-	event := p.events(f, true)
-	events := &step{Select: event.sel, name: node.Name + "_events"}
-	ofBase := func(name, expr string) string { return p.export(bases, name, expr) }
-	ofEvent := func(name, expr string) string { return p.export(events, name, expr) }
-	on := p.follows(base, event, ofBase, ofEvent)
-	matched.value = ofEvent("amount", event.measured(&query.Node{Name: node.Name, Fact: event.fact}))
-	matched.sel.Joins = []sqlgen.Join{{Kind: "JOIN", Relation: &sqlgen.Relation{Table: p.publish(events)}, On: on}}
+// exporter makes a value of one side of a join readable in the join's condition.
+type exporter func(name string, e *sqlgen.Expr) *sqlgen.Expr
+
+// converted returns the events that follow a base event, each once, in the groups of the nearest base event before it.
+func (p planner) converted(c *query.Conversion, base *factSelect, r contributions) contributions {
+	r.name, r.Aggregate = c.Events.Name, c.Events.Aggregate
+	matched, bases := p.store(r.name+"_base", r)
+	event := p.open(c.Events.Rows, c.Events.Rows.Filters)
+	event.where(p.followsDates(c, event))
+	events := &step{Select: event.sel, name: r.name + "_events"}
+	ofBase := func(name string, e *sqlgen.Expr) *sqlgen.Expr { return p.export(bases, name, e) }
+	ofEvent := func(name string, e *sqlgen.Expr) *sqlgen.Expr { return p.export(events, name, e) }
+	addJoin(matched.sel, sqlgen.InnerJoin, p.relation(events), follows(c, base, event, ofBase, ofEvent)...)
+	matched.value = ofEvent("amount", event.value(c.Events.Value))
 
 	// Base events at one instant are told apart by their groups, so that the choice is always the same.
-	instant := ofBase("instant", base.ownTime(*f.Time).sql)
-	each := []string{ofEvent("event", event.identity())}
-	nearest, st := p.store(node.Name+"_matches", matched)
-	if len(f.Shifts) > 0 { // the event counts on every day that reads its base event
-		nearest.sel.Where = []string{p.export(st, "is_nearest", instant+" = MAX("+instant+")"+over(each, nil))}
-		each = append(each, ofBase("shown", base.times[0].sql))
+	instant := ofBase("instant", base.instant(*c.Base.Time, calendar.Nanosecond))
+	each := []*sqlgen.Expr{ofEvent("event", sqlgen.Over(sqlgen.Call("ROW_NUMBER"), nil, nil))}
+	nearest, st := p.store(r.name+"_matches", matched)
+	if len(c.Base.Offsets) > 0 { // the event counts on every day that reads its base event
+		isNearest := equal(instant, sqlgen.Over(sqlgen.Call("MAX", instant), each, nil))
+		nearest.sel.Where = []*sqlgen.Expr{p.export(st, "is_nearest", isNearest)}
+		each = append(each, ofBase("shown", base.times[0].expr))
 	}
-	nearness := "ROW_NUMBER()" + over(each, append([]string{instant + " DESC"}, matched.groups...))
-	nearest.sel.Where = append(nearest.sel.Where, p.export(st, "nearness", nearness)+" = 1")
+	nearness := sqlgen.Over(sqlgen.Call("ROW_NUMBER"), each, append([]*sqlgen.Expr{sqlgen.Descending.Of(instant)}, matched.groups...))
+	nearest.sel.Where = append(nearest.sel.Where, equal(p.export(st, "nearness", nearness), sqlgen.One))
 	return nearest
 }
 
-// funnelGrain is the grain at which a conversion's two times are compared.
-func funnelGrain(f *query.Fact) calendar.Grain {
-	return max(f.Time.Element.Grain, f.Funnel.Events.Time.Element.Grain)
+// conversionGrain is the grain at which a conversion's two times are compared.
+func conversionGrain(c *query.Conversion) calendar.Grain {
+	return max(c.Base.Time.Element.Grain, c.Events.Rows.Time.Element.Grain)
 }
 
-// events starts a block on a conversion's events. If bounded, it skips those that follow no date of the request.
-func (p planner) events(f *query.Fact, bounded bool) *block {
-	b := p.open(f.Funnel.Events, f.Funnel.Events.Filters, false)
-	if !bounded {
-		return b
-	}
-	dates := p.readDates(f)
+// followsDates lets the engine skip the events that follow no date of the request. It is nil when there is no such bound.
+func (p planner) followsDates(c *query.Conversion, event *factSelect) *sqlgen.Expr {
+	dates := p.readDates(c.Base)
 	if dates.HasStart() {
-		dates.From = funnelGrain(f).Start(dates.From, p.WeekStart)
+		dates.From = conversionGrain(c).Start(dates.From, p.WeekStart)
 	}
-	if within := f.Funnel.Within; within.Count == 0 {
+	if c.Within.Count == 0 {
 		dates.To = calendar.Always.To
 	} else if dates.HasEnd() { // a month's last days are clamped
-		dates.To = within.After(dates.To).AddDate(0, 0, 4)
+		dates.To = c.Within.After(dates.To).AddDate(0, 0, 4)
 	}
-	b.where(query.Bounds(p.Dialect, p.cut(b.ownTime(*b.fact.Time), funnelGrain(f)).sql, dates)...)
-	return b
+	if !dates.HasStart() && !dates.HasEnd() {
+		return nil
+	}
+	return query.Within(p.truncate(timeExpr{expr: event.rowTime()}, conversionGrain(c)).expr, calendar.Set{dates})
 }
 
-// follows is true of a base event and an event that counts toward it. Each side's values pass through its function.
-func (p planner) follows(base, event *block, ofBase, ofEvent func(name, expr string) string) []string {
-	f := base.fact
-	started := ofBase("started", p.cut(base.ownTime(*f.Time), funnelGrain(f)).sql)
-	happened := moment{sql: ofEvent("happened", p.cut(event.ownTime(*event.fact.Time), funnelGrain(f)).sql)}
-	on := []string{started + " <= " + happened.sql}
-	if within := f.Funnel.Within; within.Count != 0 {
-		on = append(on, started+" > "+p.add(happened, within.Times(-1)).sql)
+// follows is true of a base event and an event that counts toward it.
+func follows(c *query.Conversion, base, event *factSelect, ofBase, ofEvent exporter) []*sqlgen.Expr {
+	grain := conversionGrain(c)
+	at := func(f *factSelect) *sqlgen.Expr {
+		if isZoned(*c.Base.Time) && isZoned(*c.Events.Rows.Time) {
+			return f.instant(*f.rows.Time, grain)
+		}
+		return f.truncate(f.wallClock(f.table.field(*f.rows.Time), *f.rows.Time), grain).expr
 	}
-	for i, pair := range f.Funnel.Keys {
+	started, happened := ofBase("started", at(base)), ofEvent("happened", at(event))
+	on := []*sqlgen.Expr{sqlgen.Infix(started, "<=", happened)}
+	if c.Within.Count != 0 {
+		on = append(on, sqlgen.Infix(started, ">", add(timeExpr{expr: happened}, c.Within.Times(-1)).expr))
+	}
+	for i, pair := range c.Match {
 		name := fmt.Sprint("key_", i+1)
-		on = append(on, ofBase(name, base.field(pair[0]))+" = "+ofEvent(name, event.field(pair[1])))
+		on = append(on, equal(ofBase(name, base.field(pair[0])), ofEvent(name, event.field(pair[1]))))
 	}
 	return on
 }
 
-// identity tells a block's rows apart. Numbering them would leave the engine one core.
-func (b *block) identity() string {
-	if !b.Tuned || b.fact.Table.HasColumn("rowid") {
-		return "ROW_NUMBER() OVER ()"
+// offerJoin adds a shortcut for a base that has one row for each entity, as sign-ups do. No event can then
+// follow two base events, so the conversion is no more than an aggregate over a join.
+func (p planner) offerJoin(c *query.Conversion, v value) value {
+	entity, eventEntity := c.Match[0][0], c.Match[0][1]
+	isKey := len(entity.Path) == 0 && (entity.Element.Type == model.Primary || entity.Element.Type == model.Unique)
+	if !isKey || len(c.Base.Offsets) > 0 {
+		return v
 	}
-	return b.evaluate(b.reach(nil), "rowid", &model.Expression{Column: access.Column{Column: schema.Column{Name: "rowid"}}})
+	base, event := p.open(c.Base, c.Base.Filters), p.open(c.Events.Rows, c.Events.Rows.Filters)
+	relation := &sqlgen.Relation{Select: event.sel, Alias: base.alias("conversion_events", "")}
+	ofEvent := func(name string, e *sqlgen.Expr) *sqlgen.Expr {
+		return sqlgen.Column(relation.Alias, addColumn(event.sel, name, e))
+	}
+	joined := p.newStep(v.name, base.sel, base.groups())
+	joined.GroupBy = len(joined.groups)
+	addJoin(base.sel, sqlgen.InnerJoin, relation, follows(c, base, event, func(_ string, e *sqlgen.Expr) *sqlgen.Expr { return e }, ofEvent)...)
+	addColumn(base.sel, v.name, reduce(c.Events.Aggregate, ofEvent("amount", event.value(c.Events.Value)), nil))
+
+	counted, _ := c.Events.Value.Data().(query.Expression)
+	base.scan.Disjoint = counted.Expression != nil && counted.Column.Name != "" && len(eventEntity.Path) == 0 &&
+		counted.Column.Name == eventEntity.Value.Column.Name
+	hop := model.Hop{Matches: []model.Match{{Left: eventEntity.Field, Right: entity.Field}}}
+	result := p.passThrough(v, p.read(v.name, v.step))
+	if slices.EqualFunc(joined.Columns, v.step.Columns, func(a, b sqlgen.Output) bool { return a.Name == b.Name }) {
+		p.plan.Shortcuts = append(p.plan.Shortcuts, Shortcut{Step: v.step.name, Scan: base.scan, Unique: &hop})
+	}
+	return result
 }
 
-// hasSoleBase reports whether no event can follow two base events, as no order can follow two
-// sign-ups. The conversion is then no more than an aggregate over a join, whatever the request's filters.
-func (s *statement) hasSoleBase(f *query.Fact) bool {
-	sole, known := s.soleBases[f.Funnel]
-	if base, event := f.Funnel.Keys[0][0], f.Funnel.Keys[0][1]; !known {
-		sole = s.IsUnique != nil && len(base.Path) == 0 && (base.Element.Type == model.Primary || base.Element.Type == model.Unique) &&
-			!readsSteps(f.Funnel.Events) && s.compareAlike(base.Value.Column.Column, event.Value.Column.Column) &&
-			s.IsUnique(s.uniqueKey(model.Hop{Matches: []model.Match{{Left: event, Right: base}}}))
-		s.soleBases[f.Funnel] = sole
-	}
-	return sole && len(f.Shifts) == 0
-}
-
-// compareAlike reports whether values of one column that differ there also differ in a join to the other.
-func (s *statement) compareAlike(a, b schema.Column) bool {
-	return sameType(a, b) && (a.Kind() != schema.Text || s.Count(s.Dialect.NoCollation) == 1)
-}
-
-// joinEvents joins a sole base to its events, and returns their value.
-func (b *block) joinEvents(node *query.Node, bounded bool) string {
-	p := b.planner
-	event := p.events(b.fact, bounded)
-	relation := &sqlgen.Relation{Select: event.sel, Alias: b.alias("conversion_events", "")}
-	ofEvent := func(name, expr string) string {
-		return relation.Alias + "." + sqlgen.Standard.Ident(add(event.sel, name, expr))
-	}
-	on := p.follows(b, event, func(_, expr string) string { return expr }, ofEvent)
-	b.sel.Joins = append(b.sel.Joins, sqlgen.Join{Kind: "JOIN", Relation: relation, On: on})
-	return ofEvent("amount", event.measured(&query.Node{Name: node.Name, Fact: event.fact}))
-}
-
-// countsBases reports whether a conversion counts the entities that convert. Under a sole base each
-// is in one row of it, so that counts of them add up.
-func countsBases(f *query.Fact) bool {
-	if f.Funnel == nil || f.Measure.Agg != model.CountDistinct {
-		return false
-	}
-	key, counted := f.Funnel.Keys[0][1], f.Funnel.Events.Value.Column.Name
-	return counted != "" && len(key.Path) == 0 && key.Value.Column.Name == counted
-}
+func isZoned(field model.Field) bool { return field.Value.Column.Kind() == schema.Zoned }

@@ -1,216 +1,109 @@
-// Package plan turns a resolved query into SQL. Each fact is aggregated by itself, and only the
-// results are joined, so that nothing can fan out.
+// Package plan turns a query's calculations into a SQL tree. It reads no data and knows no engine, so the same
+// query always gives the same plan.
+//
+// Each table is aggregated by itself, and only the results are joined, so that nothing can fan out. A step is a
+// query block whose leading columns are the groups. A value is an expression in the select list of a step.
+// A factSelect is a block over one table's rows, with the joins and periods that its expressions need.
 package plan
 
 import (
-	"fmt"
-	"slices"
-	"strings"
 	"time"
 
+	"cairn/internal/metrics/model"
 	"cairn/internal/metrics/query"
-	"cairn/internal/problem"
-	"cairn/internal/schema"
 	"cairn/internal/sqlgen"
 )
 
-// Options say where and how a plan runs.
+// Options are the project's calendar.
 type Options struct {
-	Dialect *sqlgen.Dialect
-	// Relation gives the name under which the role's database holds a table.
-	Relation  func(schema.Name) string
 	TimeZone  string
 	WeekStart time.Weekday
-	// Summary, when set, gives a table that holds a query's result, if there is one. The plan then
-	// sums its facts by the fields that the request reads, before any of the request's filters.
-	// A doubt returns a row if the result would be too large to keep.
-	Summary func(sql string, doubts ...string) (relation string, ok bool)
-	// Tuned lets the plan use what is faster on the embedded engine, and harder to read: bitmaps and row ids.
-	Tuned bool
-	// Sketches has a minimum group size checked by a lower bound on each cell's people. That shows all the
-	// cells of a metric, as an exact count would, or else none of them.
-	Sketches bool
-	// IsUnique, when set, runs a key's check, so that a conversion may rely on it.
-	IsUnique func(Key) bool
-	// Count, when set, runs a query that counts rows, so that large joins can be steered. It gives 0 if it fails.
-	Count func(sql string) int64
 }
 
 // Plan is a query's SQL. Its columns are the groups, the metrics and, under a minimum group size,
 // one flag for each metric that is true where its cell may be shown.
 type Plan struct {
-	SQL string
-	// Keys must find no repeat, or the joins would count rows twice.
-	Keys []Key
-	// Missing counts the facts that could be read from a summary, but have none yet.
-	Missing int
-	// Small is true when every fact is read from a summary, and joined to no spine.
-	Small bool
-	// Sketched is true when a metric with no shown cell must be planned again, without Sketches.
-	Sketched bool
+	Statement *sqlgen.Statement
+	// Keys must not repeat, or the joins would count rows twice.
+	Keys []UniqueKey
+	// Scans and Shortcuts say what an accelerator may replace.
+	Scans     []*Scan
+	Shortcuts []Shortcut
+}
+
+// Scan is a block of the statement that aggregates one table, and the tables that it joins to.
+type Scan struct {
+	Select *sqlgen.Select
+	Rows   *query.Rows
+	// Fixed holds the conditions that come from definitions. The others come from the request.
+	Fixed map[sqlgen.Key]bool
+	// Calendar holds the aliases of the joins that only put rows into periods.
+	Calendar map[string]bool
+	// Values gives the model's expression behind each value that the block reads.
+	Values map[sqlgen.Key]*model.Expression
+	// Disjoint is true when no distinct value is in two of the table's rows, so that distinct counts add up.
+	Disjoint bool
+}
+
+// Shortcut is a simpler block that gives the same rows as a step, on a condition that only the data can show.
+type Shortcut struct {
+	Step string
+	Scan *Scan
+	// Unique, if set, is the condition: this join has one row for each key.
+	Unique *model.Hop
+	// Otherwise the condition is that every group has enough of Person. The block lacks the step's last
+	// column, which says so.
+	Person *sqlgen.Expr
 }
 
 // statement is the plan under construction.
 type statement struct {
 	Options
-	Plan
-	minimum   int
-	steps     []sqlgen.Step
-	names     map[string]bool
-	shared    map[string]string
-	soleBases map[*query.Funnel]bool
-	problems  problem.List
+	plan Plan
+	// aliases holds the names of tables in all blocks, which no step may take.
+	aliases map[string]bool
+	shared  map[sqlgen.Key]*step
+	values  map[sqlgen.Key]value
+	scans   map[sqlgen.Key]*aggregation
 }
 
-// planner plans one query of a statement: the request's own, or one that a filter reads.
+func newStatement(o Options) *statement {
+	return &statement{
+		Options: o, plan: Plan{Statement: &sqlgen.Statement{Steps: map[string]*sqlgen.Select{}}}, aliases: map[string]bool{},
+		shared: map[sqlgen.Key]*step{}, values: map[sqlgen.Key]value{}, scans: map[sqlgen.Key]*aggregation{},
+	}
+}
+
+func (s *statement) finish(last *sqlgen.Select) *Plan {
+	s.plan.Statement.Select = last
+	return &s.plan
+}
+
+// planner plans calculations that all have the same groups.
 type planner struct {
 	*statement
-	query *query.Query
+	groups []string
+	// minimum is the minimum group size, or 0.
+	minimum int
 }
 
-// Build plans a query. An error says what the engine cannot compute.
-func Build(q *query.Query, o Options) (Plan, error) {
-	s := &statement{Options: o, minimum: q.MinimumGroupSize, names: map[string]bool{}, shared: map[string]string{}, soleBases: map[*query.Funnel]bool{}}
-	last := planner{s, q}.output()
-	s.SQL = sqlgen.Statement{Steps: s.steps, Select: last.Select}.String()
-	s.Small = !slices.ContainsFunc(q.Facts, func(f *query.Fact) bool {
-		return f.Measure == nil || !s.canStore(f) || f.Window != nil || slices.ContainsFunc(f.Shifts, func(s *query.Shift) bool { return s.Custom != nil || s.ReadsSpine() })
-	})
-	return s.Plan, s.problems.Err()
-}
-
-// step is a query block whose leading columns are the request's groups.
-type step struct {
-	*sqlgen.Select
-	name      string
-	groups    []string
-	published bool
-}
-
-// value is one number for each row of a step, as SQL for that step's select list.
-type value struct {
-	step       *step
-	name, expr string
-	// fill stands in for NULL, even in rows that only other steps have.
-	fill string
-	// shown is true where a minimum group size lets the value be seen. It is empty when there is none.
-	shown string
-}
-
-func (v value) filled() string {
-	if v.fill == "" {
-		return v.expr
+// Build plans a query.
+func Build(q *query.Query, o Options) *Plan {
+	p := planner{statement: newStatement(o), minimum: q.MinimumGroupSize}
+	for _, g := range q.Groups {
+		p.groups = append(p.groups, g.Name)
 	}
-	return "COALESCE(" + v.expr + ", " + v.fill + ")"
+	return p.finish(p.output(q))
 }
 
-// newStep starts a block with one expression for each of the query's groups.
-func (p planner) newStep(name string, sel *sqlgen.Select, groups []string) *step {
-	for i, group := range groups {
-		sel.Columns = append(sel.Columns, sqlgen.Output{Expr: group, Name: p.query.Groups[i].As})
+// Probe plans a look at some rows: their groups, and then some expressions over their operands. The expressions
+// may hold aggregates. With a sample size, only that many of the table's first rows are read.
+// The caller may order, limit and filter the plan's last block.
+func Probe(rows *query.Rows, sample int, o Options, columns ...*sqlgen.Expr) *Plan {
+	s := newStatement(o)
+	f := s.listing(rows, sample)
+	for _, column := range columns {
+		f.sel.Columns = append(f.sel.Columns, sqlgen.Output{Expr: f.value(column)})
 	}
-	return &step{Select: sel, name: name, groups: groups}
-}
-
-// publish puts a step in the WITH clause, and returns its name there as SQL.
-func (s *statement) publish(st *step) string {
-	if !st.published {
-		st.name = unique(st.name, func(name string) bool { return s.names[name] })
-		st.published = true
-		s.names[st.name] = true
-		s.steps = append(s.steps, sqlgen.Step{Name: st.name, Select: st.Select})
-	}
-	return sqlgen.Standard.Ident(st.name)
-}
-
-// once publishes the step that build makes, the first time that a key is asked for.
-func (s *statement) once(key string, build func() *step) string {
-	if s.shared[key] == "" {
-		s.shared[key] = s.publish(build())
-	}
-	return s.shared[key]
-}
-
-// export makes an expression a column of a step, and returns how a reader of the step names it.
-func (s *statement) export(st *step, name, expr string) string {
-	return s.publish(st) + "." + sqlgen.Standard.Ident(add(st.Select, name, expr))
-}
-
-// read starts a step that reads another, with the same groups.
-func (p planner) read(name string, from *step) *step {
-	return p.newStep(name, &sqlgen.Select{From: &sqlgen.Relation{Table: p.publish(from)}}, p.groupsOf(from))
-}
-
-// groupsOf names a step's groups for its readers.
-func (p planner) groupsOf(st *step) []string {
-	groups := make([]string, len(st.groups))
-	for i := range groups {
-		groups[i] = p.publish(st) + "." + sqlgen.Standard.Ident(st.Columns[i].Name)
-	}
-	return groups
-}
-
-// carry takes a value to a step that reads the value's own.
-func (p planner) carry(v value, to *step) value {
-	v.expr = p.export(v.step, v.name, v.expr)
-	if v.shown != "" {
-		v.shown = p.export(v.step, v.name+"_shown", v.shown)
-	}
-	v.step = to
-	return v
-}
-
-// add makes an expression a column of a block, unless it is one, and returns the column's name.
-func add(sel *sqlgen.Select, name, expr string) string {
-	if i := slices.IndexFunc(sel.Columns, func(c sqlgen.Output) bool { return c.Expr == expr }); i >= 0 {
-		return sel.Columns[i].Name
-	}
-	name = unique(name, func(name string) bool {
-		return slices.ContainsFunc(sel.Columns, func(c sqlgen.Output) bool { return strings.EqualFold(c.Name, name) })
-	})
-	sel.Columns = append(sel.Columns, sqlgen.Output{Expr: expr, Name: name})
-	return name
-}
-
-// longestName keeps names apart on PostgreSQL, which cuts them at 63 bytes.
-const longestName = 56
-
-func unique(name string, taken func(string) bool) string {
-	name = strings.ToValidUTF8(name[max(0, len(name)-longestName):], "")
-	candidate := name
-	for n := 2; taken(candidate); n++ {
-		candidate = fmt.Sprintf("%s_%d", name, n)
-	}
-	return candidate
-}
-
-// over writes a window.
-func over(partition, order []string) string {
-	var clauses []string
-	if len(partition) > 0 {
-		clauses = append(clauses, "PARTITION BY "+strings.Join(partition, ", "))
-	}
-	if len(order) > 0 {
-		clauses = append(clauses, "ORDER BY "+strings.Join(order, ", "))
-	}
-	return " OVER (" + strings.Join(clauses, " ") + ")"
-}
-
-// same matches two lists of groups, NULLs included.
-func (s *statement) same(left, right []string) []string {
-	conditions := make([]string, len(left))
-	for i := range left {
-		conditions[i] = fmt.Sprintf(s.Dialect.Same, left[i], right[i])
-	}
-	return conditions
-}
-
-// pick returns the items whose group passes a test.
-func pick(items []string, groups []query.Column, test func(query.Column) bool) (picked []string) {
-	for i, group := range groups {
-		if test(group) {
-			picked = append(picked, items[i])
-		}
-	}
-	return picked
+	return s.finish(f.sel)
 }

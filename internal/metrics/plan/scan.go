@@ -1,9 +1,6 @@
 package plan
 
 import (
-	"cmp"
-	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -12,112 +9,103 @@ import (
 	"cairn/internal/sqlgen"
 )
 
-// scan is one table of a block. It is read directly until it needs a select of its own: for the
+// tableScan is one table of a block. It is read directly until it needs a select of its own: for the
 // role's row condition, a mask, or an expression, which must see no other table's columns.
-type scan struct {
-	*sqlgen.Relation
-	own *sqlgen.Select
-	// key is a column that a joined table is matched on.
-	key string
+type tableScan struct {
+	relation *sqlgen.Relation
+	own      *sqlgen.Select
 }
 
-func (s *statement) scan(table model.Table, alias string) *scan {
-	from := &sqlgen.Relation{Table: s.Relation(table.Name)}
-	if from.Table != sqlgen.Standard.Table(table.Name) {
-		from.Alias = table.Name.Table
-	}
-	sc := &scan{Relation: &sqlgen.Relation{Table: from.Table, Alias: alias}, own: &sqlgen.Select{From: from}}
+func scanTable(table model.Table, alias string) *tableScan {
+	t := &tableScan{&sqlgen.Relation{Table: table.Name, Alias: alias}, &sqlgen.Select{From: &sqlgen.Relation{Table: table.Name}}}
 	if table.Recheck != nil {
-		sc.Select, sc.own.Where = sc.own, []string{table.Recheck.Relocate(s.Relation).Conjunct()}
+		t.relation.Select, t.own.Where = t.own, []*sqlgen.Expr{table.Recheck.Condition()}
 	}
-	return sc
+	return t
 }
 
-// evaluate returns how the block names an expression of a scanned table.
-func (s *statement) evaluate(sc *scan, name string, e *model.Expression) string {
-	sql := sqlgen.Standard.Ident(e.Column.Name)
-	if e.Column.Name != "" {
+// read returns how the block names an expression of the table.
+func (t *tableScan) read(name string, e *model.Expression) *sqlgen.Expr {
+	value := sqlgen.Column("", e.Column.Name)
+	switch {
+	case e.Column.Name == "":
+		if t.relation.Select, value = t.own, e.Reading.Tree(); e.Table.HasColumn(name) {
+			name += "_value"
+		}
+	case e.Column.Mask != "":
+		t.relation.Select, name, value = t.own, e.Column.Name, sqlgen.Raw(e.Column.Mask)
+	default:
 		name = e.Column.Name
 	}
-	if e.Column.Name == "" || e.Column.Mask != "" {
-		sc.Select, sql = sc.own, cmp.Or(e.Column.Mask, e.Reading.Relocate(s.Relation).Divide(s.Dialect.Divisor).String())
+	if short := addColumn(t.own, name, value); t.relation.Select != nil || short != name {
+		t.relation.Select, name = t.own, short
 	}
-	if e.Column.Name == "" && e.Table.HasColumn(name) {
-		name += "_value"
-	}
-	if short := add(sc.own, name, sql); sc.Select != nil || short != name {
-		sc.Select, name = sc.own, short
-	}
-	return sqlgen.Standard.Ident(sc.Alias) + "." + sqlgen.Standard.Ident(name)
+	return sqlgen.Column(t.relation.Alias, name)
 }
 
-// joins holds a block's table and those that it is joined to, each added when a field first needs it.
+// joins holds a table of a block and those that it is joined to, each added when a field first needs it.
 type joins struct {
-	*statement
-	sel   *sqlgen.Select
-	scans map[string]*scan
-	// kind is that of each join, and when the time that validity windows are tested against.
-	kind string
-	when func() (moment, bool)
-	// counts is true when a repeated key would change the result.
-	counts bool
+	owner  *factSelect
+	root   *tableScan
+	joined map[string]*tableScan
 }
 
-func (s *statement) joins(sel *sqlgen.Select, table model.Table) *joins {
-	j := &joins{statement: s, sel: sel, scans: map[string]*scan{}, kind: "LEFT JOIN", counts: true}
-	if table.Source != nil {
-		j.scans[""] = s.scan(table, table.Source.Name)
-		sel.From = j.scans[""].Relation
-	}
-	return j
+func (f *factSelect) newJoins(table model.Table) *joins {
+	return &joins{owner: f, root: scanTable(table, f.alias(table.Source.Name, "")), joined: map[string]*tableScan{}}
 }
 
-// field returns a field's SQL, and joins what it needs.
-func (j *joins) field(f model.Field) string {
-	return j.evaluate(j.reach(f.Path), f.Element.Name, f.Value)
+// field returns a field's value, and joins what it needs.
+func (j *joins) field(f model.Field) *sqlgen.Expr {
+	e := j.reach(f.Path).read(f.Element.Name, f.Value)
+	j.owner.scan.Values[e.Key()] = f.Value
+	return e
 }
 
-// time returns a time dimension as wall-clock time, not yet cut to any grain.
-func (j *joins) time(f model.Field) moment { return j.wallClock(j.field(f), f) }
-
-func (j *joins) reach(path []model.Hop) *scan {
+func pathKey(path []model.Hop) string {
 	var steps []string
 	for _, hop := range path {
 		steps = append(steps, hop.Entity(), hop.Table().Source.Name)
 	}
-	key := strings.Join(steps, " ")
-	if sc := j.scans[key]; sc != nil {
-		return sc
+	return strings.Join(steps, " ")
+}
+
+func (j *joins) reach(path []model.Hop) *tableScan {
+	if len(path) == 0 {
+		return j.root
+	} else if known := j.joined[pathKey(path)]; known != nil {
+		return known
 	}
-	hop := path[len(path)-1]
-	sc := j.scan(hop.Table(), j.alias(hop.Table().Source.Name, hop.Entity()))
-	j.scans[key] = sc
-	var on []string
+	f, hop := j.owner, path[len(path)-1]
+	t := scanTable(hop.Table(), f.alias(hop.Table().Source.Name, hop.Entity()))
+	j.joined[pathKey(path)] = t
+	var on []*sqlgen.Expr
 	for _, match := range hop.Matches {
-		left := j.field(match.Left)
-		right := j.evaluate(sc, match.Right.Element.Name, match.Right.Value)
-		if match.Right.Element.Type == model.Time {
-			grain := max(match.Left.Element.Grain, match.Right.Element.Grain)
-			left = j.cut(j.wallClock(left, match.Left), grain).sql
-			right = j.cut(j.wallClock(right, match.Right), grain).sql
-		}
-		on, sc.key = append(on, left+" = "+right), right
+		on = append(on, equal(f.keyOf(j.field(match.Left), match.Left, match), f.keyOf(t.readField(match.Right), match.Right, match)))
 	}
-	if hop.ValidFrom != nil && hop.ValidTo != nil && j.when != nil {
-		if when, ok := j.when(); ok {
-			from, to := j.window(sc, hop)
-			on = append(on, when.sql+" >= "+from, fmt.Sprintf("(%s < %s OR %[2]s IS NULL)", when.sql, to))
-		}
+	if hop.ValidFrom != nil && hop.ValidTo != nil && f.rows.Time != nil {
+		when := f.rowTime()
+		from, to := f.validity(t, hop)
+		on = append(on, sqlgen.Infix(when, ">=", from), sqlgen.Or(sqlgen.Infix(when, "<", to), sqlgen.IsNull.Of(to)))
 	}
-	kind := j.kind
-	if len(path) == 1 && j.counts && impliesCondition(hop) {
-		kind, j.scans[""].own.Where = "JOIN", nil
+	kind := f.joinKind
+	if len(path) == 1 && f.countsRows && j == f.table && impliesCondition(hop) {
+		kind, j.root.own.Where = sqlgen.InnerJoin, nil
 	}
-	j.sel.Joins = append(j.sel.Joins, sqlgen.Join{Kind: kind, Relation: sc.Relation, On: on})
-	if j.counts {
-		j.requireKey(hop)
+	addJoin(f.sel, kind, t.relation, on...)
+	if f.countsRows {
+		f.requireKey(UniqueKey{Hop: hop, Among: f.conditionsOn(path, j)})
 	}
-	return sc
+	return t
+}
+
+func (t *tableScan) readField(f model.Field) *sqlgen.Expr { return t.read(f.Element.Name, f.Value) }
+
+// keyOf is one side of a match, as the join compares it. Dates of partitions match at the coarser of their grains.
+func (s *statement) keyOf(e *sqlgen.Expr, side model.Field, match model.Match) *sqlgen.Expr {
+	if match.Right.Element.Type != model.Time {
+		return e
+	}
+	return s.truncate(s.wallClock(e, side), max(match.Left.Element.Grain, match.Right.Element.Grain)).expr
 }
 
 // impliesCondition reports whether an inner join keeps just the rows that the role's condition on its left
@@ -128,23 +116,21 @@ func impliesCondition(hop model.Hop) bool {
 		*left.Table.Parent == access.Parent{Table: right.Table.Name, Column: left.Column.Name, Key: right.Column.Name}
 }
 
-// window returns the two ends of a joined table's validity window.
-func (s *statement) window(sc *scan, hop model.Hop) (from, to string) {
-	end := func(f *model.Field) string {
-		return s.wallClock(s.evaluate(sc, f.Element.Name, f.Value), *f).sql
-	}
+// validity returns the two ends of a joined table's validity window.
+func (s *statement) validity(t *tableScan, hop model.Hop) (from, to *sqlgen.Expr) {
+	end := func(f *model.Field) *sqlgen.Expr { return s.wallClock(t.readField(*f), *f).expr }
 	return end(hop.ValidFrom), end(hop.ValidTo)
 }
 
-// alias names a table in the block: by its source, and when that is taken, by its entity too.
-func (j *joins) alias(name, entity string) string {
+// alias names a relation in the block: as it is called, and when that is taken, with its entity in front.
+func (f *factSelect) alias(name, entity string) string {
 	taken := func(name string) bool {
-		return j.names[name] || j.sel.From != nil && j.sel.From.Alias == name ||
-			slices.ContainsFunc(j.sel.Joins, func(join sqlgen.Join) bool { return join.Relation.Alias == name }) ||
-			slices.ContainsFunc(slices.Collect(maps.Values(j.scans)), func(sc *scan) bool { return sc.Alias == name })
+		return slices.Contains(f.aliasesUsed, name) || f.plan.Statement.Steps[name] != nil
 	}
 	if taken(name) && entity != "" {
 		name = entity + "_" + name
 	}
-	return unique(name, taken)
+	name = unique(name, taken)
+	f.aliasesUsed, f.aliases[name] = append(f.aliasesUsed, name), true
+	return name
 }

@@ -1,118 +1,147 @@
 package plan
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 
 	"cairn/internal/metrics/model"
 	"cairn/internal/metrics/query"
 	"cairn/internal/sqlgen"
 )
 
-// cells is a fact by its groups, with what a minimum group size needs to know of each cell.
+// cells is a calculation by its groups, with what a minimum group size needs to know of each cell.
 type cells struct {
 	value
 	// people counts who contributes to the cell, and since is the time of its first row.
-	people, since string
+	people, since *sqlgen.Expr
 }
 
-// suppress computes a fact, and marks the cells that may be shown.
-func (p planner) suppress(node *query.Node) value {
-	if p.isAggregate(node.Fact) {
-		return p.sketch(node)
+// suppress computes a calculation, and marks the cells that may be shown.
+func (p planner) suppress(c query.Calc) value {
+	rows, counted := rowsOf(c), p.cells(c)
+	if len(rows.Offsets) == 0 || len(rows.TimeGroups()) == 0 {
+		v := p.passThrough(counted.value, p.read(counted.name, counted.step))
+		if m, ok := c.(*query.Measure); ok {
+			p.offerSketch(m, counted.step)
+		}
+		return v
 	}
-	f, c := node.Fact, p.cells(node)
-	if !showsLater(f) {
-		return c.value
+	// An offset shows cells under a later period. One that is hidden in its own must not show there.
+	own := p.cells(unshifted(c))
+	var others []int
+	for i, g := range rows.Groups {
+		if !g.Column().IsMetricTime {
+			others = append(others, i)
+		}
 	}
-	own := p.cells(unshifted(node))
-	isOther := func(c query.Column) bool { return !c.Axis }
 	since := p.export(own.step, "since", own.since)
-	on := append(p.same(pick(p.groupsOf(c.step), f.Groups, isOther), pick(p.groupsOf(own.step), f.Groups, isOther)),
-		since+" = "+p.export(c.step, "since", c.since),
-		fmt.Sprintf("%s >= %d", p.export(own.step, "people", own.people), p.query.MinimumGroupSize),
-		"NOT "+p.export(own.step, "shown", own.shown))
-	v := p.carry(c.value, p.read(node.Name+"_checked", c.step))
-	v.step.Joins = []sqlgen.Join{{Kind: "LEFT JOIN", Relation: &sqlgen.Relation{Table: p.publish(own.step)}, On: on}}
-	v.shown += " AND " + since + " IS NULL"
+	on := append(same(pick(p.groupsOf(counted.step), others), pick(p.groupsOf(own.step), others)),
+		equal(since, p.export(counted.step, "since", counted.since)),
+		sqlgen.Infix(p.export(own.step, "people", own.people), ">=", sqlgen.Literal(p.minimum)),
+		sqlgen.Not(p.export(own.step, "shown", own.shown)))
+	v := p.passThrough(counted.value, p.read(counted.name+"_checked", counted.step))
+	addJoin(v.step.Select, sqlgen.LeftJoin, p.relation(own.step), on...)
+	v.shown = sqlgen.And(v.shown, sqlgen.IsNull.Of(since))
 	return v
 }
 
-// showsLater reports whether a fact shows cells under a later period. One that is hidden in its own must not show there.
-func showsLater(f *query.Fact) bool { return len(f.Shifts) > 0 && len(f.TimeGroups()) > 0 }
-
-func unshifted(node *query.Node) *query.Node {
-	plain := *node.Fact
-	plain.Shifts, plain.Filters = nil, nil
-	for _, filter := range node.Fact.Filters {
-		filter.Depth = 0
-		if filter.Origin != query.FromComparison {
-			plain.Filters = append(plain.Filters, filter)
-		}
+// offerSketch adds a shortcut for when no cell is small: the plain aggregate.
+func (p planner) offerSketch(m *query.Measure, exact *step) {
+	f := p.open(m.Rows, m.Rows.Filters)
+	plain, each := p.newStep(m.Name, f.sel, f.groups()), f.value(m.Value)
+	plain.GroupBy = len(plain.groups)
+	addColumn(f.sel, m.Name, reduce(m.Aggregate, each, nil))
+	person := sqlgen.Case(contributes(m.Aggregate, each), f.table.field(*m.Rows.Person))
+	if len(plain.Columns)+1 == len(exact.Columns) {
+		p.plan.Shortcuts = append(p.plan.Shortcuts, Shortcut{Step: exact.name, Scan: f.scan, Person: person})
 	}
-	return &query.Node{Name: node.Name + "_unshifted", Fact: &plain}
 }
 
-// cells aggregates a fact. A cell is shown when enough people contribute to it, unless it is the
+func unshifted(c query.Calc) query.Calc {
+	plain := *rowsOf(c)
+	plain.Offsets, plain.Filters = nil, slices.Clone(plain.Filters)
+	for i := range plain.Filters {
+		plain.Filters[i].OffsetLevel = 0
+	}
+	over := func(m query.Measure) *query.Measure {
+		m.Name, m.Rows = m.Name+"_unshifted", &plain
+		return &m
+	}
+	switch c := c.(type) {
+	case *query.Snapshot:
+		s := *c
+		s.Input = over(*c.Input)
+		return &s
+	case *query.Conversion:
+		conversion := *c
+		conversion.Base = &plain
+		return &conversion
+	}
+	return over(*c.(*query.Measure))
+}
+
+// cells aggregates a calculation. A cell is shown when enough people contribute to it, unless it is the
 // smallest such cell and the small ones together cover too few: the total would give those away.
-func (p planner) cells(node *query.Node) cells {
-	f, k := node.Fact, p.query.MinimumGroupSize
-	r := p.rows(node)
-	r.person = "CASE WHEN " + contributes(f.Measure, r.value) + " THEN " + r.person + " END"
-	r, all := p.store(node.Name+"_rows", r)
-	counted := p.newStep(node.Name+"_cells", r.sel, r.groups)
+func (p planner) cells(calc query.Calc) cells {
+	r, k := p.contributions(calc), sqlgen.Literal(p.minimum)
+	r.person = sqlgen.Case(contributes(r.Aggregate, r.value), r.person)
+	r, all := p.store(r.name+"_rows", r)
+	counted := p.newStep(r.name+"_cells", r.sel, r.groups)
 	counted.GroupBy = len(r.groups)
-	people := p.export(counted, "people", p.countDistinct(r.person, f.People))
-	c := cells{people: people, value: p.carry(
-		value{step: counted, name: node.Name, expr: p.reduceAll(f, r.value), fill: f.Measure.Fill}, p.read(node.Name, counted))}
-	small := fmt.Sprintf("%s < %d", people, k)
-	c.shown = fmt.Sprintf("%s >= %d", people, k)
-	if len(r.groups) == 0 {
+	everyone := sqlgen.Aggregate(sqlgen.CountDistinct, r.person, nil)
+	c := cells{people: p.export(counted, "people", everyone)}
+	c.value = p.passThrough(value{step: counted, name: r.name, expr: reduce(r.Aggregate, r.value, nil)}, p.read(r.name, counted))
+	isSmall := sqlgen.Infix(c.people, "<", k)
+	if c.shown = sqlgen.Infix(c.people, ">=", k); len(r.groups) == 0 {
 		return c
 	}
-	if r.moment != "" {
-		c.since = p.export(counted, "since", "MIN("+r.moment+")")
+	if r.time != nil {
+		c.since = p.export(counted, "since", sqlgen.Aggregate(sqlgen.Min, r.time, nil))
 	}
-	cover := &step{name: node.Name + "_small", Select: &sqlgen.Select{
-		From:  &sqlgen.Relation{Table: p.publish(all)},
-		Joins: []sqlgen.Join{{Kind: "JOIN", Relation: &sqlgen.Relation{Table: p.publish(counted)}, On: p.same(r.groups, c.step.groups)}},
-		Where: []string{small},
-	}}
-	exposed := p.export(cover, "exposed", fmt.Sprintf("COUNT(*) > 0 AND COUNT(DISTINCT %s) < %d", r.person, k))
-	c.step.Joins = []sqlgen.Join{{Kind: "CROSS JOIN", Relation: &sqlgen.Relation{Table: p.publish(cover)}}}
-	c.shown += fmt.Sprintf(" AND NOT (%s AND ROW_NUMBER()%s = 1)", exposed, over(nil, slices.Concat([]string{small, people, c.expr}, c.step.groups)))
+	small := &step{name: r.name + "_small", Select: &sqlgen.Select{From: p.relation(all), Where: []*sqlgen.Expr{isSmall}}}
+	addJoin(small.Select, sqlgen.InnerJoin, p.relation(counted), same(r.groups, c.step.groups)...)
+	hasAny := sqlgen.Infix(sqlgen.Aggregate(sqlgen.Count, sqlgen.One, nil), ">", sqlgen.Zero)
+	exposed := p.export(small, "exposed", sqlgen.And(hasAny, sqlgen.Infix(everyone, "<", k)))
+	addJoin(c.step.Select, sqlgen.CrossJoin, p.relation(small))
+	place := sqlgen.Over(sqlgen.Call("ROW_NUMBER"), nil, slices.Concat([]*sqlgen.Expr{isSmall, c.people, c.expr}, c.step.groups))
+	c.shown = sqlgen.And(c.shown, sqlgen.Not(sqlgen.And(exposed, equal(place, sqlgen.One))))
 	return c
 }
 
-// contributes is true for a row that adds something to a measure.
-func contributes(m *model.Measure, each string) string {
-	switch m.Agg {
-	case model.Count, model.CountDistinct:
-		return each + " IS NOT NULL"
-	case model.SumBoolean:
-		return "CAST(" + each + " AS BOOLEAN)"
+// contributes is true for a row that adds something to an aggregate.
+func contributes(a query.Aggregate, each *sqlgen.Expr) *sqlgen.Expr {
+	switch {
+	case a.Counts():
+		return sqlgen.IsNotNull.Of(each)
+	case a.Func == model.SumBoolean:
+		return sqlgen.Cast(each, "BOOLEAN")
 	}
-	return "CAST(" + each + " AS DOUBLE PRECISION) <> 0"
+	return sqlgen.Infix(sqlgen.Cast(each, "DOUBLE PRECISION"), "<>", sqlgen.Zero)
 }
 
 // fold blanks the hidden cells, and folds the rows with no shown cell into one without labels.
-func (p planner) fold(values []value) []value {
+// Only the first of the values are columns of the answer.
+func (p planner) fold(values []value, columns int) []value {
 	from := values[0].step
-	var flags []string
-	for i, v := range values {
-		v.expr, v.fill = v.filled(), ""
-		values[i] = p.carry(v, nil)
-		flags = append(flags, values[i].shown)
+	var flags []*sqlgen.Expr
+	for i := range values {
+		if values[i].shown == nil {
+			values[i].shown = sqlgen.False
+		}
+		if values[i] = p.passThrough(values[i], nil); i < columns {
+			flags = append(flags, values[i].shown)
+		}
 	}
-	groups := p.groupsOf(from)
+	hasShown, groups := sqlgen.Or(flags...), p.groupsOf(from)
 	for i, group := range groups {
-		groups[i] = "CASE WHEN " + strings.Join(flags, " OR ") + " THEN " + group + " END"
+		groups[i] = sqlgen.Case(hasShown, group)
 	}
-	folded := p.newStep("folded", &sqlgen.Select{Distinct: true, From: &sqlgen.Relation{Table: p.publish(from)}}, groups)
+	folded := p.newStep("folded", &sqlgen.Select{Distinct: true, From: p.relation(from)}, groups)
+	shown := p.read("shown", folded)
 	for i, v := range values {
-		values[i].step = folded
-		values[i].expr = "CASE WHEN " + v.shown + " THEN " + v.expr + " END"
+		if i >= columns {
+			v.shown = sqlgen.And(v.shown, hasShown)
+		}
+		values[i] = p.passThrough(value{folded, v.name, v.masked(), sqlgen.IsTrue(v.shown)}, shown)
 	}
-	return p.seal("shown", values)
+	return values
 }

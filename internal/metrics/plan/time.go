@@ -1,7 +1,8 @@
 package plan
 
 import (
-	"fmt"
+	"cmp"
+	"strconv"
 	"time"
 
 	"cairn/internal/calendar"
@@ -11,84 +12,118 @@ import (
 	"cairn/internal/sqlgen"
 )
 
-// moment is SQL for a wall-clock time, and the grain that it is known to be cut to, if any.
-type moment struct {
-	sql   string
+// timeExpr is a wall-clock time, and the grain that it is known to be truncated to, if any.
+type timeExpr struct {
+	expr  *sqlgen.Expr
 	grain calendar.Grain
 }
 
+func timestamp(t time.Time) *sqlgen.Expr { return sqlgen.Cast(sqlgen.Literal(t), "TIMESTAMP") }
+
+func inUTC(zoned *sqlgen.Expr) *sqlgen.Expr { return sqlgen.Local.Of(zoned, sqlgen.Literal("UTC")) }
+
 // wallClock reads a time dimension's value in the project's zone.
-func (s *statement) wallClock(sql string, f model.Field) moment {
+func (s *statement) wallClock(e *sqlgen.Expr, f model.Field) timeExpr {
 	switch f.Value.Column.Kind() {
 	case schema.Date:
-		return moment{sql, calendar.Day}
+		return timeExpr{e, calendar.Day}
 	case schema.Timestamp:
-		return moment{sql: sql}
+		return timeExpr{expr: e}
 	case schema.Zoned:
-		return moment{sql: fmt.Sprintf(s.Dialect.Local, sql, sqlgen.Standard.Literal(s.TimeZone))}
+		return timeExpr{expr: sqlgen.Local.Of(e, sqlgen.Literal(s.TimeZone))}
 	}
-	return moment{sql: "CAST(" + sql + " AS TIMESTAMP)"} // the session's zone is the project's
+	return timeExpr{expr: sqlgen.Cast(e, "TIMESTAMP")} // the session's zone is the project's
 }
 
-// cut gives the start of the period that holds a moment.
-func (s *statement) cut(m moment, grain calendar.Grain) moment {
-	if grain <= calendar.Microsecond || grain == m.grain || grain <= min(m.grain, calendar.Day) {
-		return m
+// truncate gives the start of the period that holds a time.
+func (s *statement) truncate(t timeExpr, grain calendar.Grain) timeExpr {
+	if grain <= calendar.Microsecond || grain == t.grain || grain <= min(t.grain, calendar.Day) {
+		return t
 	}
+	unit := sqlgen.Raw(grain.String())
 	if grain == calendar.Week && s.WeekStart != time.Monday { // engines start their weeks on Monday
 		days := calendar.Span{Count: int(8-s.WeekStart) % 7, Grain: calendar.Day}
-		monday := moment{fmt.Sprintf(s.Dialect.Truncate, grain, s.add(m, days).sql), grain}
-		return moment{s.add(monday, days.Times(-1)).sql, grain}
+		monday := timeExpr{sqlgen.Truncate.Of(unit, add(t, days).expr), grain}
+		return timeExpr{add(monday, days.Times(-1)).expr, grain}
 	}
-	return moment{fmt.Sprintf(s.Dialect.Truncate, grain, m.sql), grain}
+	return timeExpr{sqlgen.Truncate.Of(unit, t.expr), grain}
 }
 
-// add moves a moment by a standard span, clamped to the month's end.
-func (s *statement) add(m moment, span calendar.Span) moment {
+// add moves a time by a standard span, clamped to the month's end.
+func add(t timeExpr, span calendar.Span) timeExpr {
 	span, sign := span.Basic(), "+"
 	if span.Count < 0 {
 		span, sign = span.Times(-1), "-"
 	}
-	return moment{fmt.Sprintf(s.Dialect.Add, m.sql, sign, span.Count, span.Grain), min(m.grain, span.Grain, calendar.Day)}
+	moved := sqlgen.Add.Of(t.expr, sqlgen.Raw(sign), sqlgen.Raw(strconv.Itoa(span.Count)), sqlgen.Raw(span.Grain.String()))
+	return timeExpr{moved, min(t.grain, span.Grain, calendar.Day)}
 }
 
-// clock reads the times of one block: any time dimension's, and metric_time's through a fact's shifts.
-type clock struct {
-	*joins
-	fact *query.Fact
-	// times holds metric_time at each depth of shifting: the output's first, the rows' own last.
-	times   []moment
-	customs map[string]*scan
-}
-
-// column cuts a moment as a column of the request does.
-func (c *clock) column(m moment, column query.Column) string {
-	if column.Element.Grain == calendar.Week && column.Grain != 0 { // a week counts in the month that it starts in
-		m = c.cut(m, calendar.Week)
+// ownTime reads a time dimension of the rows, before any offset. Whoever reads it needs no finer grain than
+// the one given, or the one that the column itself asks for.
+func (f *factSelect) ownTime(c query.Column, needed calendar.Grain) timeExpr {
+	if c.Value == nil { // a listing's metric_time is the spine's
+		return f.times[0]
 	}
+	t := f.wallClock(f.field(c), c.Field)
+	needed = cmp.Or(c.Resolution, max(c.Element.Grain, min(needed, calendar.Day)))
+	return timeExpr{sqlgen.Either(t.expr, f.truncate(t, needed).expr), t.grain}
+}
+
+// rowTime is the rows' own metric_time, in full.
+func (f *factSelect) rowTime() *sqlgen.Expr {
+	if f.rows.Time.Value == nil {
+		return f.times[0].expr
+	}
+	return f.wallClock(f.table.field(*f.rows.Time), *f.rows.Time).expr
+}
+
+// instant is the start of a row's period, on a clock that never goes back. Events are ordered by it.
+func (f *factSelect) instant(field model.Field, grain calendar.Grain) *sqlgen.Expr {
+	value := f.table.field(field)
+	local := f.wallClock(value, field)
+	if !isZoned(field) || grain >= calendar.Day {
+		return f.truncate(local, grain).expr
+	}
+	if grain < calendar.Hour {
+		return f.truncate(timeExpr{expr: inUTC(value)}, grain).expr
+	}
+	// Some zones are half an hour off UTC, so the hour starts where the wall clock says.
+	return sqlgen.Infix(inUTC(value), "-", sqlgen.Infix(local.expr, "-", f.truncate(local, grain).expr))
+}
+
+// period reads a time as a grain, a custom grain's label or a date part.
+func (f *factSelect) period(t timeExpr, p query.Period) *sqlgen.Expr {
 	switch {
-	case column.Custom != nil:
-		return c.custom(m, column.Custom)
-	case column.Part == "dow":
-		return fmt.Sprintf(c.Dialect.DayOfWeek, m.sql)
-	case column.Part == "doy":
-		return fmt.Sprintf(c.Dialect.DayOfYear, m.sql)
-	case column.Part != "":
-		return fmt.Sprintf("EXTRACT(%s FROM %s)", column.Part, m.sql)
+	case p.Custom != nil:
+		return f.custom(t, p.Custom)
+	case p.Part == "dow":
+		return sqlgen.DayOfWeek.Of(t.expr)
+	case p.Part == "doy":
+		return sqlgen.DayOfYear.Of(t.expr)
+	case p.Part != "":
+		return sqlgen.Extract.Of(sqlgen.Raw(p.Part), t.expr)
 	}
-	return c.cut(m, column.Grain).sql
+	return f.truncate(t, p.Grain).expr
 }
 
-// custom looks a moment up in the spine that holds a custom grain.
-func (c *clock) custom(m moment, custom *model.Custom) string {
-	day, table := c.cut(m, custom.Time.Element.Grain).sql, custom.Time.Value.Table
-	key := table.Name.String() + day
-	if c.customs[key] == nil {
-		sc := c.scan(table, c.alias(table.Source.Name, ""))
-		own := c.cut(c.wallClock(c.evaluate(sc, "moment", custom.Time.Value), custom.Time), custom.Time.Element.Grain)
-		c.customs[key] = sc
-		c.sel.Joins = append(c.sel.Joins, sqlgen.Join{Kind: "LEFT JOIN", Relation: sc.Relation, On: []string{own.sql + " = " + day}})
-		c.requireKey(model.Hop{Matches: []model.Match{{Left: custom.Time, Right: custom.Time}}})
+// custom looks a time up in the spine that holds a custom grain.
+func (f *factSelect) custom(t timeExpr, custom *model.Custom) *sqlgen.Expr {
+	grain, table := custom.Time.Element.Grain, custom.Time.Value.Table
+	day := f.truncate(t, grain).expr
+	key := sqlgen.KeyOf(table.Name, day)
+	if f.calendars[key] == nil {
+		spine := scanTable(table, f.alias(table.Source.Name, ""))
+		own := f.truncate(f.wallClock(spine.readField(custom.Time), custom.Time), grain)
+		f.calendars[key] = spine
+		f.joinCalendar(sqlgen.LeftJoin, spine.relation, equal(own.expr, day))
+		f.requireKey(UniqueKey{Hop: model.Hop{Matches: []model.Match{{Left: custom.Time, Right: custom.Time}}}})
 	}
-	return c.evaluate(c.customs[key], custom.Name, custom.Value.Value)
+	return f.calendars[key].read(custom.Name, custom.Value.Value)
+}
+
+// joinCalendar adds a join that only puts rows into periods.
+func (f *factSelect) joinCalendar(kind sqlgen.JoinKind, relation *sqlgen.Relation, on ...*sqlgen.Expr) {
+	f.scan.Calendar[relation.Name()] = true
+	addJoin(f.sel, kind, relation, on...)
 }

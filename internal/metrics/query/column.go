@@ -8,7 +8,7 @@ import (
 	"cairn/internal/calendar"
 	"cairn/internal/metrics/model"
 	"cairn/internal/problem"
-	"cairn/internal/sqltext"
+	"cairn/internal/schema"
 )
 
 // MetricTime is the name of every metric's own date.
@@ -22,89 +22,149 @@ var partGrains = map[string]calendar.Grain{
 	"day": calendar.Day, "dow": calendar.Day, "doy": calendar.Day, "hour": calendar.Hour, "minute": calendar.Minute,
 }
 
-// splitGrain parts a name from the grain, custom grain or date part that ends it, if one does.
-func (r *Resolver) splitGrain(name string) (base, suffix string) {
-	i := strings.LastIndex(name, "__")
-	if i < 0 {
-		return name, ""
+// origin is what names are looked up from: a table and its metric_time, or the keys of a per.
+type origin struct {
+	table model.Table
+	time  *model.Field
+	// hidesTime is true when the table has a metric_time that the role may not see.
+	hidesTime bool
+	// isListing is true when the rows are only listed, so that a validity window needs no date.
+	isListing bool
+	keys      *keyOrigin
+}
+
+type originKey struct {
+	source *model.Source
+	time   *model.Element
+}
+
+// origin returns the one origin for a source and the dimension behind its metric_time, which may be nil.
+func (r *Resolver) origin(source *model.Source, time *model.Element) (*origin, error) {
+	if known, ok := r.origins.Load(originKey{source, time}); ok {
+		return known.(*origin), nil
 	}
-	base, suffix = name[:i], name[i+2:]
+	table, err := r.Table(source)
+	if err != nil {
+		return nil, err
+	}
+	o := &origin{table: table}
+	if time != nil {
+		field, err := r.Own(source, time)
+		if o.hidesTime = errors.Is(err, model.ErrHidden); err == nil {
+			o.time = &field
+		} else if !o.hidesTime {
+			return nil, err
+		}
+	}
+	known, _ := r.origins.LoadOrStore(originKey{source, time}, o)
+	return known.(*origin), nil
+}
+
+// metricTime returns the origin's own date.
+func (o *origin) metricTime() (Column, error) {
+	switch {
+	case o.time != nil:
+		return Column{Field: *o.time, IsMetricTime: true}, nil
+	case o.hidesTime:
+		return Column{}, model.ErrHidden
+	}
+	return Column{}, problem.Errorf("%s has no date, so metric_time cannot be used with it; leave out the dates",
+		o.table.Source.Name)
+}
+
+// leavesScope reports whether a table that the role sees whole reaches a field through one that
+// it sees in part. The rows behind the hidden part then look as if they had no value.
+func (o *origin) leavesScope(field model.Field) bool {
+	return o.table.Table != nil && !o.table.IsFiltered() && crossesFilter(field)
+}
+
+func crossesFilter(field model.Field) bool {
+	return slices.ContainsFunc(field.Path, func(h model.Hop) bool { return h.Table().IsFiltered() })
+}
+
+func hasValidity(field model.Field) bool {
+	return slices.ContainsFunc(field.Path, func(h model.Hop) bool { return h.ValidFrom != nil })
+}
+
+// splitPeriod parts a name from the grain, custom grain or date part that ends it, if one does.
+func (r *Resolver) splitPeriod(name string) (base, suffix string) {
+	base, suffix, found := strings.CutLast(name, "__")
 	part, isPart := strings.CutPrefix(suffix, partPrefix)
-	if _, err := r.Custom(suffix); slices.Contains(calendar.GrainNames, suffix) || isPart && partGrains[part] != 0 || !errors.Is(err, model.ErrUnknown) {
+	if !found {
+		return name, ""
+	} else if slices.Contains(calendar.GrainNames, suffix) || isPart && partGrains[part] != 0 {
+		return base, suffix
+	} else if _, err := r.Custom(suffix); !errors.Is(err, model.ErrUnknown) {
 		return base, suffix
 	}
 	return name, ""
 }
 
-// column resolves a name from a fact, with find. A time that the name gives no grain has none yet.
+// finder looks a field up from a source.
+type finder func(*model.Source, string) (model.Field, error)
+
+// column resolves a name from an origin. A time that the name gives no period has none yet.
 // The errors are those of View.Field.
-func (r *Resolver) column(f *Fact, name string, find func(*model.Source, string) (model.Field, error)) (Column, error) {
-	base, suffix := r.splitGrain(name)
-	c, err := r.uncut(f, base, find)
-	if suffix == "" || err == nil && c.IsTime() || err != nil && !errors.Is(err, model.ErrUnknown) {
-		if err != nil {
-			return Column{}, err
-		}
-		return r.cut(c, name, suffix)
+func (r *Resolver) column(o *origin, name string, find finder) (Column, error) {
+	base, suffix := r.splitPeriod(name)
+	c, err := r.field(o, base, find)
+	switch {
+	case suffix == "":
+		return c, err
+	case err == nil && c.IsTime():
+		c.Period, err = r.period(name, suffix, c.Element.Grain)
+		return c, err
+	case err != nil && !errors.Is(err, model.ErrUnknown):
+		return Column{}, err
 	}
-	return r.uncut(f, name, find) // a dimension may itself be called "month"
+	return r.field(o, name, find) // a dimension may itself be called "month"
 }
 
-func (r *Resolver) uncut(f *Fact, name string, find func(*model.Source, string) (model.Field, error)) (Column, error) {
+func (r *Resolver) field(o *origin, name string, find finder) (Column, error) {
 	if name == MetricTime {
-		return f.axis()
+		return o.metricTime()
 	}
-	if f.Table.Source == nil {
+	if o.table.Source == nil {
 		return Column{}, model.ErrUnknown
 	}
-	field, err := find(f.Table.Source, name)
+	field, err := find(o.table.Source, name)
+	if err == nil && !o.isListing && hasValidity(field) {
+		_, err = o.metricTime() // the join needs the row's date
+	}
 	if err != nil {
 		return Column{}, err
 	}
-	if f.Measure != nil && slices.ContainsFunc(field.Path, func(h model.Hop) bool { return h.ValidFrom != nil }) {
-		if _, err := f.axis(); err != nil { // the join needs the fact's date
-			return Column{}, err
-		}
-	}
-	return Column{Field: field, Axis: f.Time != nil && len(field.Path) == 0 && field.Element == f.Time.Element}, nil
+	return Column{Field: field, IsMetricTime: o.time != nil && len(field.Path) == 0 && field.Element == o.time.Element}, nil
 }
 
-// axis returns the fact's metric_time.
-func (f *Fact) axis() (Column, error) {
-	switch {
-	case f.Time != nil:
-		return Column{Field: *f.Time, Axis: true}, nil
-	case f.Measure != nil && f.Measure.Time != nil:
-		return Column{}, model.ErrHidden
-	}
-	return Column{}, problem.Errorf("%s has no date, so metric_time cannot be used with it; leave out the dates", f.Table.Source.Name)
-}
-
-// cut applies the grain, custom grain or date part that ends a name.
-func (r *Resolver) cut(c Column, name, suffix string) (_ Column, err error) {
+// period reads the suffix of a name, for a time that has a grain of its own.
+// Whether a custom grain fits is known only from its boundaries, so that is checked later.
+func (r *Resolver) period(name, suffix string, own calendar.Grain) (p Period, err error) {
 	needed := calendar.ParseGrain(suffix)
 	switch part, isPart := strings.CutPrefix(suffix, partPrefix); {
-	case suffix == "":
-		return c, nil
 	case needed != 0:
-		c.Grain = needed
+		p.Grain = needed
 	case isPart && partGrains[part] != 0:
-		c.Part, needed = part, partGrains[part]
+		p.Part, needed = part, partGrains[part]
 	default:
-		if c.Custom, err = r.Custom(suffix); err != nil {
-			return Column{}, err
-		}
-		needed = c.Custom.Time.Element.Grain
+		p.Custom, err = r.Custom(suffix)
+		return p, err
 	}
-	if needed < c.Element.Grain {
-		return Column{}, problem.Errorf("%s is finer than the data, which has one date for each %s; use %s__%[2]s or a coarser grain",
-			shown(name), c.Element.Grain, shown(strings.TrimSuffix(name, "__"+suffix)))
+	if needed < own {
+		return p, tooFine(name, suffix, own)
 	}
-	return c, nil
+	return p, nil
 }
 
-// fineness is the grain that a time needs for this column to be read from it.
-func (c Column) fineness() calendar.Grain {
+func tooFine(name, suffix string, own calendar.Grain) error {
+	return problem.Errorf("%s is finer than the data, which has one date for each %s; use %s__%[2]s or a coarser grain",
+		echo(name), own, echo(strings.TrimSuffix(name, "__"+suffix)))
+}
+
+func (c Column) isEnum() bool { return c.Value.Column.Type == schema.Enum && c.Value.Column.Mask == "" }
+
+// Fineness is the grain that a time needs for this column to be read from it.
+func (c Column) Fineness() calendar.Grain {
 	switch {
 	case c.Custom != nil:
 		return c.Custom.Time.Element.Grain
@@ -117,57 +177,49 @@ func (c Column) fineness() calendar.Grain {
 }
 
 // requested resolves a name that a caller sent. Under a minimum group size, what identifies a person is hidden.
-func (r *Resolver) requested(f *Fact, name string) (Column, error) {
-	c, err := r.column(f, name, r.Field)
+func (r *Resolver) requested(o *origin, name string) (Column, error) {
+	c, err := r.column(o, name, r.Field)
 	if err == nil && r.identifies(c.Field) {
 		return Column{}, model.ErrHidden
 	}
 	return c, err
 }
 
-// identifies reports whether a field reads the key of the entity that a minimum group size counts.
-func (r *Resolver) identifies(field model.Field) bool {
-	if r.MinimumGroupSize == 0 || field.Value == nil {
-		return false
-	}
-	source := field.Value.Table.Source
-	key := slices.IndexFunc(source.Entities, func(e *model.Element) bool { return e.Name == r.Person })
-	if key < 0 {
-		return false
-	}
-	person, err := r.Own(source, source.Entities[key])
-	return err == nil && !slices.ContainsFunc(person.Value.Reading.Columns, func(needed sqltext.ColumnUse) bool {
-		return !slices.ContainsFunc(field.Value.Reading.Columns, func(read sqltext.ColumnUse) bool { return read.Column == needed.Column })
-	})
-}
-
-// leavesScope reports whether a fact that the role sees whole reaches a field through a table that
-// it sees in part. The rows behind the hidden part then look as if they had no value.
-func (f *Fact) leavesScope(field model.Field) bool {
-	return f.Table.Table != nil && !f.Table.IsFiltered() && slices.ContainsFunc(field.Path, func(h model.Hop) bool { return h.Table().IsFiltered() })
+// Dimension is a field under the name that a caller would send.
+type Dimension struct {
+	Name string
+	Column
 }
 
 // Dimensions lists the names that a metric can be grouped by, the nearest first, up to a limit.
-func (r *Resolver) Dimensions(metric *model.Metric, limit int) (columns []Column) {
-	facts := r.factsOf(metric)
-	if len(facts) == 0 {
+func (r *Resolver) Dimensions(metric *model.Metric, limit int) (dimensions []Dimension) {
+	origins := r.unfold(metric).origins
+	if len(origins) == 0 {
 		return nil
 	}
-	for name := range r.Fields(facts[0].Table.Source) {
-		c, err := r.requested(facts[0], name)
-		for _, other := range facts[1:] {
+	for name := range r.Fields(origins[0].table.Source) {
+		c, err := r.requested(origins[0], name)
+		for _, other := range origins[1:] {
 			if err == nil {
 				_, err = r.requested(other, name)
 			}
 		}
-		c.As = name
 		if err == nil {
-			columns = append(columns, c)
+			dimensions = append(dimensions, Dimension{name, c})
 		}
-		limit--
-		if limit == 0 {
+		if limit--; limit == 0 {
 			break
 		}
 	}
-	return columns
+	return dimensions
+}
+
+// Times lists the fields behind a visible metric's metric_time.
+func (r *Resolver) Times(metric *model.Metric) (times []model.Field) {
+	for _, o := range r.unfold(metric).origins {
+		if o.time != nil {
+			times = append(times, *o.time)
+		}
+	}
+	return times
 }

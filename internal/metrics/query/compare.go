@@ -1,275 +1,316 @@
 package query
 
 import (
-	"math"
+	"errors"
 	"slices"
 	"strings"
-	"time"
 
 	"cairn/internal/calendar"
+	"cairn/internal/metrics/formula"
 	"cairn/internal/metrics/model"
 	"cairn/internal/problem"
-	"cairn/internal/sqltext"
+	"cairn/internal/schema"
+	"cairn/internal/sqlgen"
 )
 
 // Comparisons lists the suffixes that any metric may have.
 var Comparisons = []string{"prior_period", "prior_year", "change_pop", "change_yoy", "growth_pop", "growth_yoy", "share"}
 
-// compare builds a requested metric. A comparison is a derived metric over an offset of its
-// metric; the offset's length waits until the request's groups and dates are known.
-func (b *binder) compare(o Output) (*Node, error) {
-	unfold := func(name string, shifts ...*Shift) (*Node, error) {
-		node, facts, err := b.expand(o.Metric, shifts...)
-		if err != nil {
-			return nil, err
-		}
-		node.Name, b.Facts = name, append(b.Facts, facts...)
-		return node, nil
+// comparison is one metric against itself over earlier dates.
+type comparison struct {
+	node *formula.Node
+	// metric is its name with no suffix.
+	metric string
+	axis   *timeAxis
+	calendar.Comparison
+	pairs []calendar.Pair
+	// lastRow is the end of the last day with any row, which may lie after the data is complete.
+	lastRow calendar.Range
+}
+
+// compare binds a comparison: the same request over other dates, shown beside this one's periods.
+func (b *binder) compare(n *formula.Node, name, suffix string, bind func(*frame) term, f *frame) term {
+	kind, _, _ := strings.Cut(suffix, "_")
+	now := b.ensureRows(n, bind, f)
+	switch {
+	case now.failed || !b.looksAtData():
+		return now
+	case f.trailing != nil:
+		return b.failf(n, `a comparison cannot stand inside rolling or running; define x as "rolling(%s, 3)", and ask for x__%s`, name, suffix)
+	case kind != "prior" && !now.isNumber():
+		return b.failf(n, "%s is %s, so it has no %s; ask for %[1]s__prior_period or %[1]s__prior_year beside it",
+			name, describeKind(now.kind), kind)
+	case b.problems != nil:
+		return now
 	}
-	kind, _, _ := strings.Cut(o.Comparison, "_")
-	if kind != "" && kind != "share" && slices.ContainsFunc(b.factsOf(o.Metric), func(f *Fact) bool { return f.Measure.Time == nil }) {
-		return nil, problem.Errorf("%s has no date, so it cannot be compared over time; ask for it by itself", o.Metric.Name)
+	c := &comparison{node: n, metric: name, Yearly: strings.HasSuffix(suffix, "year") || strings.HasSuffix(suffix, "yoy")}
+	if err := b.align(c, f, now.expr); err != nil {
+		return b.failAt(n, err)
+	}
+	if len(c.pairs) == 0 { // nothing can be compared, but the rows are still shown
+		return now.computed(sqlgen.Case(sqlgen.False, now.expr))
+	}
+	then, err := b.earlier(c, bind, f, now.expr)
+	if err != nil || then.failed {
+		return b.failAt(n, err)
 	}
 	if kind == "prior" {
-		return unfold(o.Name, &Shift{})
-	}
-	current, err := unfold(o.Metric.Name)
-	if err != nil || kind == "" {
-		return current, err
-	}
-	if kind == "share" {
-		if !current.isAdditive() {
-			return nil, problem.Errorf("%s does not add up over groups, so it has no share of a total; use __share on a sum or a count", o.Metric.Name)
+		if c.Grouped && !isStrict(then.expr) { // a count or a fill must not make 0 of a period with no data
+			then.expr = b.onlyComparable(c, then.expr)
 		}
-		return &Node{Name: o.Name, Inputs: []*Node{current}, Share: true}, nil
+		return then.computed(then.expr)
 	}
-	earlier, err := unfold(o.Metric.Name+"_before", &Shift{})
-	if err != nil {
-		return nil, err
+	if c.Dates.Hull().To.After(c.Data.To) && (c.lastRow.To.After(calendar.Day.Period(c.Data.To.Add(-1), 0).To) || !isPlain(now.expr) || c.cutsDay()) {
+		now = b.ensureRows(n, bind, f.withDates(c.axis, c.Dates.Within(calendar.Set{{To: c.Data.To}}), calendar.Span{}))
 	}
-	sql := map[string]string{"change": `"now" - "then"`, "growth": `("now" - "then") / abs("then")`}[kind]
-	node := formula(strings.NewReplacer("now", current.Name, "then", earlier.Name).Replace(sql), current, earlier)
-	node.Name = o.Name
-	return node, nil
+	return b.difference(c, kind, now.expr, then.expr)
 }
 
-// isAdditive reports whether the node's values over groups add up to its total.
-func (n *Node) isAdditive() bool {
-	if f := n.Fact; f != nil {
-		return f.Window == nil && f.Snapshot == nil && (f.Measure.Fill == "" || f.Measure.Fill == "0") &&
-			slices.Contains([]model.Aggregation{model.Sum, model.SumBoolean, model.Count}, f.Measure.Agg)
+func (c *comparison) cutsDay() bool { return !calendar.Day.Start(c.Data.To, 0).Equal(c.Data.To) }
+
+// difference computes a change or a growth. For an additive metric, a group that has rows on one side
+// only counts as 0 on the other, so that the changes of groups add up.
+func (b *binder) difference(c *comparison, kind string, now, then *sqlgen.Expr) term {
+	change := sqlgen.Infix(now, "-", then)
+	if IsAdditive(now) {
+		orZero := func(e *sqlgen.Expr) *sqlgen.Expr {
+			return e.Rewrite(func(e *sqlgen.Expr) *sqlgen.Expr {
+				if e.Is("COALESCE") {
+					return e
+				} else if e.Op() == sqlgen.OpSlot {
+					return sqlgen.Coalesce(e, sqlgen.Zero)
+				}
+				return nil
+			})
+		}
+		now, then = orZero(now), orZero(then)
+		change = sqlgen.Infix(now, "-", then)
 	}
-	for i, token := range n.Expr {
-		scales := token.Kind == sqltext.Number && (n.Expr.Is(i-1, "*", "/") || n.Expr.Is(i+1, "*"))
-		isNumber := func(j int) bool { return j >= 0 && j < len(n.Expr) && n.Expr[j].Kind == sqltext.Number }
-		byNumber := n.Expr.Is(i, "*", "/") && isNumber(i+1) || n.Expr.Is(i, "*") && isNumber(i-1)
-		orZero := n.Expr.Is(i, "coalesce") || n.Expr.Is(i, ",") && n.Expr[i+1].Text == "0" || token.Text == "0" && n.Expr.Is(i-1, ",")
-		if input := n.Input(i); input >= 0 && !n.Inputs[input].isAdditive() ||
-			input < 0 && !scales && !byNumber && !orZero && !n.Expr.Is(i, "+", "-", "(", ")") {
+	if kind == "growth" {
+		change = sqlgen.Divide(change, sqlgen.Call("abs", then))
+	}
+	if !isStrict(now) || !isStrict(then) {
+		change = b.onlyComparable(c, change)
+	}
+	return number(change)
+}
+
+// isPlain reports whether an expression reads only the rows of the dates that it is asked for.
+func isPlain(e *sqlgen.Expr) (plain bool) {
+	plain = true
+	Walk(func(node Node) bool {
+		switch node := node.(type) {
+		case *Measure:
+			plain = plain && node.Rows.Window == nil && len(node.Rows.Offsets) == 0 &&
+				!slices.ContainsFunc(node.Rows.Groups, Group.overlapsInTime)
 			return false
+		case *Derived, *Total, *Window, GroupValue:
+			return true
 		}
-	}
-	return true
+		plain = false
+		return false
+	}, e)
+	return plain
 }
 
-// bindComparisons gives each comparison its offset, and stops the earlier period where the data stops.
-func (b *binder) bindComparisons() error {
-	for _, o := range b.Query.Metrics {
-		if o.Comparison == "" || o.Comparison == "share" {
+// align chooses the time to compare along, and pairs its periods.
+func (b *binder) align(c *comparison, f *frame, now *sqlgen.Expr) error {
+	origins := b.originsOf(now)
+	axes := b.timeAxes(f, origins)
+	if c.axis = chooseAxis(axes); c.axis == nil {
+		return b.needsOnePeriod(c, axes, origins)
+	}
+	axis := c.axis
+	for i, unit := range axis.units[min(1, len(axis.units)):] {
+		if !axis.units[0].NestsIn(unit) && (axis.grain != calendar.Week || axis.units[0].Grain != calendar.Week) {
+			return problem.Errorf("%s compares periods, and a %s does not lie within one %s; group by only one of them",
+				c.node, axis.periods[0].Suffix(), axis.periods[i+1].Suffix())
+		}
+	}
+	c.Dates, c.Grouped, c.Unit = axis.dates, len(axis.groups) > 0, b.stepOf(axis, c.Yearly)
+	c.lastRow, c.Data.To = b.extent(axis)
+	if c.Data.From = c.lastRow.From; !isPlain(now) { // a window or an offset reads whole periods of the data's grain
+		c.Data.To = axis.grain.Start(c.Data.To, b.WeekStart)
+	}
+	if _, isKnown := b.completeUntil(axis.fields); !isKnown && c.Grouped && !c.Dates.Hull().HasEnd() {
+		// Nothing says that the data goes on, so no period is added to those of the plain metric.
+		if last := c.Unit.At(c.lastRow.To.Add(-1)); !last.IsEmpty() && last.To.Before(c.Data.To) {
+			c.Data.To = last.To
+		}
+	}
+	var err error
+	if c.pairs, err = c.Align(); errors.Is(err, calendar.ErrNoPeriod) {
+		return b.needsOnePeriod(c, nil, origins)
+	}
+	if c.lastRow.IsEmpty() {
+		c.pairs = nil
+	}
+	nowDates, thenDates := c.sides()
+	if b.MinimumGroupSize > 0 && !c.Grouped && len(nowDates.Within(thenDates)) > 0 {
+		return problem.Errorf("under a minimum group size, %s cannot compare %s with %s, since the two overlap; "+
+			"filter on a year or less, or group by %s__year", c.node, nowDates, thenDates, axis.name)
+	}
+	b.noteComparison(c, f, axes)
+	return nil
+}
+
+// chooseAxis takes the grouped time, or else the filtered one, and among several the metric's own. The own
+// time also wins when it is filtered to a year or less: cohorts by sign-up date are compared on their orders.
+func chooseAxis(axes []*timeAxis) *timeAxis {
+	var grouped, filtered []*timeAxis
+	for _, axis := range axes {
+		hull := axis.dates.Hull()
+		if axis.isOwn && (len(axis.groups) > 0 || hull.HasStart() && hull.HasEnd() && hull.Days() <= 371) {
+			return axis
+		} else if len(axis.groups) > 0 {
+			grouped = append(grouped, axis)
+		} else if hull.HasStart() {
+			filtered = append(filtered, axis)
+		}
+	}
+	if grouped == nil {
+		grouped = filtered
+	}
+	if i := slices.IndexFunc(grouped, func(axis *timeAxis) bool { return axis.isOwn }); i >= 0 || len(grouped) == 1 {
+		return grouped[max(i, 0)]
+	}
+	return nil
+}
+
+// stepOf is the unit that a comparison steps back in: the finest grouped one, or else the finest in which a
+// filter names the dates, if they start with one of its periods.
+func (b *binder) stepOf(axis *timeAxis, yearly bool) (step calendar.Unit) {
+	if len(axis.groups) > 0 {
+		return axis.units[0]
+	}
+	for _, unit := range axis.named {
+		if unit.Starts(axis.dates.Hull().From) && (step.IsZero() || unit.TypicalDays() < step.TypicalDays()) {
+			step = unit
+		}
+	}
+	if step.IsZero() && yearly && axis.grain == calendar.Week && !axis.dates.Fits(b.unit(calendar.Month)) {
+		step = b.unit(calendar.Week)
+	}
+	return step
+}
+
+func (b *binder) needsOnePeriod(c *comparison, axes []*timeAxis, origins []*origin) error {
+	if len(axes) > 1 {
+		return problem.Errorf("%s could compare along %s or %s; group or filter by only one of them", c.node, axes[0].name, axes[1].name)
+	}
+	name := MetricTime
+	if c.axis != nil {
+		name = c.axis.name
+	} else if slices.ContainsFunc(origins, func(o *origin) bool { return o.hidesTime }) {
+		return Forbidden("see " + c.node.String())
+	} else if slices.ContainsFunc(origins, func(o *origin) bool { return o.time == nil }) {
+		return problem.Errorf("%s has no date, so it cannot be compared over time; ask for it by itself, "+
+			"or group by a date that it reaches", c.metric)
+	}
+	return problem.Errorf(`%s needs one period to compare; group by a grain such as %s__month, `+
+		`or filter on %[2]s, as in {"%[2]s": "last month"}`, c.node, name)
+}
+
+// sides gives all the dates that are compared, and all that they are compared with.
+func (c *comparison) sides() (now, then calendar.Set) {
+	var nows, thens []calendar.Range
+	for _, pair := range c.pairs {
+		nows, thens = append(nows, pair.Now), append(thens, pair.Then)
+	}
+	return calendar.NewSet(nows...), calendar.NewSet(thens...)
+}
+
+// earlier computes the metric over the earlier dates, under the labels of the periods that they stand beside.
+func (b *binder) earlier(c *comparison, bind func(*frame) term, f *frame, plain *sqlgen.Expr) (term, error) {
+	_, dates := c.sides()
+	ahead := c.pairs[0].Shift
+	if c.Unit.Custom == nil && c.Yearly && c.Unit.Grain != calendar.Week {
+		ahead = calendar.Span{Count: 1, Grain: calendar.Year}
+	}
+	if ahead.Count == 0 && slices.ContainsFunc(f.filters, func(c condition) bool { return c.sql != nil && strings.Contains(c.sql.SQL, MetricTime) }) {
+		return term{}, problem.Errorf("%s compares fiscal periods, so SQL on metric_time cannot be moved back with them; "+
+			"give the dates with --filter or --start-time", c.node)
+	}
+	t := b.ensureRows(c.node, bind, f.withDates(c.axis, dates, ahead))
+	if !c.Grouped || t.failed {
+		return t, nil
+	}
+	relabel, err := b.relabel(c)
+	if b.MinimumGroupSize == 0 {
+		plain = nil
+	}
+	t.expr = distribute(t.expr, func(input *sqlgen.Expr) *sqlgen.Expr {
+		return sqlgen.Slot(&Compare{Input: input, Relabel: relabel, Plain: plain})
+	})
+	return t, err
+}
+
+func (b *binder) relabel(c *comparison) (*Relabel, error) {
+	r := &Relabel{Groups: c.axis.groups, Periods: c.axis.periods, Pairs: c.pairs}
+	if r.Periods[0].Grain != 0 {
+		return r, nil
+	}
+	width := len(r.Groups)
+	for _, pair := range c.pairs {
+		row := slices.Concat(b.labels(c.axis, pair.Then), b.labels(c.axis, pair.Now))
+		i := slices.IndexFunc(r.Labels, func(other []any) bool {
+			return slices.Equal(other[:width], row[:width]) || slices.Equal(other[width:], row[width:])
+		})
+		if i < 0 {
+			r.Labels = append(r.Labels, row)
+		} else if !slices.Equal(r.Labels[i], row) {
+			return nil, problem.Errorf("%s has no one earlier period for %s, which comes round in several years; "+
+				"group by its year too, or filter on one year", c.node, ValueText(row[width]))
+		}
+	}
+	return r, nil
+}
+
+func (b *binder) labels(axis *timeAxis, period calendar.Range) (labels []any) {
+	for _, p := range axis.periods {
+		labels = append(labels, b.label(p, period.From))
+	}
+	return labels
+}
+
+// onlyComparable keeps a value to the periods that have data on both sides.
+func (b *binder) onlyComparable(c *comparison, value *sqlgen.Expr) *sqlgen.Expr {
+	var dates []calendar.Range
+	var options []*sqlgen.Expr
+	for _, pair := range c.pairs {
+		if !pair.Then.To.After(c.Data.From) {
 			continue
 		}
-		earlier := o.Node
-		if !strings.HasPrefix(o.Comparison, "prior") {
-			earlier = o.Node.Inputs[1]
+		if first := pair.Shift.After(c.Data.From); pair.Shift.Count != 0 && first.After(pair.Now.From) {
+			pair.Now.From = first
 		}
-		for _, f := range earlier.facts() {
-			coverage, err := b.Coverage(b.ctx, b.data, f, Exact)
-			if err == nil && f.Shifts[0].Span.Count == 0 {
-				err = b.offset(o, f, coverage.Dates)
-			}
-			if err == nil && !coverage.Dates.IsEmpty() {
-				err = b.likeForLike(o, f, coverage.Dates)
-			}
-			if err != nil {
-				return err
-			}
+		if !c.Grouped {
+			return value
+		}
+		dates = append(dates, calendar.Range{From: c.Unit.At(pair.Now.From).From, To: pair.Now.To})
+		var same []*sqlgen.Expr
+		for i, label := range b.labels(c.axis, pair.Now) {
+			same = append(same, sqlgen.Infix(sqlgen.Slot(GroupValue(c.axis.groups[i])), "=", sqlgen.Literal(label)))
+		}
+		if option := sqlgen.And(same...); c.axis.periods[0].Grain == 0 && !slices.ContainsFunc(options, sameExpr(option)) {
+			options = append(options, option)
 		}
 	}
-	return nil
-}
-
-// period returns the length of the finest periods that a fact is grouped by, or none.
-func (b *binder) period(f *Fact) (finest calendar.Span, err error) {
-	shortest := math.Inf(1)
-	for _, c := range f.TimeGroups() {
-		span := calendar.Span{Count: 1, Grain: c.Grain}
-		days := c.Grain.Next(time.Time{}).Sub(time.Time{}).Hours() / 24
-		if c.Custom != nil {
-			periods, err := b.Periods(b.ctx, b.data, c.Custom)
-			if err != nil {
-				return finest, err
-			}
-			span.Custom, days = c.Custom.Name, periods.typicalDays()
-		}
-		if c.Part == "" && days < shortest {
-			finest, shortest = span, days
-		}
-	}
-	return finest, nil
-}
-
-// offset settles how far back a comparison looks: one grouped period, or else the filtered range.
-func (b *binder) offset(o Output, f *Fact, covered calendar.Range) error {
-	span, err := b.period(f)
-	if err != nil {
-		return err
-	}
-	dates := b.dates.Hull()
-	yearly := strings.HasSuffix(o.Comparison, "year") || strings.HasSuffix(o.Comparison, "yoy")
-	if !dates.HasEnd() {
-		dates.To = covered.To
-	}
+	comparable := calendar.NewSet(dates...)
 	switch {
-	case span.Count != 0:
-	case !dates.HasStart() || dates.IsEmpty() || !yearly && len(b.dates) > 1:
-		return problem.Errorf(`%s needs one period to compare; group by a grain such as metric_time__month, or filter on metric_time, as in {"metric_time": "last month"}`, o.Name)
-	case b.step.Custom != "":
-		periods, err := b.customPeriods(b.step.Custom)
-		if err != nil {
-			return err
-		}
-		span = calendar.Span{Custom: b.step.Custom}
-		for _, period := range periods.Ranges {
-			if !period.Within(dates).IsEmpty() {
-				span.Count++
-			}
-		}
-	case b.step.Count != 0 && dates.To.Before(b.step.After(dates.From)): // "month to date" looks back a month
-		span = b.step
-	case b.step.Grain == calendar.Day || b.step.Grain == calendar.Week:
-		span = calendar.Span{Count: dates.Days(), Grain: calendar.Day}
-	default:
-		span = dates.Length()
+	case c.Grouped && len(c.Dates.Within(comparable.Complement())) == 0:
+		return value
+	case options == nil && dates != nil:
+		return sqlgen.Case(Within(sqlgen.Slot(GroupValue(c.axis.groups[0])), calendar.Set{comparable.Hull()}), value)
 	}
-	shift := f.Shifts[0]
-	if span.Custom != "" {
-		periods, err := b.customPeriods(span.Custom)
-		if err != nil {
-			return err
-		}
-		if yearly {
-			span.Count = max(1, int(math.Round(365.25/periods.typicalDays())))
-		}
-		if months := periods.months(); months > 0 {
-			shift.Span = calendar.Span{Count: months * span.Count, Grain: calendar.Month}
-			return nil
-		}
-		shift.Span = span
-		shift.Custom, err = b.Custom(span.Custom)
-		return err
-	}
-	shift.Span = span
-	if yearly {
-		shift.Span = calendar.Span{Count: 1, Grain: calendar.Year}
-		if f.Time.Element.Grain == calendar.Week {
-			shift.Span = calendar.Span{Count: 52, Grain: calendar.Week}
-		}
-	}
-	return nil
+	return sqlgen.Case(sqlgen.Or(options...), value)
 }
 
-func (b *binder) customPeriods(name string) (Periods, error) {
-	custom, err := b.Custom(name)
-	if err != nil {
-		return Periods{}, err
-	}
-	return b.Periods(b.ctx, b.data, custom)
+func sameExpr(e *sqlgen.Expr) func(*sqlgen.Expr) bool {
+	return func(other *sqlgen.Expr) bool { return other.Key() == e.Key() }
 }
 
-// whole leaves out the first and last periods where there are others, since the spine may cut them short.
-func (p Periods) whole() []calendar.Range {
-	if len(p.Ranges) > 2 {
-		return p.Ranges[1 : len(p.Ranges)-1]
-	}
-	return p.Ranges
-}
-
-func (p Periods) typicalDays() float64 {
-	ranges := p.whole()
-	return max(1, float64(calendar.NewSet(ranges...).Hull().Days())/float64(max(1, len(ranges))))
-}
-
-// months is the length of the periods, when they are all the same number of calendar months, or else 0.
-func (p Periods) months() (months int) {
-	for _, period := range p.whole() {
-		length := period.Length()
-		if length.Grain != calendar.Month || months != 0 && months != length.Count {
-			return 0
-		}
-		months = length.Count
-	}
-	return months
-}
-
-// periodAt returns the grouped period that holds a time, or else the filtered range.
-func (b *binder) periodAt(f *Fact, t time.Time) (calendar.Range, error) {
-	span, err := b.period(f)
-	switch {
-	case span.Grain != 0:
-		return span.Grain.Period(t, b.WeekStart), nil
-	case span.Custom != "":
-		periods, err := b.customPeriods(span.Custom)
-		i := slices.IndexFunc(periods.Ranges, func(r calendar.Range) bool { return r.Holds(t) })
-		if i < 0 {
-			return calendar.Range{}, err
-		}
-		period := periods.Ranges[i]
-		if months := periods.months(); months > 0 && i > 0 { // the spine may end before its last period does
-			period.To = calendar.Span{Count: months, Grain: calendar.Month}.After(period.From)
-		}
-		return period, nil
-	}
-	return b.dates.Hull(), err
-}
-
-// likeForLike keeps the earlier period from running past the point at which the current one's data ends.
-func (b *binder) likeForLike(o Output, f *Fact, covered calendar.Range) error {
-	axis, _ := f.axis()
-	stop := func(depth int, end time.Time) {
-		filter := onColumn(axis, compared("<", end))
-		filter.Origin, filter.Depth = FromComparison, depth
-		f.Filters = append(f.Filters, filter)
-	}
-	shift, last := f.Shifts[0], covered.To.AddDate(0, 0, -1)
-	if shift.Custom == nil {
-		before := shift.Span.After(covered.From)
-		first, err := b.periodAt(f, before)
-		if err != nil {
-			return err
-		}
-		first = first.Within(b.dates.Hull())
-		if first.From.Before(before) && before.Before(first.To) && before.Before(covered.To) {
-			b.note("The data of %s starts on %s, so the earlier period for %s is covered only in part.", o.dataOf(f), ValueText(covered.From), first)
-		}
-	}
-	if !b.dates.Hull().To.After(covered.To) {
-		return nil
-	}
-	stop(0, covered.To)
-	period, err := b.periodAt(f, last)
-	period = period.Within(b.dates.Hull())
-	if err != nil || !period.Holds(last) || !period.To.After(covered.To) {
-		return err
-	}
-	until := "the same point"
-	if shift.Custom == nil {
-		end := shift.Span.Times(-1).After(last)
-		if f.Time.Element.Grain > calendar.Day {
-			end = shift.Span.Times(-1).After(covered.To).AddDate(0, 0, -1)
-		}
-		stop(1, calendar.Day.Next(end))
-		until = ValueText(end)
-	}
-	b.note("The data of %s ends on %s, so the earlier period stops at %s, to compare like with like.", o.dataOf(f), ValueText(last), until)
-	return nil
+// isZoned reports whether a field holds instants.
+func isZoned(field model.Field) bool {
+	return field.Value != nil && field.Value.Column.Kind() == schema.Zoned
 }

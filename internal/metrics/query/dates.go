@@ -3,79 +3,81 @@ package query
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"cairn/internal/calendar"
 	"cairn/internal/filter"
+	"cairn/internal/metrics/formula"
 	"cairn/internal/metrics/model"
 	"cairn/internal/problem"
 	"cairn/internal/sqlgen"
 )
 
-// dateFilter reads a filter on a time dimension as a set of times, so that it reaches the scan as plain ranges.
+// dateFilter reads a filter on a time as a set of times, so that it reaches the scan as plain ranges.
 type dateFilter struct {
 	*binder
 	name string
 	// grain is the one that the filter names, and finest the one of the data.
 	grain, finest calendar.Grain
 	custom        *model.Custom
-	// steps has the length of each period that was named, and meanings the dates of each relative one.
-	steps    []calendar.Span
+	// units has the unit of each period that was named, and meanings the dates of each relative one.
+	units    []calendar.Unit
 	meanings []string
+	instants []instantBound
 }
 
-func (b *binder) timeTest(name string, c *filter.Condition, targets []target) (predicate, error) {
-	d := &dateFilter{binder: b, name: name, custom: targets[0].column.Custom}
-	for _, t := range targets {
-		d.finest = max(d.finest, t.column.Element.Grain)
-		d.grain = max(d.finest, t.column.Grain)
+// instantBound is one end of a range, as an instant in UTC.
+type instantBound struct {
+	operator string
+	instant  time.Time
+}
+
+func (b *binder) dateTest(subject *formula.Node, c *filter.Condition, t term) (*test, error) {
+	d := &dateFilter{binder: b, name: subject.String(), custom: t.period.Custom, finest: t.grain}
+	for _, target := range b.uses.columns[t.name] {
+		d.finest = max(d.finest, target.column.Element.Grain)
 	}
+	d.grain = max(d.finest, t.period.Grain)
 	dates, err := d.set(c)
 	if err != nil {
 		return nil, err
 	}
-	if d.meanings != nil {
-		b.Filters[name+" dates"] = strings.Join(d.meanings, "; ")
+	if d.meanings != nil && !subject.InFormula() {
+		b.query.Filters[subject.Text+" dates"] = strings.Join(d.meanings, "; ")
 	}
-	if !slices.ContainsFunc(targets, func(t target) bool { return !t.column.Axis || t.through != nil }) {
-		b.needsDate = b.needsDate || !passesMissing(c)
-		narrower := b.dates.Within(dates)
-		if slices.Equal(narrower, dates) && len(d.steps) > 0 && c.Not == nil && (len(c.Bounds) < 2 || d.steps[0].Custom != "") {
-			b.step = d.steps[0] // a range between two bounds has a length of its own
-		} else if !slices.Equal(narrower, b.dates) {
-			b.step = calendar.Span{}
-		}
-		b.dates = narrower
-		if len(narrower) == 0 {
-			return nil, problem.Errorf("no date passes the filter on %s and the other date filters; send one period, or a range whose start is before its end", shown(name))
-		}
+	result := &test{isDates: true, dates: dates, passesMissing: passesMissing(c)}
+	if c.Not == nil && (len(c.Bounds) < 2 || d.custom != nil) { // a range between two bounds has a length of its own
+		result.units = d.units
 	}
-	if passesMissing(c) {
-		return func(value string) string { return sqlgen.Or([]string{b.within(dates)(value), value + " IS NULL"}) }, nil
+	if t.period.Grain == calendar.Week {
+		result.units = append(result.units, b.unit(calendar.Week))
 	}
-	return b.within(dates), nil
+	if c.Not == nil && c.Any == nil {
+		result.instants = d.instants
+	}
+	return result, nil
 }
 
-// Bounds gives the conditions under which a time lies in a range.
-func Bounds(dialect *sqlgen.Dialect, value string, r calendar.Range) (conditions []string) {
-	if r.HasStart() {
-		conditions = append(conditions, value+" >= "+dialect.Bound(r.From))
-	}
-	if r.HasEnd() {
-		conditions = append(conditions, value+" < "+dialect.Bound(r.To))
-	}
-	return conditions
-}
-
-func (b *binder) within(dates calendar.Set) predicate {
-	return func(value string) string {
-		var options []string
-		for _, r := range dates {
-			options = append(options, cmp.Or(strings.Join(Bounds(b.Dialect, value, r), " AND "), value+" IS NOT NULL"))
+// checkDates refuses filters on one time that no date passes together.
+func (b *binder) checkDates(filters []boundFilter) {
+	passing := map[sqlgen.Key]calendar.Set{}
+	for _, f := range filters {
+		if f.test == nil || f.test.passesMissing || !f.time.column().IsMetricTime || b.top.filters[f.index].dates != nil && len(f.test.dates) == 0 {
+			continue
 		}
-		return sqlgen.Or(options)
+		dates, seen := passing[f.time.time.Key()]
+		if !seen {
+			dates = calendar.Set{calendar.Always}
+		}
+		if passing[f.time.time.Key()] = dates.Within(f.test.dates); len(passing[f.time.time.Key()]) == 0 {
+			b.fail(problem.Errorf("no date passes the filter on %s and the other date filters; "+
+				"send one period, or a range whose start is before its end", b.top.filters[f.index].node))
+			return
+		}
 	}
 }
 
@@ -88,7 +90,7 @@ func (d *dateFilter) set(c *filter.Condition) (calendar.Set, error) {
 		var ranges []calendar.Range
 		for _, value := range c.Values {
 			if value != nil {
-				more, err := d.period(filter.Text(value), false)
+				more, err := d.period(filter.Text(value), "")
 				if err != nil {
 					return nil, err
 				}
@@ -137,20 +139,26 @@ func boundRange(op string, period calendar.Range) calendar.Range {
 
 func (d *dateFilter) bound(bound filter.Bound) (calendar.Set, error) {
 	text := filter.Text(bound.Value)
-	ranges, err := d.period(text, true)
+	ranges, err := d.period(text, bound.Op)
 	if err != nil {
 		return nil, err
 	}
 	if len(ranges) == 1 {
-		passing := calendar.NewSet(boundRange(bound.Op, ranges[0]))
+		passing := calendar.NewSet(d.exactly(text, bound.Op, boundRange(bound.Op, ranges[0])))
 		if d.custom == nil {
 			return passing, nil
 		}
-		periods, err := d.Periods(d.ctx, d.data, d.custom)
-		return passing.Within(calendar.NewSet(periods.Ranges...)), err
+		periods, err := d.stats.Periods(d.ctx, d.custom)
+		if err != nil {
+			return nil, err
+		}
+		return passing.Within(calendar.NewSet(periods.Ranges...)), nil
 	}
 	// The value comes round again, as a quarter's number does, so values are compared rather than dates.
-	periods, err := d.Periods(d.ctx, d.data, d.custom)
+	periods, err := d.stats.Periods(d.ctx, d.custom)
+	if err != nil {
+		return nil, err
+	}
 	ranges = nil
 	for i, value := range periods.Values {
 		order := strings.Compare(ValueText(value), text)
@@ -162,36 +170,72 @@ func (d *dateFilter) bound(bound filter.Bound) (calendar.Set, error) {
 			ranges = append(ranges, periods.Ranges[i])
 		}
 	}
-	return calendar.NewSet(ranges...), err
+	return calendar.NewSet(ranges...), nil
 }
 
-// period gives the times that one value means.
-func (d *dateFilter) period(text string, isBound bool) ([]calendar.Range, error) {
+// exactly keeps a bound that is an instant exact where its wall-clock time comes twice. The range then
+// takes in both passes, and the instant decides between them.
+func (d *dateFilter) exactly(text, operator string, r calendar.Range) calendar.Range {
+	instant, grain := calendar.ParseInstant(text)
+	wall := calendar.WallClock(instant, d.Zone)
+	if grain == 0 || d.finest >= calendar.Day {
+		return r
+	}
+	for _, twice := range calendar.Repeated(calendar.Range{From: wall, To: wall.Add(1)}, d.Zone) {
+		end := boundRange(operator, calendar.Range{From: instant, To: max(grain, d.grain).Next(instant)})
+		if r = r.Hull(twice); end.HasStart() {
+			d.instants = append(d.instants, instantBound{">=", end.From})
+		} else {
+			d.instants = append(d.instants, instantBound{"<", end.To})
+		}
+	}
+	return r
+}
+
+// parse reads a period, or an instant as the project's clocks show it. On data with no hours, the ends of a day
+// in any zone mean that day: clients write dates so.
+func (d *dateFilter) parse(text, operator string) (time.Time, calendar.Grain) {
+	start, grain := calendar.ParsePeriod(text)
+	if instant, written := calendar.ParseInstant(text); written != 0 {
+		start, grain = calendar.WallClock(instant, d.Zone), written
+	}
+	if clock := wholeDay.FindStringSubmatch(text); d.finest >= calendar.Day && clock != nil && grain != 0 &&
+		(clock[2] == "00:00:00" || operator == "<=" || operator == ">") {
+		return calendar.ParsePeriod(clock[1])
+	}
+	return start, grain
+}
+
+var wholeDay = regexp.MustCompile(`^\s*(\d{4}-\d\d-\d\d)[T ](00:00:00|23:59:59)(?:\.0+|\.9+)?(?:[^.\d]|$)`)
+
+// period gives the times that one value means. The operator is empty unless the value is a bound.
+func (d *dateFilter) period(text, operator string) ([]calendar.Range, error) {
 	if relative, ok := calendar.ParseRelative(text); ok {
 		dates, err := d.relative(text, relative)
-		d.meanings = append(d.meanings, fmt.Sprintf("%s: %s", shown(text), dates))
+		d.meanings = append(d.meanings, fmt.Sprintf("%s: %s", echo(text), dates))
 		return []calendar.Range{dates}, err
 	}
 	if d.custom != nil {
 		return d.customPeriod(text)
 	}
-	start, grain := calendar.ParsePeriod(text)
+	start, grain := d.parse(text, operator)
 	switch {
 	case grain == 0:
 		return nil, d.notAPeriod(text)
 	case grain >= d.grain:
 	case grain <= calendar.Day && (d.grain == calendar.Week || d.grain.Start(start, d.WeekStart).Equal(start)):
 		grain = d.grain // answers show a period as its first day
-	case !isBound || grain < d.finest:
-		return nil, problem.Errorf("%q is shorter than a %s, the grain of %s; send a whole %[2]s%[4]s", shown(text), d.grain, shown(d.name), d.finer())
+	case operator == "" || grain < d.finest:
+		return nil, problem.Errorf("%q is shorter than a %s, the grain of %s; send a whole %[2]s%[4]s",
+			echo(text), d.grain, echo(d.name), d.finer())
 	}
 	d.noteCalendar(grain)
 	return []calendar.Range{grain.Period(start, d.WeekStart)}, nil
 }
 
 func (d *dateFilter) finer() string {
-	if base, _ := d.splitGrain(d.name); d.finest < d.grain {
-		return ", or filter on " + shown(base)
+	if base, _ := d.splitPeriod(d.name); d.finest < d.grain {
+		return ", or filter on " + echo(base)
 	}
 	return ""
 }
@@ -202,11 +246,14 @@ func (d *dateFilter) notAPeriod(text string) error {
 		hint = "; for a fiscal period filter on " + MetricTime + "__" + strings.Join(customs, " or "+MetricTime+"__")
 	}
 	return problem.Errorf(`%s takes a period, and %q is not one; send 2025, "2026-Q2", "2026-06", "2026-06-01", "last month", "last 30 days", `+
-		`"year to date", or a range as {"gte": "2026-01", "lte": "2026-03"}%s`, shown(d.name), shown(text), hint)
+		`"year to date", or a range as {"gte": "2026-01", "lte": "2026-03"}%s`, echo(d.name), echo(text), hint)
 }
 
 func (d *dateFilter) customPeriod(text string) (ranges []calendar.Range, err error) {
-	periods, err := d.Periods(d.ctx, d.data, d.custom)
+	periods, err := d.stats.Periods(d.ctx, d.custom)
+	if err != nil {
+		return nil, err
+	}
 	var known []string
 	for i, value := range periods.Values {
 		known = append(known, ValueText(value))
@@ -214,86 +261,88 @@ func (d *dateFilter) customPeriod(text string) (ranges []calendar.Range, err err
 			ranges = append(ranges, periods.Ranges[i])
 		}
 	}
-	if ranges != nil || err != nil {
-		d.steps = append(d.steps, calendar.Span{Count: 1, Custom: d.custom.Name})
-		return ranges, err
+	if ranges != nil {
+		d.units = append(d.units, calendar.Unit{Custom: periods})
+		return ranges, nil
 	}
 	known = slices.Compact(slices.Sorted(slices.Values(known)))
 	if len(known) > FewValues {
 		known = append(problem.Nearest(text, known, 8), known[0]+" to "+known[len(known)-1])
 	}
-	return nil, problem.Errorf("%s has no value %q; use one of: %s", shown(d.name), shown(text), strings.Join(known, ", "))
+	return nil, problem.Errorf("%s has no value %q; use one of: %s", echo(d.name), echo(text), strings.Join(known, ", "))
 }
 
 func (d *dateFilter) relative(text string, relative calendar.Relative) (dates calendar.Range, err error) {
-	if grain := calendar.ParseGrain(relative.Unit); grain >= calendar.Day {
-		if d.custom != nil {
-			return dates, problem.Errorf(`%q is a calendar period, and %s is not; send "this %s" or "last %[3]s", or filter on %s`,
-				shown(text), shown(d.name), d.custom.Name, MetricTime)
-		}
-		dates = relative.In(grain, d.today, d.WeekStart)
-		if grain < d.finest || !d.finest.Start(dates.From, d.WeekStart).Equal(dates.From) {
-			return dates, problem.Errorf("%q does not fit the data, which has one date for each %s; send whole %[2]ss", shown(text), d.finest)
-		}
-		d.steps = append(d.steps, calendar.Span{Count: relative.Count, Grain: grain})
+	grain := calendar.ParseGrain(relative.Unit)
+	switch {
+	case grain < calendar.Minute:
+		dates, err = d.relativeCustom(text, relative)
+	case d.custom != nil:
+		return dates, problem.Errorf(`%q is a calendar period, and %s is not; send "this %s" or "last %[3]s", or filter on %s`,
+			echo(text), echo(d.name), d.custom.Name, MetricTime)
+	case grain < d.finest:
+		return dates, problem.Errorf("%q does not fit the data, which has one date for each %s; send whole %[2]ss", echo(text), d.finest)
+	default:
+		dates = relative.In(grain, d.now, d.WeekStart)
+		d.units = append(d.units, d.unit(grain))
+		d.query.ReadsClock = d.query.ReadsClock || grain < calendar.Hour
 		d.noteCalendar(grain)
-		return dates, nil
 	}
+	if last := d.finest.Period(dates.To.Add(-1), d.WeekStart); err == nil && relative.ToDate && last.To.After(dates.To) {
+		d.note("The data has one date for each %s, so %q takes in all of %s.", d.finest, echo(text), last)
+	}
+	return dates, err
+}
+
+func (d *dateFilter) relativeCustom(text string, relative calendar.Relative) (dates calendar.Range, err error) {
 	for _, name := range d.Customs() {
 		if relative.Unit != name && relative.Unit != name+"s" {
 			continue
 		}
 		custom, _ := d.Custom(name)
-		periods, err := d.Periods(d.ctx, d.data, custom)
-		dates, ok := relative.Among(periods.Ranges, d.today)
-		if err == nil && !ok {
-			err = problem.Errorf("%q lies outside the project's calendar, which covers %s, and today is %s; name the period by its value on %s__%s",
-				shown(text), calendar.NewSet(periods.Ranges...).Hull(), ValueText(d.today), MetricTime, name)
+		periods, err := d.stats.Periods(d.ctx, custom)
+		if err != nil {
+			return dates, err
 		}
-		d.steps = append(d.steps, calendar.Span{Count: relative.Count, Custom: name})
-		return dates, err
+		dates, ok := relative.Among(periods.Ranges, d.now)
+		if !ok {
+			return dates, problem.Errorf("%q lies outside the project's calendar, which covers %s, and today is %s; "+
+				"name the period by its value on %s__%s",
+				echo(text), calendar.NewSet(periods.Ranges...).Hull(), d.now.Format(time.DateOnly), MetricTime, name)
+		}
+		d.units = append(d.units, calendar.Unit{Custom: periods})
+		return dates, nil
 	}
 	return dates, d.notAPeriod(text)
 }
 
-// bindBounds applies MetricFlow's inclusive time bounds, widened to whole periods of the finest
+// timeBounds reads MetricFlow's inclusive time bounds, widened to whole periods of the finest
 // grain at which metric_time is grouped, or else of the data's.
-func (b *binder) bindBounds(start, end string) error {
-	if start+end == "" {
-		return nil
-	}
-	columns, err := b.columns(MetricTime)
-	if err != nil || len(columns) == 0 {
-		return err
-	}
+func (b *binder) timeBounds() *calendar.Set {
 	var grain, grouped calendar.Grain
-	for _, c := range columns {
-		grain = max(grain, c.Element.Grain)
+	for _, target := range b.uses.columns[MetricTime] {
+		grain = max(grain, target.column.Element.Grain)
 	}
-	for _, c := range b.Groups {
-		if strings.HasPrefix(c.As, MetricTime+"__") && c.Grain != 0 {
-			grouped = min(cmp.Or(grouped, c.Grain), c.Grain)
+	for _, g := range b.readGroups() {
+		if base, suffix := b.splitPeriod(g.name); base == MetricTime && calendar.ParseGrain(suffix) != 0 {
+			grouped = min(cmp.Or(grouped, calendar.Year), calendar.ParseGrain(suffix))
 		}
 	}
-	grain = max(grain, grouped)
+	grain = cmp.Or(max(grain, grouped), calendar.Day)
 	dates := calendar.Always
-	for _, bound := range []struct{ op, text string }{{">=", start}, {"<=", end}} {
-		moment, written := calendar.ParsePeriod(strings.TrimSuffix(bound.text, "Z"))
+	for _, bound := range []struct{ op, text string }{{">=", b.request.Start}, {"<=", b.request.End}} {
+		moment, written := (&dateFilter{binder: b, finest: grain}).parse(bound.text, bound.op)
 		if written != 0 {
 			period := written.Period(moment, b.WeekStart)
 			period = grain.Period(period.From, b.WeekStart).Hull(grain.Period(period.To.Add(-1), b.WeekStart))
 			dates = dates.Within(boundRange(bound.op, period))
 		} else if bound.text != "" {
-			return problem.Errorf("the time bound %q is not a time; write 2026-06-01 or 2026-06-01T10:00:00", shown(bound.text))
+			b.fail(problem.Errorf("the time bound %q is not a time; write 2026-06-01 or 2026-06-01T10:00:00", echo(bound.text)))
 		}
 	}
-	b.dates = b.dates.Within(calendar.NewSet(dates))
-	if len(b.dates) == 0 {
-		return problem.Errorf("the start time is after the end time; swap them")
+	if dates.IsEmpty() {
+		b.fail(problem.Errorf("the start time is after the end time; swap them"))
 	}
-	b.Filters["time range"], b.needsDate = dates.String(), true
-	for i, f := range b.Facts {
-		f.Filters = append(f.Filters, onColumn(columns[i], b.within(calendar.Set{dates})))
-	}
-	return nil
+	b.query.Filters["time range"] = dates.String()
+	return new(calendar.NewSet(dates))
 }

@@ -3,155 +3,77 @@ package query
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
-	"maps"
 	"slices"
 	"strings"
 
+	"cairn/internal/calendar"
 	"cairn/internal/filter"
-	"cairn/internal/metrics/model"
+	"cairn/internal/metrics/formula"
 	"cairn/internal/problem"
+	"cairn/internal/schema"
 	"cairn/internal/sqlgen"
 )
 
-// target is a filter's column from one fact. Through is set when the column is on the fact's many side.
-type target struct {
-	fact    *Fact
-	column  Column
-	through *Operand
-}
-
-func (b *binder) bindFilters(request Request) {
-	for _, written := range slices.Sorted(maps.Keys(request.Filters)) {
-		b.fail(b.bindFilter(normal(written), request.Filters[written]))
-	}
-	for _, sql := range request.Where {
-		b.fail(b.bindWhere(sql, false))
-	}
-	for _, definition := range request.Definitions {
-		b.fail(blame(definition.At, b.bindWhere(definition.SQL, true)))
-	}
-	b.fail(b.bindBounds(request.Start, request.End))
-}
-
-func (b *binder) bindFilter(name string, value any) error {
-	if len(name) > longestName {
-		return problem.Errorf("a filter's name is longer than %d characters; use the names that list_metrics gives", longestName)
-	}
-	condition, malformed := filter.Parse(name, value)
-	if i := b.find(name) - len(b.Groups); i >= 0 {
-		if malformed != nil {
-			return malformed
-		}
-		return b.bindThreshold(&b.Query.Metrics[i], condition)
-	}
-	targets, err := b.targets(name, condition)
-	if base, _ := b.splitComparison(name); (err != nil || len(targets) == 0) && len(b.MetricsCalled(base)) > 0 {
-		if err := b.hides(name); err != nil {
-			return err
-		}
-		return problem.Errorf("the filter on %s needs that metric in the request; add it to metrics", shown(name))
-	}
-	if err != nil || len(targets) == 0 {
-		return cmp.Or(b.forbidsAnywhere(name, condition), err)
-	}
-	for _, t := range targets {
-		if err := t.forbids(name, condition); err != nil {
-			return err
-		}
-	}
-	if malformed != nil {
-		return malformed
-	}
-	b.later = append(b.later, func() error { return b.applyFilter(name, condition, targets) })
-	return nil
-}
-
-// targets resolves a filter's name from each fact, through the many side where the filter says "any".
-func (b *binder) targets(name string, condition *filter.Condition) (targets []target, err error) {
-	for _, f := range b.Facts {
-		t := target{fact: f}
-		if t.column, err = b.requested(f, name); errors.Is(err, model.ErrUnknown) && quantified(condition) != nil {
-			var through Operand
-			through, t.column, err = b.related(f, name)
-			t.through = &through
-			if problem.Is(err) {
-				return nil, err
+// bindConditions binds some filters to a scope's rows. Several "any" filters on one table hold for one row of it.
+func (b *binder) bindConditions(conditions []condition, s scope) (bound []boundFilter) {
+	s.isPositive = true
+	for i, c := range conditions {
+		var f boundFilter
+		switch keys := s.origin.keys; {
+		case keys != nil && c.depth < keys.depth && slices.Contains(s.frame.inherited.filters, c): // the keys already passed it
+			continue
+		case c.sql != nil:
+			f.expr = b.bindTemplated(c.sql, s.origin)
+		case c.dates != nil:
+			s := s
+			s.isDirect, s.isSubject = true, true
+			if f.time = b.term(c.node, s); f.time.failed {
+				continue
 			}
+			f.test = &test{dates: *c.dates, isDates: true}
+			f.expr = f.test.apply(b, f.time)
+		case c.test != nil:
+			f = b.filterOn(c.node, c.test, s)
+			if !c.node.InFormula() && b.looksAtData() {
+				b.query.Filters[c.node.Text] = understood(c.test)
+			}
+		default:
+			f.expr = b.condition(c.node, s).expr
 		}
-		if err != nil {
-			break
+		if f.index = i; c.test == nil || c.node.InFormula() || !mergeRelated(bound, f) {
+			bound = append(bound, f)
 		}
-		targets = append(targets, t)
 	}
-	if len(targets) == 0 || err != nil {
-		_, err = b.columns(name)
-		return nil, err
-	}
-	return targets, nil
+	return bound
 }
 
-// quantified returns the inner condition of {"any": ...} or {"not": {"any": ...}}, or else nil.
-func quantified(c *filter.Condition) *filter.Condition {
-	if c == nil || c.Values != nil || c.Bounds != nil || c.Contains != "" || c.Rank != nil || (c.Any == nil) == (c.Not == nil) {
-		return nil
+// filterAt gives what the frame's filter at an index was bound to.
+func (f *boundFrame) filterAt(index int) boundFilter {
+	if i := slices.IndexFunc(f.filters, func(one boundFilter) bool { return one.index == index }); i >= 0 {
+		return f.filters[i]
 	}
-	if c.Not != nil {
-		return c.Not.Any
-	}
-	return c.Any
+	return boundFilter{}
 }
 
-// forbids decides from the rules alone whether the role may not filter so.
-func (t target) forbids(name string, c *filter.Condition) error {
-	if t.column.Value == nil {
-		return nil
-	}
-	if t.column.IsMasked() {
-		return Forbidden("filter on " + shown(name))
-	}
-	if c == nil {
-		return nil
-	}
-	pinned := t.column.Value.Table.Pinned[t.column.Value.Column.Name]
-	if pinned != nil && !t.column.IsTime() && asksForOthers(c, pinned, t.column.Element) {
-		return Forbidden("see other values of " + shown(name) + " than " + shown(strings.Join(pinned, ", ")))
-	}
-	leaves := t.fact.leavesScope(t.column.Field) && passesMissing(c)
-	if t.through != nil {
-		many := t.through.Related
-		leaves = many.leavesScope(t.column.Field) && passesMissing(quantified(c)) ||
-			c.Not != nil && !t.fact.Table.IsFiltered() && (many.Table.IsFiltered() || many.leavesScope(t.column.Field))
-	}
-	if leaves {
-		return Forbidden("filter on what " + shown(name) + " is not, or on its being missing, since rows outside its own would count; name the values to keep")
-	}
-	return nil
-}
-
-// forbidsAnywhere refuses a filter that no mending of the rest of the request would make allowed.
-func (b *binder) forbidsAnywhere(name string, c *filter.Condition) (err error) {
-	for _, field := range b.Namesakes(name) {
-		if err = (target{fact: &Fact{}, column: Column{Field: field}}).forbids(name, c); err == nil {
-			return nil
+// filterOn binds a filter of the grammar, whether it was sent as one or as a comparison with literals.
+func (b *binder) filterOn(subject *formula.Node, c *filter.Condition, s scope) boundFilter {
+	if s.origin != nil {
+		if f, ok := b.filterOnMany(subject, c, s); ok {
+			return f
 		}
 	}
-	return err
-}
-
-func asksForOthers(c *filter.Condition, pinned []string, element *model.Element) bool {
-	among := func(values []any) func(string) bool {
-		return func(own string) bool {
-			return slices.ContainsFunc(values, func(v any) bool { return v != nil && means(filter.Text(v), own, element) })
-		}
+	keepsTrue := len(c.Values) == 1 && c.Values[0] == true
+	s.isDirect, s.isPositive, s.isSubject = s.isPositive && !passesMissing(c), s.isPositive && keepsTrue, true
+	t := b.term(subject, s)
+	if t.failed || t.element != nil && b.fail(forbidsValues(t.name, t.column(), c)) {
+		return boundFilter{expr: sqlgen.True}
 	}
-	for _, value := range c.Values {
-		if value != nil && !slices.ContainsFunc(pinned, among([]any{value})) {
-			return true
-		}
+	passes := b.test(subject, c, t, s)
+	f := boundFilter{expr: passes.apply(b, t), time: t}
+	if passes.isDates {
+		f.test = passes
 	}
-	return c.Any != nil && asksForOthers(c.Any, pinned, element) ||
-		c.Not != nil && !slices.ContainsFunc(pinned, func(own string) bool { return !among(c.Not.Values)(own) })
+	return f
 }
 
 // passesMissing reports whether a condition holds for a missing value.
@@ -160,64 +82,117 @@ func passesMissing(c *filter.Condition) bool {
 		(c.Not == nil || !passesMissing(c.Not)) && (c.Any == nil || passesMissing(c.Any))
 }
 
-// applyFilter checks a filter's values against the role's data, and adds it to each fact.
-func (b *binder) applyFilter(name string, condition *filter.Condition, targets []target) error {
-	test, err := b.test(name, condition, targets)
-	if err != nil {
-		return err
-	}
-	b.Filters[name] = understood(condition)
-	for _, t := range targets {
-		if t.column.IsTime() && t.column.Part == "" { // periods are ranges of the uncut time
-			t.column.Grain, t.column.Custom = 0, nil
-		}
-		rows := onColumn(t.column, test)
-		if t.through != nil {
-			inner, err := b.test(name, quantified(condition), targets)
-			if err != nil {
-				return err
-			}
-			t.through.Related.Filters = []Filter{onColumn(t.column, inner)}
-			rows.Operands, rows.Write = []Operand{*t.through}, func(found []string) string {
-				if condition.Not != nil {
-					return not(found[0])
-				}
-				return found[0]
-			}
-		}
-		t.fact.Filters = append(t.fact.Filters, rows)
-	}
-	return nil
+// test is a filter whose values are understood. It is a predicate, or else a set of dates.
+type test struct {
+	predicate predicate
+
+	isDates       bool
+	dates         calendar.Set
+	passesMissing bool
+	// units are those in which the dates were named.
+	units []calendar.Unit
+	// instants narrows the dates where a wall-clock time comes twice.
+	instants []instantBound
 }
 
-func onColumn(c Column, test predicate) Filter {
-	return Filter{Origin: FromRequest, Operands: []Operand{{Column: c}}, Write: func(o []string) string { return test(o[0]) }}
+var passesAll = &test{predicate: func(*sqlgen.Expr) *sqlgen.Expr { return sqlgen.True }}
+
+type testKey struct {
+	condition *filter.Condition
+	grain     calendar.Grain
+	kind      schema.Kind
 }
 
-func (b *binder) test(name string, c *filter.Condition, targets []target) (predicate, error) {
-	switch column := targets[0].column; {
+// test checks a filter's values against the kind of its subject, and against the role's data.
+func (b *binder) test(subject *formula.Node, c *filter.Condition, t term, s scope) *test {
+	key := testKey{c, t.grain, t.kind}
+	if known := b.tests[key]; known != nil {
+		return known
+	} else if !b.looksAtData() || c == unreadable || t.failed {
+		return passesAll
+	}
+	name, result := subject.String(), &test{}
+	var err error
+	switch {
 	case c.Rank != nil:
-		return nil, problem.Errorf("top and bottom rank by a metric, and %s is a dimension; filter on the metric, as in {\"METRIC\": {\"top\": 3}}", shown(name))
-	case column.Part != "":
-		return compile(c, numbers{name})
-	case column.IsTime():
-		return b.timeTest(name, c, targets)
+		err = problem.Errorf(`top and bottom rank by a metric, and %s is a dimension; `+
+			`filter on the metric, as in {"METRIC": {"top": 3}}`, name)
+	case t.time != nil && t.period.Part == "":
+		result, err = b.dateTest(subject, c, t)
+	default:
+		var d domain
+		if d, err = b.domainOf(name, t, s); err == nil {
+			result.predicate, err = compile(c, d)
+		}
 	}
-	known, err := b.knownValues(name, targets)
 	if err != nil {
-		return nil, err
+		b.failAt(subject, err)
+		return passesAll
 	}
-	return compile(c, known)
+	b.tests[key] = result
+	return result
 }
 
-// numbers is the domain of a metric or a date part.
+// domainOf says what a term can be compared with.
+func (b *binder) domainOf(name string, t term, s scope) (domain, error) {
+	switch {
+	case t.element != nil && t.time == nil:
+		return b.knownValues(name, t)
+	case t.kind == schema.Boolean:
+		return truths{name}, nil
+	case t.kind != schema.Text:
+		return numbers{name}, nil
+	case t.choices != nil:
+		return knownValues{binder: b, name: name, sources: []valueSource{{list: NewValueList(t.choices, schema.Text, false)}}}, nil
+	case s.origin == nil:
+		return texts{}, nil
+	}
+	rows := &Rows{Table: s.origin.table, Time: s.origin.time, Groups: []Group{{Name: "value", Value: t.expr, IsText: true}}}
+	if s.origin.keys != nil {
+		rows.Keys = s.origin.keys.rows
+	}
+	list, err := b.stats.Values(b.ctx, withValue(rows))
+	return knownValues{binder: b, name: name, sources: []valueSource{{rows, list}}}, err
+}
+
+// apply puts the test to a term.
+func (t *test) apply(b *binder, subject term) *sqlgen.Expr {
+	if !t.isDates {
+		return t.predicate(subject.expr)
+	}
+	value, dates, c := subject.time, t.dates, subject.column()
+	if subject.grain > calendar.Day { // a week counts where it starts
+		dates = dates.Ceil(b.unit(subject.grain))
+	}
+	if c.Element != nil {
+		for grain := calendar.Day; subject.grain <= calendar.Day && grain >= calendar.Microsecond && c.Resolution == 0; grain-- {
+			if dates.Fits(b.unit(grain)) {
+				c.Resolution = grain
+			}
+		}
+		value = sqlgen.Slot(c)
+	}
+	within := Within(value, dates)
+	for _, bound := range t.instants {
+		if c.InUTC = true; isZoned(c.Field) {
+			within = sqlgen.And(within, sqlgen.Infix(sqlgen.Slot(c), bound.operator, sqlgen.Param(bound.instant)))
+		}
+	}
+	if t.passesMissing {
+		return sqlgen.Or(within, sqlgen.IsNull.Of(value))
+	}
+	return within
+}
+
+// numbers is the domain of a metric, a date part or a computed number.
 type numbers struct{ name string }
 
 func (n numbers) parse(value any) (any, error) {
 	if text := strings.TrimSpace(filter.Text(value)); sqlgen.IsNumber(text) {
 		return json.Number(text), nil
 	}
-	return nil, problem.Errorf("%s is a number, and %q is not; send a plain number, such as 1000 or 0.05", shown(n.name), shown(filter.Text(value)))
+	return nil, problem.Errorf("%s is a number, and %q is not; send a plain number, such as 1000 or 0.05",
+		echo(n.name), echo(filter.Text(value)))
 }
 
 func (n numbers) equal(values []any) (_ predicate, err error) {
@@ -236,32 +211,53 @@ func (n numbers) bound(bound filter.Bound) (predicate, error) {
 }
 
 func (n numbers) contains(string) (predicate, error) {
-	return nil, problem.Errorf(`contains is for text, and %s is not text; send a value, or a range such as {"gte": 1}`, shown(n.name))
+	return nil, problem.Errorf(`contains is for text, and %s is not text; send a value, or a range such as {"gte": 1}`, echo(n.name))
 }
 
-// bindThreshold keeps the groups whose value of a metric passes, or the leading ones.
-func (b *binder) bindThreshold(output *Output, c *filter.Condition) (err error) {
-	b.Filters[output.Name] = understood(c)
-	if c.Values != nil || c.Bounds != nil || c.Not != nil || c.Any != nil || c.Contains != "" {
-		if output.Having, err = compile(c, numbers{output.Name}); err != nil {
-			return err
+// truths is the domain of a condition.
+type truths struct{ name string }
+
+func (t truths) equal(values []any) (predicate, error) {
+	parsed := make([]any, len(values))
+	for i, value := range values {
+		truth, ok := map[string]any{"true": true, "1": true, "false": false, "0": false}[normal(filter.Text(value))]
+		if parsed[i] = truth; !ok && value != nil {
+			return t.contains("")
 		}
 	}
-	if c.Rank == nil {
-		return nil
+	if len(parsed) == 1 && parsed[0] == true {
+		return func(value *sqlgen.Expr) *sqlgen.Expr { return value }, nil
 	}
-	output.Rank = &Rank{Count: c.Rank.Count, Bottom: c.Rank.Bottom}
-	for _, name := range c.Rank.Per {
-		i := b.find(name)
-		if err := b.hides(normal(name)); err != nil {
-			return err
-		} else if i < 0 || i >= len(b.Groups) {
-			return problem.Errorf("per has %s, which is not grouped; add it to group_by", shown(name))
+	return oneOf(parsed), nil
+}
+
+func (t truths) bound(filter.Bound) (predicate, error) { return t.contains("") }
+
+func (t truths) contains(string) (predicate, error) {
+	return nil, problem.Errorf("%s is a condition; send true or false", echo(t.name))
+}
+
+// texts is the domain of a metric whose value is text.
+type texts struct{}
+
+func (texts) equal(values []any) (predicate, error) {
+	values = slices.Clone(values)
+	for i, value := range values {
+		if value != nil {
+			values[i] = filter.Text(value)
 		}
-		output.Rank.Per = append(output.Rank.Per, i)
 	}
-	if len(b.Groups) <= len(output.Rank.Per) && b.err() == nil {
-		return problem.Errorf("the ranking by %s has nothing to rank; add the dimension to rank to group_by, beside any that per names", output.Name)
-	}
-	return nil
+	return oneOf(values), nil
+}
+
+func (texts) bound(bound filter.Bound) (predicate, error) {
+	return func(value *sqlgen.Expr) *sqlgen.Expr {
+		return compared(bound.Op, filter.Text(cmp.Or(bound.Value, any(""))))(sqlgen.ByBytes.Of(value))
+	}, nil
+}
+
+func (texts) contains(text string) (predicate, error) {
+	return func(value *sqlgen.Expr) *sqlgen.Expr {
+		return like(sqlgen.Call("lower", value), "%"+escapeLike(strings.ToLower(text))+"%")
+	}, nil
 }

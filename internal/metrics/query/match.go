@@ -16,27 +16,60 @@ import (
 	"cairn/internal/sqlgen"
 )
 
-// knownValues is the domain of a dimension: the values that the role's rows have, from any of the facts.
+// knownValues is the domain of a dimension: the values that the role's rows have, from any of the tables that read it.
 type knownValues struct {
 	*binder
-	name    string
-	targets []target
-	lists   []*valueList
+	name string
+	// element is nil for a dimension that the caller defined.
+	element *model.Element
+	isEnum  bool
+	sources []valueSource
 }
 
-func (b *binder) knownValues(name string, targets []target) (knownValues, error) {
-	known := knownValues{binder: b, name: name}
-	for _, t := range targets {
-		list, err := b.rememberValues(b.ctx, b.data, t)
+// valueSource is a remembered list, and the rows to look in for more. Those are nil when there are no more.
+type valueSource struct {
+	rows *Rows
+	list *ValueList
+}
+
+func (b *binder) knownValues(name string, t term) (knownValues, error) {
+	known := knownValues{binder: b, name: name, element: t.element, isEnum: t.isEnum}
+	for _, target := range b.uses.columns[t.name] {
+		rows := b.valuesOf(target)
+		if rows == nil || slices.ContainsFunc(known.sources, func(s valueSource) bool { return s.rows.Key() == rows.Key() }) {
+			continue
+		}
+		list, err := b.stats.Values(b.ctx, rows)
 		if err != nil {
 			return known, err
 		}
-		if !slices.Contains(known.lists, list) {
-			known.targets = append(known.targets, t)
-			known.lists = append(known.lists, list)
-		}
+		known.sources = append(known.sources, valueSource{rows, list})
+	}
+	if known.sources == nil { // nobody can be counted, so no value is known
+		known.sources = []valueSource{{list: NewValueList(nil, t.kind, false)}}
 	}
 	return known, nil
+}
+
+func (k knownValues) kind() schema.Kind { return k.sources[0].list.kind }
+
+func (k knownValues) lists() (lists []*ValueList) {
+	for _, source := range k.sources {
+		lists = append(lists, source.list)
+	}
+	return lists
+}
+
+// mayLack reports whether a remembered list may be only the start of a long one, or a little old.
+func (k knownValues) mayLack(source valueSource) bool {
+	return source.rows != nil && (source.list.isPartial || k.stats.CanChange())
+}
+
+func (k knownValues) synonyms() map[string][]string {
+	if k.element == nil {
+		return nil
+	}
+	return k.element.ValueSynonyms
 }
 
 // means reports whether a caller's text stands for a value: in any letter case, or as a synonym.
@@ -69,34 +102,34 @@ func (k knownValues) equal(values []any) (predicate, error) {
 			continue
 		}
 		all = append(all, matches...)
-		if k.lists[0].kind != schema.Boolean && !k.lists[0].kind.IsNumber() {
+		if k.kind() != schema.Boolean && !k.kind().IsNumber() {
 			values[i] = ValueText(matches[0])
 		}
 	}
 	return oneOf(all), problems.Err()
 }
 
-// including returns lists that hold each of these values, if the role's rows do. What is remembered
-// may be only the start of a long list, or a little old.
-func (k knownValues) including(values []any) ([]*valueList, error) {
-	lists := slices.Clip(k.lists)
-	for i, list := range k.lists {
+// including returns lists that hold each of these values, if the role's rows do.
+func (k knownValues) including(values []any) ([]*ValueList, error) {
+	remembered := k.lists()
+	lists := slices.Clip(remembered)
+	for _, source := range k.sources {
 		var tests []predicate
 		for _, value := range values {
-			if value != nil && (list.partial || k.data.IsLive()) && !slices.ContainsFunc(k.match(k.lists, value), sameText(value)) {
-				tests = append(tests, k.resembles(list.kind, filter.Text(value)))
+			if value != nil && k.mayLack(source) && !slices.ContainsFunc(k.match(remembered, value), sameText(value)) {
+				tests = append(tests, k.resembles(source.list.kind, filter.Text(value)))
 			}
 		}
 		if tests == nil {
 			continue
 		}
-		found, err := k.listValues(k.ctx, k.data, k.targets[i], mostRemembered, func(value string) string {
-			options := make([]string, len(tests))
+		found, err := k.stats.FreshValues(k.ctx, withValue(source.rows, func(value *sqlgen.Expr) *sqlgen.Expr {
+			options := make([]*sqlgen.Expr, len(tests))
 			for i, test := range tests {
 				options[i] = test(value)
 			}
-			return sqlgen.Or(options)
-		})
+			return sqlgen.Or(options...)
+		}))
 		if err != nil {
 			return nil, err
 		}
@@ -115,8 +148,8 @@ func (k knownValues) resembles(kind schema.Kind, text string) predicate {
 		return compared("=", json.Number(text))
 	}
 	spellings := []any{strings.ToLower(strings.TrimSpace(text))}
-	for meant := range k.targets[0].column.Element.ValueSynonyms {
-		if means(text, meant, k.targets[0].column.Element) {
+	for meant := range k.synonyms() {
+		if means(text, meant, k.element) {
 			spellings = append(spellings, strings.ToLower(meant))
 		}
 	}
@@ -128,9 +161,10 @@ func (k knownValues) resembles(kind schema.Kind, text string) predicate {
 		}
 	}
 	pattern := "%" + strings.Join(characters, "%") + "%"
-	return func(value string) string {
-		value = "CAST(" + value + " AS VARCHAR)"
-		return "(" + oneOf(spellings)("lower(trim("+value+"))") + " OR " + like(value, pattern) + " AND " + fmt.Sprintf(k.Dialect.Unusual, value) + ")"
+	return func(value *sqlgen.Expr) *sqlgen.Expr {
+		value = sqlgen.Cast(value, "VARCHAR")
+		plain := sqlgen.Call("lower", sqlgen.Call("trim", value))
+		return sqlgen.Or(oneOf(spellings)(plain), sqlgen.And(like(value, pattern), sqlgen.Unusual.Of(value)))
 	}
 }
 
@@ -138,13 +172,13 @@ func escapeLike(text string) string {
 	return strings.NewReplacer("!", "!!", "%", "!%", "_", "!_").Replace(text)
 }
 
-func like(value, pattern string) string {
-	return value + " LIKE " + sqlgen.Standard.Literal(pattern) + " ESCAPE '!'"
+func like(value *sqlgen.Expr, pattern string) *sqlgen.Expr {
+	return sqlgen.Like.Of(value, sqlgen.Literal(pattern))
 }
 
 // match finds the values that a caller's value means: those shown exactly so, or else in another
 // letter case, or else by a synonym.
-func (k knownValues) match(lists []*valueList, value any) (matches []any) {
+func (k knownValues) match(lists []*ValueList, value any) (matches []any) {
 	collect := func(value any) {
 		for _, list := range lists {
 			for _, known := range list.byText[list.key(value)] {
@@ -158,9 +192,8 @@ func (k knownValues) match(lists []*valueList, value any) (matches []any) {
 	if slices.ContainsFunc(matches, sameText(value)) {
 		return slices.DeleteFunc(matches, func(m any) bool { return !sameText(value)(m) })
 	}
-	element := k.targets[0].column.Element
-	for _, meant := range slices.Sorted(maps.Keys(element.ValueSynonyms)) {
-		if matches == nil && means(filter.Text(value), meant, element) {
+	for _, meant := range slices.Sorted(maps.Keys(k.synonyms())) {
+		if matches == nil && means(filter.Text(value), meant, k.element) {
 			collect(meant)
 		}
 	}
@@ -168,19 +201,19 @@ func (k knownValues) match(lists []*valueList, value any) (matches []any) {
 }
 
 func (k knownValues) texts() (texts []string) {
-	for _, list := range k.lists {
-		for _, value := range list.values {
+	for _, list := range k.lists() {
+		for _, value := range list.Values {
 			texts = append(texts, ValueText(value))
 		}
 	}
-	if len(k.lists) > 1 {
+	if len(k.sources) > 1 || k.element == nil {
 		slices.Sort(texts)
 	}
 	return slices.Compact(texts)
 }
 
 func (k knownValues) unknownValue(text string, rivals []any) error {
-	opening := fmt.Sprintf("%s has no value %q", shown(k.name), shown(text))
+	opening := fmt.Sprintf("%s has no value %q", echo(k.name), echo(text))
 	texts := k.texts()
 	if len(rivals) > 0 {
 		texts = nil
@@ -200,72 +233,67 @@ func (k knownValues) unknownValue(text string, rivals []any) error {
 	return problem.Errorf(`%s; its values are such as %s; match part of one with {"contains": "text"}`, opening, problem.Few(texts, 5))
 }
 
-func (k knownValues) isEnum() bool {
-	column := k.targets[0].column.Value.Column
-	return column.Type == schema.Enum && column.Mask == ""
-}
-
 func (k knownValues) bound(bound filter.Bound) (predicate, error) {
 	text := filter.Text(bound.Value)
-	switch kind := k.lists[0].kind; {
-	case k.isEnum(): // the bound must be a label that the role's rows have, since the server refuses any that is no label
+	switch kind := k.kind(); {
+	case k.isEnum: // the bound must be a label that the role's rows have, since the server refuses any that is no label
 		label := []any{bound.Value}
 		_, err := k.equal(label)
 		return compared(bound.Op, label[0]), err
 	case kind.IsNumber():
 		return numbers{k.name}.bound(bound)
 	case kind == schema.Text:
-		return func(value string) string { return compared(bound.Op, text)(fmt.Sprintf(k.Dialect.Sort, value)) }, nil
+		return texts{}.bound(bound)
 	case kind.IsTime():
 		if start, grain := calendar.ParsePeriod(text); grain != 0 {
-			return k.within(calendar.NewSet(boundRange(bound.Op, grain.Period(start, k.WeekStart)))), nil
+			dates := calendar.NewSet(boundRange(bound.Op, grain.Period(start, k.WeekStart)))
+			return func(value *sqlgen.Expr) *sqlgen.Expr { return Within(value, dates) }, nil
 		}
-		return nil, problem.Errorf(`%s holds dates, and %q is not one; send a date such as "2026-06-01"`, shown(k.name), shown(text))
+		return nil, problem.Errorf(`%s holds dates, and %q is not one; send a date such as "2026-06-01"`, echo(k.name), echo(text))
 	}
-	return nil, problem.Errorf("%s has no order, so a range means nothing; send a value or a list of values", shown(k.name))
+	return nil, problem.Errorf("%s has no order, so a range means nothing; send a value or a list of values", echo(k.name))
 }
 
 func (k knownValues) contains(text string) (predicate, error) {
-	if k.lists[0].kind != schema.Text && !k.isEnum() {
+	if k.kind() != schema.Text && !k.isEnum {
 		return numbers{k.name}.contains(text)
 	}
-	test := func(value string) string {
-		if k.isEnum() {
-			value = "CAST(" + value + " AS VARCHAR)"
-		}
-		return like("lower("+value+")", "%"+escapeLike(strings.ToLower(text))+"%")
+	test, _ := texts{}.contains(text)
+	if plain := test; k.isEnum {
+		test = func(value *sqlgen.Expr) *sqlgen.Expr { return plain(sqlgen.Cast(value, "VARCHAR")) }
 	}
 	var matches []any
-	var texts []string
+	var shown []string
 	complete := true
-	for i, list := range k.lists {
-		if list.partial || k.data.IsLive() {
+	for _, source := range k.sources {
+		list := source.list
+		if k.mayLack(source) {
 			var err error
-			if list, err = k.listValues(k.ctx, k.data, k.targets[i], mostRemembered, test); err != nil {
+			if list, err = k.stats.FreshValues(k.ctx, withValue(source.rows, test)); err != nil {
 				return nil, err
 			}
 		}
-		for _, value := range list.values {
+		for _, value := range list.Values {
 			if raw := filter.Text(value); strings.Contains(strings.ToLower(raw+"\x00"+plaintext.Clean(raw)), strings.ToLower(text)) {
-				matches, texts = append(matches, value), append(texts, ValueText(value))
+				matches, shown = append(matches, value), append(shown, ValueText(value))
 			}
 		}
-		complete = complete && !list.partial
+		complete = complete && !list.isPartial
 	}
 	if matches == nil {
 		return nil, k.unknownValue("containing "+text, nil)
 	}
-	texts = slices.Compact(slices.Sorted(slices.Values(texts)))
-	count := fmt.Sprint(len(texts))
+	shown = slices.Compact(slices.Sorted(slices.Values(shown)))
+	count := fmt.Sprint(len(shown))
 	if !complete {
 		count = "over " + count
 	}
-	k.note("%q matched %s of the values of %s: %s.", shown(text), count, shown(k.name), problem.Few(texts, 10))
+	k.note("%q matched %s of the values of %s: %s.", echo(text), count, echo(k.name), problem.Few(shown, 10))
 	switch {
-	case len(matches) <= FewValues, k.Query.MinimumGroupSize > 0 && complete: // values that too few hold are unknown, and match nothing
+	case len(matches) <= FewValues, k.MinimumGroupSize > 0 && complete: // values that too few hold are unknown, and match nothing
 		return oneOf(matches), nil
-	case k.Query.MinimumGroupSize > 0:
-		return nil, problem.Errorf("%q matches more than %d values of %s; send a longer text", shown(text), mostRemembered, shown(k.name))
+	case k.MinimumGroupSize > 0:
+		return nil, problem.Errorf("%q matches more than %d values of %s; send a longer text", echo(text), MaxValues, echo(k.name))
 	}
 	return test, nil
 }

@@ -1,15 +1,13 @@
 package query
 
 import (
-	"strings"
-
 	"cairn/internal/filter"
 	"cairn/internal/problem"
 	"cairn/internal/sqlgen"
 )
 
-// predicate writes a condition on a value, fit to be joined with AND.
-type predicate func(value string) string
+// predicate puts a condition to a value.
+type predicate func(value *sqlgen.Expr) *sqlgen.Expr
 
 // domain knows what one kind of column can be compared with.
 type domain interface {
@@ -45,47 +43,42 @@ func compile(c *filter.Condition, d domain) (predicate, error) {
 	}
 	if c.Not != nil {
 		inner, err := compile(c.Not, d)
-		add(func(value string) string { return not(inner(value)) }, err)
+		add(func(value *sqlgen.Expr) *sqlgen.Expr { return sqlgen.Not(inner(value)) }, err)
 	}
 	if failure != nil {
 		return nil, failure
 	}
-	return func(value string) string {
-		texts := make([]string, len(parts))
+	return func(value *sqlgen.Expr) *sqlgen.Expr {
+		conditions := make([]*sqlgen.Expr, len(parts))
 		for i, part := range parts {
-			texts[i] = part(value)
+			conditions[i] = part(value)
 		}
-		return strings.Join(texts, " AND ")
+		return sqlgen.And(conditions...)
 	}, problems.Err()
 }
 
-// not is the complement, missing values included.
-func not(condition string) string { return "NOT COALESCE(" + condition + ", FALSE)" }
-
 // oneOf passes the values, of which nil is the missing one.
 func oneOf(values []any) predicate {
-	var literals []string
+	var params []*sqlgen.Expr
 	for _, value := range values {
 		if value != nil {
-			literals = append(literals, sqlgen.Standard.Literal(value))
+			params = append(params, sqlgen.Param(value))
 		}
 	}
-	return func(value string) string {
-		var options []string
-		if len(literals) == 1 {
-			options = append(options, value+" = "+literals[0])
-		} else if len(literals) > 1 {
-			options = append(options, value+" IN ("+strings.Join(literals, ", ")+")")
+	return func(value *sqlgen.Expr) *sqlgen.Expr {
+		var options []*sqlgen.Expr
+		if len(params) > 0 {
+			options = append(options, sqlgen.In(value, params...))
 		}
-		if len(literals) < len(values) {
-			options = append(options, value+" IS NULL")
+		if len(params) < len(values) {
+			options = append(options, sqlgen.IsNull.Of(value))
 		}
-		return sqlgen.Or(options)
+		return sqlgen.Or(options...)
 	}
 }
 
-func compared(op string, with any) predicate {
-	return func(value string) string { return value + " " + op + " " + sqlgen.Standard.Literal(with) }
+func compared(operator string, with any) predicate {
+	return func(value *sqlgen.Expr) *sqlgen.Expr { return sqlgen.Infix(value, operator, sqlgen.Param(with)) }
 }
 
 // understood writes a condition back in the filter grammar.

@@ -6,30 +6,31 @@ import (
 	"strings"
 
 	"cairn/internal/calendar"
+	"cairn/internal/metrics/formula"
 	"cairn/internal/metrics/model"
 	"cairn/internal/problem"
 )
 
-// unknown words the error for a name that means nothing from a fact.
-func (r *Resolver) unknown(f *Fact, name string) error {
+// unknown words the error for a name that means nothing from an origin.
+func (r *Resolver) unknown(o *origin, name string) error {
 	var candidates, synonyms []string
 	meant := map[string]string{}
 	grains := slices.Concat(calendar.GrainNames[calendar.Day-1:], r.Customs())
-	if f.Time != nil {
+	if o.time != nil {
 		candidates = append(candidates, MetricTime)
 		for _, grain := range grains {
 			candidates = append(candidates, MetricTime+"__"+grain)
 		}
 	}
-	if f.Table.Source != nil {
-		for candidate, field := range r.Fields(f.Table.Source) {
-			if len(candidates) > mostSuggested {
+	if o.table.Source != nil {
+		for candidate, field := range r.Fields(o.table.Source) {
+			if len(candidates) > maxSuggested {
 				break
 			} else if r.identifies(field) {
 				continue
 			}
 			if field.Element.Type == model.Time && strings.HasPrefix(name, candidate+"__") {
-				return problem.Errorf("%s ends in an unknown grain; %s", shown(name), problem.Suggest(name[len(candidate)+2:], grains))
+				return problem.Errorf("%s ends in an unknown grain; %s", echo(name), problem.Suggest(name[len(candidate)+2:], grains))
 			}
 			candidates = append(candidates, candidate)
 			for _, synonym := range append([]string{field.Element.Name}, field.Element.Synonyms...) {
@@ -40,52 +41,72 @@ func (r *Resolver) unknown(f *Fact, name string) error {
 	}
 	parts := strings.Split(name, "__")
 	if near := problem.Nearest(parts[len(parts)-1], synonyms, 1); near != nil && problem.Nearest(name, candidates, 1) == nil {
-		return problem.Errorf("unknown dimension %s; did you mean %s?", shown(name), meant[near[0]])
+		return problem.Errorf("unknown dimension %s; did you mean %s?", echo(name), meant[near[0]])
 	}
-	return problem.Errorf("unknown dimension %s; %s", shown(name), problem.Suggest(name, candidates))
+	return problem.Errorf("unknown dimension %s; %s", echo(name), problem.Suggest(name, candidates))
 }
 
-// unreachable words the error for a name that a fact does not reach, though other facts may.
-func (b *binder) unreachable(f *Fact, name string) error {
-	base, _ := b.splitGrain(name)
-	var able []string
+// unreachable words the error for a name that an origin does not reach, though others may.
+func (b *binder) unreachable(o *origin, n *formula.Node) error {
+	name := n.Text
+	base, _ := b.splitPeriod(name)
 	reaching := b.Reaching(base)
-	if slices.Index(reaching, f.Table.Source) > model.LongestPath && !strings.Contains(base, "__") {
-		return problem.Errorf("%s cannot be reached from %s within the limit of %d joins; use a nearer dimension", shown(name), b.owner(f), model.LongestPath)
+	if slices.Index(reaching, o.table.Source) > model.MaxPath && !strings.Contains(base, "__") {
+		return problem.Errorf("%s cannot be reached from %s within the limit of %d joins; use a nearer dimension",
+			echo(name), b.owner, model.MaxPath)
 	}
-	if len(reaching) > 0 {
-		for _, metric := range b.Visible() {
-			cannot := func(other *Fact) bool {
-				if !slices.Contains(reaching, other.Table.Source) {
-					return true
-				}
-				_, err := b.requested(other, name)
-				return err != nil
-			}
-			if len(able) <= 10 && !slices.ContainsFunc(b.factsOf(metric), cannot) {
-				able = append(able, metric.Name)
-			}
+	cannot := func(other *origin) bool {
+		if !slices.Contains(reaching, other.table.Source) {
+			return true
+		}
+		_, err := b.requested(other, name)
+		return err != nil
+	}
+	var able, fixes []string
+	for i := 0; len(reaching) > 0 && len(able) <= 10 && i < len(b.Metrics); i++ {
+		if m := b.Metrics[i]; !m.Private && b.Status(m) == nil && !slices.ContainsFunc(b.unfold(m).origins, cannot) {
+			able = append(able, m.Name)
 		}
 	}
-	var fixes []string
 	if able != nil {
 		fixes = append(fixes, "use a metric that has it: "+problem.Few(able, 10))
 	}
-	if _, _, err := b.related(f, name); err == nil {
-		fixes = append(fixes, `keep the rows with at least one match, with the filter {"`+shown(name)+`": {"any": VALUE}}`)
-	}
-	if fixes == nil {
-		return b.unknown(f, name)
-	}
-	return problem.Errorf("%s cannot be used with %s, whose rows have no single value of it; %s", shown(name), b.owner(f), strings.Join(fixes, "; or "))
-}
-
-// owner names the requested metric that reads a fact.
-func (b *binder) owner(f *Fact) string {
-	for _, o := range b.Query.Metrics {
-		if slices.Contains(o.Node.facts(), f) {
-			return o.Name
+	if _, err := b.findManySide(o, []*formula.Node{n}); err == nil {
+		fixes = append(fixes, `keep the rows with at least one match, with the filter {"`+echo(name)+`": {"any": VALUE}}`)
+		if b.MinimumGroupSize == 0 {
+			fixes = append(fixes, `count each row under every value that it has, by grouping by "x" with {"define": {"x": "any(`+echo(name)+`)"}}`)
 		}
 	}
-	return "the other dimensions"
+	if fixes == nil {
+		return b.unknown(o, name)
+	}
+	if b.perDepth > 0 {
+		fixes = append(fixes, "put ever(...) around the per or rank, to leave the request's filters out of it")
+	}
+	return problem.Errorf("%s cannot be used with %s, whose rows have no single value of it; %s",
+		echo(name), b.owner, strings.Join(fixes, "; or "))
+}
+
+// offerFormula adds to the error for an unknown metric the formula that its name suggests, as avg_price does.
+func (b *binder) offerFormula(name string, err error) error {
+	if !problem.Is(err) || b.MinimumGroupSize > 0 || b.AllowsMetric != nil || len(b.MetricsCalled(name)) > 0 {
+		return err
+	}
+	text := ""
+	prefix, rest, _ := strings.Cut(name, "_")
+	function := map[string]string{"avg": "avg", "average": "avg", "median": "median", "min": "min", "max": "max",
+		"sum": "sum", "total": "sum", "unique": "count_distinct", "distinct": "count_distinct"}[prefix]
+	above, below, isRatio := strings.Cut(name, "_per_")
+	isVisible := func(name string) bool { metric, _ := b.findCalled(name); return metric != nil }
+	switch {
+	case isRatio && isVisible(above) && len(b.FieldsNamed(below)) > 0:
+		text = "avg(per(" + above + ", " + below + "))"
+	case isRatio && isVisible(above) && isVisible(below):
+		text = above + " / " + below
+	case function != "" && len(b.FieldsNamed(rest)) > 0:
+		text = function + "(" + rest + ")"
+	default:
+		return err
+	}
+	return problem.Errorf(`unknown metric %s; define it, with {"define": {"%[1]s": "%s"}}`, echo(name), echo(text))
 }

@@ -33,7 +33,7 @@ var parameters = map[string][]string{
 func parseCall(text string) (call, error) {
 	text = strings.Trim(text, "{} \t\r\n")
 	malformed := problem.Errorf("cannot read the template %s; write Dimension('entity__name'), TimeDimension('metric_time', 'day'), "+
-		"Entity('name') or Metric('name', group_by=['entity'])", shown(text))
+		"Entity('name') or Metric('name', group_by=['entity'])", echo(text))
 	e, err := sqltext.Scan(text)
 	if err != nil {
 		return call{}, malformed
@@ -108,7 +108,7 @@ func (r *Resolver) Saved(name string) (request Request, err error) {
 		}
 		return request, err
 	}
-	return request, problem.Errorf("unknown saved query %s; %s", shown(name), problem.Suggest(name, names))
+	return request, problem.Errorf("unknown saved query %s; %s", echo(name), problem.Suggest(name, names))
 }
 
 // Spell writes a definition's filter with plain names in place of its templates.

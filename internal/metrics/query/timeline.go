@@ -5,159 +5,184 @@ import (
 	"slices"
 
 	"cairn/internal/calendar"
+	"cairn/internal/metrics/model"
 	"cairn/internal/problem"
 )
 
-// longestSeries bounds the periods that are generated for a project with no time spine.
-const longestSeries = 500_000
+// maxSeries bounds the periods that are generated where no time spine has them.
+const maxSeries = 500_000
 
-// settleTime decides, for each fact, how finely its time is read, how its offsets and window apply,
-// and where its periods come from.
-func (b *binder) settleTime() error {
-	for _, f := range b.Facts {
-		if f.Time == nil {
-			continue
-		}
-		f.Dates, f.NeedsDate = b.dates.Hull(), b.needsDate
-		if err := b.settleWindow(f); err != nil {
-			return err
-		}
-		f.Grain = b.fineness(f)
-		needsSpine := f.Window != nil || f.FillsPeriods() || f == b.Listing
-		for _, shift := range f.Shifts {
-			if err := b.settleShift(f, shift); err != nil {
-				return err
-			}
-			needsSpine = needsSpine || shift.ReadsSpine()
-		}
-		if spine, ok := b.Spine(f.Grain); ok {
-			f.Spine = &spine
-		} else if needsSpine {
-			if err := b.settleSeries(f); err != nil {
-				return err
-			}
-		}
+// resolveTimeline decides how finely the time of new rows is read, how their offsets and window apply,
+// and where their periods come from. Dates are those that the frame's filters on metric_time let through.
+func (b *binder) resolveTimeline(rows *Rows, dates calendar.Set, joinsToSpine bool) {
+	if rows.Time == nil {
+		return
 	}
-	return nil
+	isKnown := func(field model.Field) bool { return field.Element == rows.Time.Element }
+	if rows.Time.Value != nil && !slices.ContainsFunc(b.uses.times, isKnown) {
+		b.uses.times = append(b.uses.times, *rows.Time)
+	}
+	if rows.Grain = rows.Time.Element.Grain; !b.looksAtData() || b.err() != nil {
+		return
+	}
+	b.fail(b.resolveWindow(rows))
+	rows.Grain = b.fineness(rows, dates)
+	needsSpine := rows.Window != nil || fillsPeriods(rows, joinsToSpine) || rows.Time.Value == nil
+	for i := range rows.Offsets {
+		b.fail(b.resolveOffset(rows, &rows.Offsets[i]))
+		needsSpine = needsSpine || rows.Offsets[i].ReadsSpine()
+	}
+	if needsSpine && b.err() == nil {
+		b.fail(b.resolveSpine(rows))
+	}
 }
 
-// ReadsSpine reports whether the shift goes from each output period back to the one that it reads,
-// rather than from each row forward.
-func (s *Shift) ReadsSpine() bool {
-	return s.ToStart || !s.Whole && s.Span.Basic().Grain == calendar.Month
-}
-
-func (b *binder) settleWindow(f *Fact) error {
+func (b *binder) resolveWindow(rows *Rows) error {
 	switch {
-	case f.Window == nil, len(f.TimeGroups()) > 0, f.Dates.HasEnd():
-	case f.Window.IsAllTime() && len(f.Shifts) == 0:
+	case rows.Window == nil, len(rows.TimeGroups()) > 0, rows.Dates.HasEnd():
+	case rows.Window.IsAllTime() && len(rows.Offsets) == 0:
 		// The running total as of the last day is the plain total, whenever the range starts.
-		f.Window, f.Dates = nil, calendar.Always
-		f.Filters = slices.DeleteFunc(f.Filters, func(filter Filter) bool {
-			return filter.Origin == FromRequest && b.dates.Hull().HasStart() && filter.ReadsOnlyTime()
+		hasStart := rows.Dates.HasStart()
+		rows.Window, rows.Dates = nil, calendar.Always
+		rows.Filters = slices.DeleteFunc(rows.Filters, func(f Filter) bool {
+			return f.Origin == FromRequest && hasStart && f.ReadsOnlyTime()
 		})
 	default:
-		return b.needsPeriod(f, "runs over time")
+		return b.needsPeriod(rows, "runs over time")
 	}
 	return nil
 }
 
-func (b *binder) needsPeriod(f *Fact, because string) error {
-	return problem.Errorf(`%s %s, so it needs a period; group by a grain such as metric_time__%s, or filter on metric_time, as in {"metric_time": "last month"}`,
-		b.owner(f), because, max(calendar.Day, f.Time.Element.Grain))
+func (b *binder) needsPeriod(rows *Rows, because string) error {
+	return problem.Errorf(`%s %s, so it needs a period; group by a grain such as metric_time__%s, `+
+		`or filter on metric_time, as in {"metric_time": "last month"}`, b.owner, because, max(calendar.Day, rows.Time.Element.Grain))
 }
 
-// fineness is the finest grain at which the request reads a fact's time.
-func (b *binder) fineness(f *Fact) calendar.Grain {
-	own := f.Time.Element.Grain
-	if f.Window != nil {
+// fineness is the finest grain at which the request reads the rows' time.
+func (b *binder) fineness(rows *Rows, dates calendar.Set) calendar.Grain {
+	own := rows.Time.Element.Grain
+	if rows.Window != nil {
 		return own
 	}
 	grain := calendar.Day
-	columns := f.TimeGroups()
-	for _, filter := range f.Filters {
-		for _, operand := range filter.Operands {
-			if operand.Column.Axis && operand.Column.Key() != (Column{Field: *f.Time}).Key() {
-				columns = append(columns, operand.Column)
+	for _, e := range rows.children() {
+		for c := range e.Slots[Column]() {
+			if c.IsMetricTime && c.Suffix() != "" {
+				grain = min(grain, c.Fineness())
 			}
 		}
 	}
-	for _, c := range columns {
-		grain = min(grain, c.fineness())
+	for _, offset := range rows.Offsets {
+		grain = min(grain, cmp.Or(offset.Span.Grain, calendar.Day))
 	}
-	for _, shift := range f.Shifts {
-		grain = min(grain, cmp.Or(shift.Span.Grain, calendar.Day))
-	}
-	for grain > own && !b.fits(grain) {
+	for grain > own && !dates.Fits(b.unit(grain)) {
 		grain--
 	}
 	return max(grain, own)
 }
 
-// fits reports whether the filtered dates are whole periods of a grain.
-func (b *binder) fits(grain calendar.Grain) bool {
-	return !slices.ContainsFunc(b.dates, func(r calendar.Range) bool {
-		return r.HasStart() && !grain.Start(r.From, b.WeekStart).Equal(r.From) || r.HasEnd() && !grain.Start(r.To, b.WeekStart).Equal(r.To)
-	})
+func (r *Resolver) unit(grain calendar.Grain) calendar.Unit {
+	return calendar.Unit{Grain: grain, WeekStart: r.WeekStart}
 }
 
-func (b *binder) settleShift(f *Fact, shift *Shift) error {
-	groups, own, span := f.TimeGroups(), f.Time.Element.Grain, shift.Span.Basic()
-	if len(groups) == 0 && !f.Dates.HasStart() && (shift.ToStart || !f.Dates.HasEnd() && !slices.ContainsFunc(f.Filters, Filter.ReadsTime)) {
-		return b.needsPeriod(f, "reads an earlier period")
+func (b *binder) resolveOffset(rows *Rows, offset *Offset) error {
+	groups, own, span := rows.TimeGroups(), rows.Time.Element.Grain, offset.Span.Basic()
+	isUnbounded := !rows.Dates.HasEnd() && !slices.ContainsFunc(rows.Filters, Filter.ReadsTime)
+	if len(groups) == 0 && !rows.Dates.HasStart() && (offset.ToStart || isUnbounded) {
+		return b.needsPeriod(rows, "reads an earlier period")
 	}
-	if shift.ToStart && slices.ContainsFunc(groups, func(c Column) bool { return c.Part != "" }) &&
-		!slices.ContainsFunc(groups, func(c Column) bool { return c.Grain == f.Grain }) {
-		return problem.Errorf("%s reads the start of a period, which a date part does not have; group by a grain such as metric_time__day", b.owner(f))
+	if offset.ToStart && slices.ContainsFunc(groups, func(c Column) bool { return c.Part != "" }) &&
+		!slices.ContainsFunc(groups, func(c Column) bool { return c.Grain == rows.Grain }) {
+		return problem.Errorf("%s reads the start of a period, which a date part does not have; "+
+			"group by a grain such as metric_time__day", b.owner)
 	}
 	unit := calendar.Span{Count: 1, Grain: own}.Basic()
-	if shift.Custom == nil && (span.Grain < own && own <= calendar.Day || own > calendar.Day && (span.Grain != unit.Grain || span.Count%unit.Count != 0)) {
-		return problem.Errorf("%s looks back %s, but its data has one date for each %s; use whole %[3]ss", b.owner(f), shift.Span, own)
+	fitsData := span.Grain >= own
+	if own > calendar.Day {
+		fitsData = span.Grain == unit.Grain && span.Count%unit.Count == 0
+	}
+	if offset.Custom == nil && !fitsData {
+		return problem.Errorf("%s looks back %s, but its data has one date for each %s; use whole %[3]ss", b.owner, offset.Span, own)
 	}
 	// Months and custom periods differ in length, so only groups of whole ones can read the whole earlier one.
-	shift.Whole = !slices.ContainsFunc(groups, func(c Column) bool { return c.Custom == nil && max(c.Grain, partGrains[c.Part]) < calendar.Month })
+	offset.ReadsWholePeriod = !slices.ContainsFunc(groups, func(c Column) bool {
+		return c.Custom == nil && max(c.Grain, partGrains[c.Part]) < calendar.Month
+	})
 	if len(groups) == 0 { // day by day, a range would count 28 February for each of March's last days
-		shift.Whole = f.Dates.To.After(calendar.Day.Next(f.Dates.From))
+		offset.ReadsWholePeriod = rows.Dates.To.After(calendar.Day.Next(rows.Dates.From))
 	}
 	return nil
 }
 
-// settleSeries spans the periods of a project with no time spine: the filtered range, and where
-// that is open, the dates with data.
-func (b *binder) settleSeries(f *Fact) error {
-	var covered []calendar.Range
-	for _, other := range b.Facts {
-		if other.Measure != nil && other.Time != nil {
-			coverage, err := b.Coverage(b.ctx, b.data, other, Exact)
-			if err != nil {
-				return err
-			}
-			covered = append(covered, coverage.Dates)
+// resolveSpine finds the periods: those of the time spine, run on to the ends of the data where it is shorter.
+// With no spine they span the filtered range, and where that is open, the dates with data.
+func (b *binder) resolveSpine(rows *Rows) error {
+	spine, hasSpine := b.Spine(rows.Grain)
+	if hasSpine && rows.Time.Value == nil { // a listing of dates
+		rows.Spine = &spine
+		return nil
+	}
+	times := b.uses.times
+	if hasSpine {
+		times = []model.Field{spine, *rows.Time}
+	}
+	covered := make([]calendar.Range, len(times))
+	for i, field := range times {
+		coverage, err := b.stats.Coverage(b.ctx, field.Value.Table, &field, Exact)
+		if err != nil {
+			return err
+		}
+		covered[i] = coverage.Dates
+	}
+	if rows.Series = calendar.NewSet(covered...).Hull(); hasSpine {
+		return b.extendSpine(rows, spine, covered[0], covered[1])
+	}
+	start := rows.Dates.From
+	for _, offset := range rows.Offsets {
+		if start = offset.Span.Times(-1).After(start); !rows.Series.IsEmpty() {
+			rows.Series.To = offset.Span.After(rows.Series.To)
 		}
 	}
-	f.Series = calendar.NewSet(covered...).Hull()
-	start := f.Dates.From
-	for _, shift := range f.Shifts {
-		start = shift.Span.Times(-1).After(start)
-		if !f.Series.IsEmpty() {
-			f.Series.To = shift.Span.After(f.Series.To)
+	if rows.Dates.HasStart() {
+		rows.Series.From = start
+	}
+	if rows.Dates.HasEnd() {
+		rows.Series.To = rows.Dates.To
+	}
+	if rows.Time.Value == nil && (!rows.Series.HasStart() || rows.Series.IsEmpty()) {
+		return problem.Errorf("the project has no time spine to list dates from; " +
+			"filter on metric_time with a start and an end, or add a metric")
+	}
+	return b.checkSeries(rows)
+}
+
+// extendSpine uses the spine's own table if it spans the data. A series that would be too long is no loss
+// where the spine has all the dates that the request reads.
+func (b *binder) extendSpine(rows *Rows, spine model.Field, spanned, data calendar.Range) (err error) {
+	read := rows.Dates
+	if len(rows.Offsets) > 0 {
+		read.From = calendar.Always.From
+	}
+	if !data.IsEmpty() && data.Within(spanned) != data {
+		rows.Series = rows.Series.Within(read)
+		needed := data.Within(read)
+		if err = b.checkSeries(rows); err == nil || !needed.IsEmpty() && needed.Within(spanned) != needed {
+			return err
 		}
 	}
-	if f.Dates.HasStart() {
-		f.Series.From = start
+	rows.Spine, rows.Series = &spine, calendar.Range{}
+	return nil
+}
+
+func (b *binder) checkSeries(rows *Rows) error {
+	if !rows.Series.HasStart() || rows.Series.IsEmpty() {
+		rows.Series = rows.Grain.Period(calendar.Day.Start(b.now, b.WeekStart), b.WeekStart)
 	}
-	if f.Dates.HasEnd() {
-		f.Series.To = f.Dates.To
-	}
-	if !f.Series.HasStart() || f.Series.IsEmpty() {
-		if f == b.Listing {
-			return problem.Errorf("the project has no time spine to list dates from; filter on metric_time with a start and an end, or add a metric")
-		}
-		f.Series = f.Grain.Period(b.today, b.WeekStart)
-	}
-	f.Series.From = f.Grain.Start(f.Series.From, b.WeekStart)
-	if step := f.Grain.Next(f.Series.From).Sub(f.Series.From).Seconds(); float64(f.Series.To.Unix()-f.Series.From.Unix())/step > longestSeries {
-		return problem.Errorf("%s would need more than %d periods of one %s; filter on metric_time with a shorter range", b.owner(f), longestSeries, f.Grain)
+	rows.Series.From = rows.Grain.Start(rows.Series.From, b.WeekStart)
+	step := rows.Grain.Next(rows.Series.From).Sub(rows.Series.From).Seconds()
+	if float64(rows.Series.To.Unix()-rows.Series.From.Unix())/step > maxSeries {
+		return problem.Errorf("%s would need more than %d periods of one %s; filter on metric_time with a shorter range",
+			b.owner, maxSeries, rows.Grain)
 	}
 	return nil
 }

@@ -16,7 +16,7 @@ import (
 	"cairn/internal/warehouse"
 )
 
-// database is one request's hold on a role's file. It implements warehouse.DB and warehouse.Summarizer.
+// database is one request's hold on a role's file. It implements warehouse.DB and warehouse.RollupStore.
 type database struct {
 	warehouse *Store
 	scope     *access.Scope
@@ -26,8 +26,8 @@ type database struct {
 	mu       sync.Mutex
 	snapshot *snapshot
 	// held ends with the instance in use. Any before it turned out to be damaged.
-	held      []*instance
-	summaries []*summary
+	held    []*instance
+	rollups []*rollup
 }
 
 // connect takes hold of the scope's instance. Its caller has d to itself.
@@ -99,16 +99,16 @@ func (d *database) Query(ctx context.Context, sql string, limit int) (*warehouse
 	})
 }
 
-func (d *database) QuerySummaries(ctx context.Context, sql string, limit int) (*warehouse.Rows, error) {
-	rows, err := d.instance().small.query(ctx, sql)
+func (d *database) QueryRollups(ctx context.Context, sql string, params []any, limit int, literal func() string) (*warehouse.Rows, error) {
+	rows, err := d.instance().small.query(ctx, sql, params)
 	if err == nil {
 		var result *warehouse.Rows
 		if result, err = d.reader().Read(rows, limit); err == nil {
 			return result, nil
 		}
 	}
-	d.warehouse.log.Debug("a query on summaries needs the whole engine", "sql", sql, "error", err)
-	return d.Query(ctx, sql, limit)
+	d.warehouse.log.Debug("a query on rollups needs the whole engine", "sql", sql, "error", err)
+	return d.Query(ctx, literal(), limit)
 }
 
 // Trim gives the engine's free memory back to the system.
@@ -136,11 +136,11 @@ func (d *database) read(ctx context.Context, run func(*instance) (*warehouse.Row
 	return result, err
 }
 
-func (d *database) Summary(sql string, doubts ...string) (string, bool) {
+func (d *database) Rollup(sql string, sizeChecks func() []string) (string, bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	s, relation := d.warehouse.summaries.hold(d.held[len(d.held)-1], sql, doubts)
-	d.summaries = append(d.summaries, s)
+	s, relation := d.warehouse.rollups.hold(d.held[len(d.held)-1], sql, sizeChecks)
+	d.rollups = append(d.rollups, s)
 	return relation, relation != ""
 }
 
@@ -148,7 +148,7 @@ func (d *database) Close() {
 	d.closed.Do(func() {
 		d.mu.Lock()
 		defer d.mu.Unlock()
-		d.warehouse.summaries.release(d.summaries, time.Since(d.opened))
+		d.warehouse.rollups.release(d.rollups, time.Since(d.opened))
 		for _, in := range d.held {
 			d.warehouse.pool.release(in)
 		}

@@ -304,12 +304,12 @@ func TestReloadsLeakNothing(t *testing.T) {
 		s.summarize("EMEA", sumOfIDs)
 		_, err := s.source().Open(t.Context(), s.scope("broken", ""))
 		descriptors, _ := os.ReadDir("/dev/fd")
-		return fmt.Sprint(err != nil, len(descriptors), len(s.pool.instances), len(s.summaries.byKey), len(s.files("*/*")))
+		return fmt.Sprint(err != nil, len(descriptors), len(s.pool.instances), len(s.rollups.byKey), len(s.files("*/*")))
 	}
 	first := reload()
 	for range 3 {
 		if next := reload(); next != first {
-			t.Errorf("refusal, descriptors, instances, summaries and files went from %s to %s", first, next)
+			t.Errorf("refusal, descriptors, instances, rollups and files went from %s to %s", first, next)
 		}
 	}
 }

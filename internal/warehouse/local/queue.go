@@ -8,35 +8,36 @@ import (
 )
 
 const (
-	// lull is how long no query must have run before a summary is built that nobody waits for.
-	lull = 5 * time.Millisecond
-	// longestWait bounds how long a summary waits for a lull, and a request for a summary.
-	longestWait = 2 * time.Second
+	// idleDelay is how long no query must have run before a rollup is built that nobody waits for.
+	idleDelay = 5 * time.Millisecond
+	// maxWait bounds how long a rollup waits for an idle moment, and a request for a rollup.
+	maxWait = 2 * time.Second
 )
 
-// buildingSummary admits one build at a time in the process.
-var buildingSummary = make(chan struct{}, 1)
+// buildingRollup admits one build at a time in the process.
+var buildingRollup = make(chan struct{}, 1)
 
-// turn is a summary's place in the queue. The mutex of summaries guards it.
-type turn struct {
+// buildJob is a rollup's place in the queue. The mutex of rollups guards it.
+type buildJob struct {
 	queued time.Time
 	// done is closed when the build has ended.
 	done chan struct{}
 	// Until due, waiting for the build is likely to be quicker than doing the same work beside it.
-	// It is set when the build starts or is first waited for, to patience from then.
-	due      time.Time
-	patience time.Duration
+	// It is set when the build starts or is first waited for, to waitFor from then.
+	due     time.Time
+	waitFor time.Duration
 }
 
-func (t *turn) hurry() {
+func (t *buildJob) startDeadline() {
 	if t.due.IsZero() {
-		t.due = time.Now().Add(t.patience)
+		t.due = time.Now().Add(t.waitFor)
 	}
 }
 
-// enqueue has a summary built that a request, which took so long, asked for in vain.
-func (all *summaries) enqueue(s *summary, took time.Duration) {
-	s.turn = &turn{queued: time.Now(), done: make(chan struct{}), patience: min(2*took+lull, longestWait)}
+// enqueue schedules a rollup that a request wanted but did not find. took is how long that request ran.
+// Later requests wait up to twice as long for the build.
+func (all *rollups) enqueue(s *rollup, took time.Duration) {
+	s.buildJob = &buildJob{queued: time.Now(), done: make(chan struct{}), waitFor: min(2*took+idleDelay, maxWait)}
 	all.queue = append(all.queue, s)
 	if all.working == nil && all.warehouse.begin() {
 		all.working = make(chan struct{})
@@ -44,14 +45,14 @@ func (all *summaries) enqueue(s *summary, took time.Duration) {
 	}
 }
 
-// await brings a summary to the head of the queue, and waits for it while that is likely to pay.
-func (all *summaries) await(s *summary) {
-	s.hurry()
+// await brings a rollup to the head of the queue, and waits for it while that is likely to pay.
+func (all *rollups) await(s *rollup) {
+	s.startDeadline()
 	left := time.Until(s.due)
 	all.mu.Unlock()
 	defer all.mu.Lock()
 	select {
-	case all.hurried <- struct{}{}:
+	case all.wake <- struct{}{}:
 	default:
 	}
 	select {
@@ -60,57 +61,57 @@ func (all *summaries) await(s *summary) {
 	}
 }
 
-// WaitForSummaries returns when the summaries that closed databases asked for are built or given up.
-func (w *Warehouse) WaitForSummaries() {
-	w.summaries.mu.Lock()
-	working := w.summaries.working
-	w.summaries.mu.Unlock()
+// WaitForRollups returns when the rollups that closed databases asked for are built or given up.
+func (w *Warehouse) WaitForRollups() {
+	w.rollups.mu.Lock()
+	working := w.rollups.working
+	w.rollups.mu.Unlock()
 	if working != nil {
 		<-working
 	}
 }
 
-func (all *summaries) work(ctx context.Context) {
+func (all *rollups) work(ctx context.Context) {
 	defer all.warehouse.tasks.Done()
 	for s, relation := all.next(ctx); s != nil; s, relation = all.next(ctx) {
 		select {
-		case buildingSummary <- struct{}{}:
+		case buildingRollup <- struct{}{}:
 			if err := all.build(ctx, s, relation); err != nil {
-				all.warehouse.log.Debug("gave up a summary", "sql", s.sql, "error", err)
+				all.warehouse.log.Debug("gave up a rollup", "sql", s.sql, "error", err)
 			}
 			close(s.done)
 			all.trim()
-			<-buildingSummary
+			<-buildingRollup
 		case <-ctx.Done():
 		}
 	}
 }
 
-// next waits for a summary's turn, and takes it off the queue with a name for it. When there is none, the work ends.
-func (all *summaries) next(ctx context.Context) (*summary, string) {
+// next waits for a rollup's buildJob, and takes it off the queue with a name for it. When there is none, the work ends.
+func (all *rollups) next(ctx context.Context) (*rollup, string) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	for {
-		all.queue = slices.DeleteFunc(all.queue, func(s *summary) bool {
-			return ctx.Err() != nil || all.byKey[s.summaryKey] == nil || all.byKey[s.summaryKey].Value != s
+		all.queue = slices.DeleteFunc(all.queue, func(s *rollup) bool {
+			return ctx.Err() != nil || all.byKey[s.rollupKey] == nil || all.byKey[s.rollupKey].Value != s
 		})
 		if len(all.queue) == 0 {
 			close(all.working)
 			all.working = nil
 			return nil, ""
 		}
-		i := slices.IndexFunc(all.queue, func(s *summary) bool { return !s.due.IsZero() })
-		if waited := time.Since(all.queue[0].queued); i >= 0 || waited > longestWait || waited > lull && all.warehouse.isQuiet() {
+		i := slices.IndexFunc(all.queue, func(s *rollup) bool { return !s.due.IsZero() })
+		if waited := time.Since(all.queue[0].queued); i >= 0 || waited > maxWait || waited > idleDelay && all.warehouse.isQuiet() {
 			s := all.queue[max(i, 0)]
 			all.queue = slices.Delete(all.queue, max(i, 0), max(i, 0)+1)
-			s.hurry()
+			s.startDeadline()
 			all.serial++
-			return s, fmt.Sprintf("cairn_summary_%d.main.summary", all.serial)
+			return s, fmt.Sprintf("cairn_rollup_%d.main.rollup", all.serial)
 		}
 		all.mu.Unlock()
 		select {
-		case <-all.hurried:
-		case <-time.After(lull):
+		case <-all.wake:
+		case <-time.After(idleDelay):
 		case <-ctx.Done():
 		}
 		all.mu.Lock()
@@ -127,5 +128,5 @@ func (w *Warehouse) querying() (done func()) {
 }
 
 func (w *Warehouse) isQuiet() bool {
-	return w.queries.Load() == 0 && time.Since(time.Unix(0, w.lastQuery.Load())) > lull
+	return w.queries.Load() == 0 && time.Since(time.Unix(0, w.lastQuery.Load())) > idleDelay
 }

@@ -25,13 +25,13 @@ import (
 
 // Store copies a source, and gives each role a database. It implements warehouse.Store and warehouse.Copier.
 type Store struct {
-	source    warehouse.Source
-	config    *config.Config
-	log       *slog.Logger
-	folder    folder
-	pool      *pool
-	summaries *summaries
-	now       func() time.Time
+	source  warehouse.Source
+	config  *config.Config
+	log     *slog.Logger
+	folder  folder
+	pool    *pool
+	rollups *rollups
+	now     func() time.Time
 	// maxWait is how long a call waits for a new snapshot when the last one could answer.
 	maxWait time.Duration
 
@@ -48,7 +48,7 @@ type Store struct {
 	jobs  map[string]*job
 }
 
-// Warehouse is the name by which the summaries know their store.
+// Warehouse is the name by which the rollups know their store.
 type Warehouse = Store
 
 // New returns a store whose copies of a source live under stateDir. It does no I/O, and closes the source with itself.
@@ -64,7 +64,7 @@ func New(source warehouse.Source, c *config.Config, stateDir string, log *slog.L
 		w.rules.lifetime = maxRuleAge
 	}
 	w.life, w.end = context.WithCancel(context.Background())
-	w.summaries = newSummaries(w)
+	w.rollups = newRollups(w)
 	return w
 }
 

@@ -116,7 +116,7 @@ func (e *engine) Grants(known *schema.Schema, scopes []*access.Scope) (string, e
 		for _, table := range scope.Tables {
 			// The barrier keeps a query's own conditions, and their errors, away from the rows that are left out.
 			fmt.Fprintf(&body, "CREATE VIEW %s WITH (security_barrier = %t) AS\n%s;\n",
-				sqlgen.Postgres.Table(view(login, table.Name)), table.Condition != "", warehouse.Scoped(table))
+				sqlgen.Postgres.Table(view(login, table.Name)), table.Condition != "", sqlgen.Postgres.Render(warehouse.Scoped(table)))
 		}
 		fmt.Fprintf(&body, closing, login, scope.Grant.Terms(), seal)
 	}

@@ -26,7 +26,7 @@ import (
 // Source reads PostgreSQL for a copy, as the url's login.
 var Source = &sqlsource.Engine{
 	Lexical:        sqlgen.Standard,
-	Divisor:        sqlgen.Postgres.Divisor,
+	Divisor:        sqlgen.Postgres.Format(sqlgen.Divisor),
 	SumOfWhole:     "sum(CAST(%s AS NUMERIC))",
 	SumOfDecimal:   "sum(CAST(%s AS NUMERIC))",
 	LoginVariables: []string{"PGHOST", "PGPORT", "PGDATABASE", "PGUSER", "PGSERVICE", "PGOPTIONS"},

@@ -13,38 +13,48 @@ import (
 	"time"
 
 	"cairn/internal/problem"
+	"cairn/internal/sqlgen"
 	"cairn/internal/warehouse"
 )
 
 func TestValuesAndTheDialect(t *testing.T) {
 	s := newShop(t)
-	db, d, f := s.open("analyst", ""), s.warehouse.Dialect(), fmt.Sprintf
+	db := s.open("analyst", "")
+	f := func(form sqlgen.Form, operands ...any) string {
+		var args []*sqlgen.Expr
+		for _, operand := range operands {
+			args = append(args, sqlgen.Raw(fmt.Sprint(operand)))
+		}
+		return strings.TrimPrefix(s.warehouse.Dialect().Render(&sqlgen.Select{Columns: []sqlgen.Output{{Expr: form.Of(args...)}}}), "SELECT ")
+	}
 	at := func(text string) time.Time { moment, _ := time.Parse(time.DateTime, text); return moment }
 	const zoned, four = "CAST('2026-06-01 23:30:00 +00:00' AS TIMESTAMP WITH TIME ZONE)", " FROM (VALUES (1), (2), (NULL), (4), (10)) AS t(x)"
 	for expression, want := range map[string]any{
-		"CAST('9007199254740993.010' AS DECIMAL(20, 3))":            json.Number("9007199254740993.01"),
-		"CAST(100 AS DECIMAL(5, 2))":                                json.Number("100"),
-		"CAST(0.1 AS REAL)":                                         0.1,
-		"CAST(NULL AS INTEGER)":                                     nil,
-		"'it''s \\'":                                                `it's \`,
-		"TIMESTAMP '2026-06-01 10:00:00'":                           at("2026-06-01 10:00:00"),
-		zoned:                                                       at("2026-06-02 08:30:00"),
-		"CAST(TIMESTAMP '2026-06-01 10:00:00' AS TIME)":             "10:00:00",
-		f(d.Local, zoned, "'America/New_York'"):                     at("2026-06-01 19:30:00"),
-		f(d.Truncate, "week", "DATE '2026-06-07'"):                  at("2026-06-01 00:00:00"),
-		f(d.Add, "DATE '2026-03-31'", "-", 1, "month"):              at("2026-02-28 00:00:00"),
-		f(d.Add, "DATE '2026-03-31'", "+", 2, "hour"):               at("2026-03-31 02:00:00"),
-		f(d.AddDays, "DATE '2026-03-31'", "1 + 1"):                  at("2026-04-02 00:00:00"),
-		f(d.DaysBetween, "DATE '2026-03-30'", "DATE '2026-04-02'"):  int64(3),
-		f(d.DayOfWeek, "DATE '2026-06-07'"):                         int64(7),
-		f(d.DayOfYear, "DATE '2026-02-01'"):                         int64(32),
-		"1 / " + f(d.Divisor, "4"):                                  0.25,
-		"1 / " + f(d.Divisor, "0"):                                  nil,
-		f(d.Same, "CAST(NULL AS INTEGER)", "CAST(NULL AS INTEGER)"): true,
-		f(d.Continuous, "x", 0.5) + four:                            3.0,
-		f(d.Continuous, "x", 0.5) + four + " WHERE x > 10":          nil,
-		f(d.Discrete, "x", 0.5) + four:                              int64(2),
-		"count(DISTINCT moment) FROM " + f(d.Series, "DATE '2024-01-01'", "DATE '2026-01-01'", 1, "hour"): int64(731*24 + 1),
+		"CAST('9007199254740993.010' AS DECIMAL(20, 3))":                json.Number("9007199254740993.01"),
+		"CAST(100 AS DECIMAL(5, 2))":                                    json.Number("100"),
+		"CAST(0.1 AS REAL)":                                             0.1,
+		"CAST(NULL AS INTEGER)":                                         nil,
+		"'it''s \\'":                                                    `it's \`,
+		"TIMESTAMP '2026-06-01 10:00:00'":                               at("2026-06-01 10:00:00"),
+		zoned:                                                           at("2026-06-02 08:30:00"),
+		"CAST(TIMESTAMP '2026-06-01 10:00:00' AS TIME)":                 "10:00:00",
+		f(sqlgen.Local, zoned, "'America/New_York'"):                    at("2026-06-01 19:30:00"),
+		f(sqlgen.Truncate, "week", "DATE '2026-06-07'"):                 at("2026-06-01 00:00:00"),
+		f(sqlgen.Add, "DATE '2026-03-31'", "-", 1, "month"):             at("2026-02-28 00:00:00"),
+		f(sqlgen.Add, "DATE '2026-03-31'", "+", 2, "hour"):              at("2026-03-31 02:00:00"),
+		f(sqlgen.AddDays, "DATE '2026-03-31'", "(1 + 1)"):               at("2026-04-02 00:00:00"),
+		f(sqlgen.DaysBetween, "DATE '2026-03-30'", "DATE '2026-04-02'"): int64(3),
+		f(sqlgen.SplitPart, "'a b'", "' '", 3):                          "",
+		"CAST(" + f(sqlgen.Round, "CAST(2.25 AS DOUBLE PRECISION)", 1) + " AS DOUBLE PRECISION)": 2.3,
+		f(sqlgen.DayOfWeek, "DATE '2026-06-07'"):                                                 int64(7),
+		f(sqlgen.DayOfYear, "DATE '2026-02-01'"):                                                 int64(32),
+		"1 / " + f(sqlgen.Divisor, "4"):                                                          0.25,
+		"1 / " + f(sqlgen.Divisor, "0"):                                                          nil,
+		f(sqlgen.Same, "CAST(NULL AS INTEGER)", "CAST(NULL AS INTEGER)"):                         true,
+		f(sqlgen.Continuous, "x", 0.5) + four:                                                    3.0,
+		f(sqlgen.Continuous, "x", 0.5) + four + " WHERE x > 10":                                  nil,
+		f(sqlgen.Discrete, "x", 0.5) + four:                                                      int64(2),
+		"count(DISTINCT moment) FROM " + f(sqlgen.Series, "TIMESTAMP '2024-01-01 00:00:00'", "TIMESTAMP '2026-01-01 00:00:00'", 1, "hour"): int64(731*24 + 1),
 	} {
 		if rows, err := db.Query(t.Context(), "SELECT "+expression, 0); err != nil || !reflect.DeepEqual(rows.Values[0][0], want) {
 			t.Errorf("%s\n got %s\nwant %#v", expression, show(rows, err), want)

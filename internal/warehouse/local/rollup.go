@@ -15,69 +15,69 @@ import (
 )
 
 const (
-	// summaryRows is the size past which reading a summary saves too little.
-	summaryRows = 300_000
-	// summaryCount bounds the summaries that are remembered, built or not.
-	summaryCount = 4096
+	// rollupRows is the size past which reading a rollup saves too little.
+	rollupRows = 300_000
+	// rollupCount bounds the rollups that are remembered, built or not.
+	rollupCount = 4096
 )
 
 var errTooLarge = errors.New("it is too large")
 
-// summaries keeps the results of SELECTs in the instances' memory, within one budget. Each has a catalog
+// rollups keeps the results of SELECTs in the instances' memory, within one budget. Each has a catalog
 // of its own, since any change to a catalog has the statements that read it planned anew at every run.
-type summaries struct {
+type rollups struct {
 	warehouse *Warehouse
 	budget    int64
 
 	mu      sync.Mutex
-	byKey   map[summaryKey]*list.Element
-	recent  list.List // of *summary, the last used first
-	queue   []*summary
+	byKey   map[rollupKey]*list.Element
+	recent  list.List // of *rollup, the last used first
+	queue   []*rollup
 	working chan struct{} // closed when the queue is done; nil while idle
-	hurried chan struct{} // wakes the worker
+	wake    chan struct{} // wakes the worker
 	serial  int
 }
 
-type summaryKey struct {
+type rollupKey struct {
 	instance *instance
 	sql      string
 }
 
-// summary has a relation once it is built. One that is done and has none was not worth it.
-type summary struct {
-	summaryKey
-	doubts   []string
-	relation string
-	bytes    int64
-	users    int
-	*turn    // nil until it is queued
+// rollup has a relation once it is built. One that is done and has none was not worth it.
+type rollup struct {
+	rollupKey
+	sizeChecks []string
+	relation   string
+	bytes      int64
+	users      int
+	*buildJob  // nil until it is queued
 }
 
-func newSummaries(w *Warehouse) *summaries {
-	return &summaries{warehouse: w, budget: w.pool.half / 4, byKey: map[summaryKey]*list.Element{}, hurried: make(chan struct{}, 1)}
+func newRollups(w *Warehouse) *rollups {
+	return &rollups{warehouse: w, budget: w.pool.half / 4, byKey: map[rollupKey]*list.Element{}, wake: make(chan struct{}, 1)}
 }
 
-// hold keeps a summary from being dropped until it is released, and returns its relation if it has one.
-func (all *summaries) hold(in *instance, sql string, doubts []string) (*summary, string) {
+// hold keeps a rollup from being dropped until it is released, and returns its relation if it has one.
+func (all *rollups) hold(in *instance, sql string, sizeChecks func() []string) (*rollup, string) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	key := summaryKey{in, sql}
+	key := rollupKey{in, sql}
 	element := all.byKey[key]
 	if element == nil {
-		element = all.recent.PushFront(&summary{summaryKey: key, doubts: doubts})
+		element = all.recent.PushFront(&rollup{rollupKey: key, sizeChecks: sizeChecks()})
 		all.byKey[key] = element
 	}
 	all.recent.MoveToFront(element)
-	s := element.Value.(*summary)
+	s := element.Value.(*rollup)
 	s.users++
-	if s.turn != nil && s.relation == "" {
+	if s.buildJob != nil && s.relation == "" {
 		all.await(s)
 	}
 	return s, s.relation
 }
 
-// release ends the holds of a request that took so long, and queues what it asked for in vain.
-func (all *summaries) release(held []*summary, took time.Duration) {
+// release ends a request's holds, and schedules the rollups that it did not find. took is how long it ran.
+func (all *rollups) release(held []*rollup, took time.Duration) {
 	if len(held) == 0 {
 		return
 	}
@@ -85,18 +85,18 @@ func (all *summaries) release(held []*summary, took time.Duration) {
 	defer all.mu.Unlock()
 	for _, s := range held {
 		s.users--
-		if s.turn == nil {
+		if s.buildJob == nil {
 			all.enqueue(s, took)
 		}
 	}
 }
 
-func (all *summaries) build(ctx context.Context, s *summary, relation string) error {
+func (all *rollups) build(ctx context.Context, s *rollup, relation string) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(all.warehouse.config.Limits.Seconds)*time.Second)
 	defer cancel()
 	return all.using(s.instance, func(in *instance) error {
-		for _, doubt := range s.doubts {
-			if err := in.reader.QueryRowContext(ctx, doubt).Scan(new(any)); !errors.Is(err, sql.ErrNoRows) {
+		for _, check := range s.sizeChecks {
+			if err := in.reader.QueryRowContext(ctx, check).Scan(new(any)); !errors.Is(err, sql.ErrNoRows) {
 				return cmp.Or(err, errTooLarge)
 			}
 		}
@@ -109,10 +109,10 @@ func (all *summaries) build(ctx context.Context, s *summary, relation string) er
 		}
 		err = all.warehouse.pool.run(ctx, in, func() error {
 			return in.admin.QueryRowContext(ctx, fmt.Sprintf("USE %s; ATTACH IF NOT EXISTS ':memory:' AS %s; CREATE TABLE %s AS FROM query(%s) LIMIT %d",
-				readCatalog, catalogOf(relation), relation, sqlgen.DuckDB.Literal(s.sql), summaryRows+1)).Scan(&rows)
+				readCatalog, catalogOf(relation), relation, sqlgen.DuckDB.Literal(s.sql), rollupRows+1)).Scan(&rows)
 		})
 		after, unknown := in.tableBytes(ctx)
-		if err = errors.Join(err, unknown); err == nil && (rows > summaryRows || after-before > all.budget) {
+		if err = errors.Join(err, unknown); err == nil && (rows > rollupRows || after-before > all.budget) {
 			err = errTooLarge
 		}
 		if err != nil {
@@ -125,25 +125,25 @@ func (all *summaries) build(ctx context.Context, s *summary, relation string) er
 	})
 }
 
-// trim forgets the summaries of closed instances, and drops the least recently used that do not fit.
-func (all *summaries) trim() {
-	var dropped []*summary
+// trim forgets the rollups of closed instances, and drops the least recently used that do not fit.
+func (all *rollups) trim() {
+	var dropped []*rollup
 	all.mu.Lock()
 	var count, bytes int64
 	for _, element := range all.byKey { // those in use must stay, so they count first
-		if s := element.Value.(*summary); s.users > 0 {
+		if s := element.Value.(*rollup); s.users > 0 {
 			count, bytes = count+1, bytes+s.bytes
 		}
 	}
 	for element := all.recent.Front(); element != nil; {
-		s, next := element.Value.(*summary), element.Next()
+		s, next := element.Value.(*rollup), element.Next()
 		switch {
 		case s.users > 0:
-		case count < summaryCount && bytes+s.bytes <= all.budget && !s.instance.retired.Load():
+		case count < rollupCount && bytes+s.bytes <= all.budget && !s.instance.retired.Load():
 			count, bytes = count+1, bytes+s.bytes
 		default:
 			all.recent.Remove(element)
-			delete(all.byKey, s.summaryKey)
+			delete(all.byKey, s.rollupKey)
 			dropped = append(dropped, s)
 		}
 		element = next
@@ -157,7 +157,7 @@ func (all *summaries) trim() {
 }
 
 // using runs work on an instance, unless it has been retired.
-func (all *summaries) using(wanted *instance, work func(*instance) error) error {
+func (all *rollups) using(wanted *instance, work func(*instance) error) error {
 	in := all.warehouse.pool.acquire(wanted.id)
 	if in != nil {
 		defer all.warehouse.pool.release(in)
@@ -168,7 +168,7 @@ func (all *summaries) using(wanted *instance, work func(*instance) error) error 
 	return work(in)
 }
 
-// tableBytes measures all the instance's summaries, in memory or spilled.
+// tableBytes measures all the instance's rollups, in memory or spilled.
 func (in *instance) tableBytes(ctx context.Context) (bytes int64, err error) {
 	err = in.admin.QueryRowContext(ctx, `SELECT memory_usage_bytes + temporary_storage_bytes
 		FROM duckdb_memory() WHERE tag = 'IN_MEMORY_TABLE'`).Scan(&bytes)
