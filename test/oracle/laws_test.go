@@ -95,7 +95,7 @@ func (t *trial) ask(formula string, groups []string, filters ...object) table {
 	}
 	t.asked = append(t.asked, encode(arguments))
 	result := t.project.call("query_metric", encode(arguments))
-	if unsuited.MatchString(result.Text) {
+	if unsuited.MatchString(result.Text) && (result.IsError || t.law != lawOfOrder) {
 		return nil
 	} else if result.IsError {
 		t.project.t.Errorf("%s: %s\n%s", t.law, result.Text, encode(arguments))
@@ -202,12 +202,14 @@ func changesAddUp(t *trial) bool {
 }
 
 func orderOfInputs(t *trial) bool {
-	other := pick(t.random, t.metrics...)
-	t.filters, t.groups = object{"metric_time": object{"gte": min(t.someDay(), today-5).String()}}, nil
-	suffix := " | " + pick(t.random, "__prior_period", "__prior_year", "__change_pop")
-	if !t.metric.isSum() || !other.isSum() {
+	sums := slices.DeleteFunc(slices.Clone(t.metrics), func(m *metric) bool { return !m.isSum() })
+	if len(sums) == 0 {
 		return false
 	}
+	other := pick(t.random, sums...)
+	t.metric = pick(t.random, sums...)
+	t.filters, t.groups = object{"metric_time": object{"gte": min(t.someDay(), today-5).String()}}, nil
+	suffix := " | " + pick(t.random, "__prior_period", "__prior_year", "__change_pop")
 	return t.same(t.ask("coalesce("+t.metric.name+", 0) - coalesce("+other.name+", 0)"+suffix, nil),
 		t.ask("-coalesce("+other.name+", 0) + coalesce("+t.metric.name+", 0)"+suffix, nil))
 }

@@ -138,8 +138,8 @@ func (u *unfolding) call(o *origin, text string, isDefinition bool, above []*mod
 		binder: u.binder, frame: newFrame(nil, nil), grain: declaredGrain(metric), inFilter: true, entity: c.groupBy[0], count: u.count,
 	}
 	t, err := inner.metric(metric, lineage{metrics: above})
-	if broken, ok := errors.AsType[model.Broken](err); ok && broken.At == metric.At && u.Status(metric) == nil {
-		err = broken.Detail // the metric is sound, so the fault is in how it is grouped
+	if broken, ok := errors.AsType[model.Broken](err); ok && broken.At == metric.At {
+		err = broken.Detail // the caller reports it at the filter, which is where the metric is grouped
 	}
 	if err != nil {
 		return nil, err
