@@ -34,7 +34,7 @@ soak:
 
 # The packages that share state between goroutines, and then the fault tests on a binary built with the detector.
 test-race:
-	go test -race $(addprefix ./internal/,server worker tool auth audit memo watch telemetry warehouse/duckdb)
+	go test -race $(addprefix ./internal/,server worker tool auth audit memo watch telemetry warehouse/local)
 	go build -race -o .cache/cairn-race ./cmd/cairn
 	CAIRN_BINARY=$(CURDIR)/.cache/cairn-race go test -count=1 ./test/faults
 

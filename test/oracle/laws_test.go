@@ -64,6 +64,7 @@ type trial struct {
 	groups   []string
 	filters  object
 	asked    []string
+	cutsHold bool // the law also holds for a comparison that was cut short
 }
 
 func newTrial(p *project, w *world, law string, compared *atomic.Int64) *trial {
@@ -95,7 +96,7 @@ func (t *trial) ask(formula string, groups []string, filters ...object) table {
 	}
 	t.asked = append(t.asked, encode(arguments))
 	result := t.project.call("query_metric", encode(arguments))
-	if unsuited.MatchString(result.Text) && (result.IsError || t.law != lawOfOrder) {
+	if unsuited.MatchString(result.Text) && (result.IsError || !t.cutsHold) {
 		return nil
 	} else if result.IsError {
 		t.project.t.Errorf("%s: %s\n%s", t.law, result.Text, encode(arguments))
@@ -207,7 +208,7 @@ func orderOfInputs(t *trial) bool {
 		return false
 	}
 	other := pick(t.random, sums...)
-	t.metric = pick(t.random, sums...)
+	t.metric, t.cutsHold = pick(t.random, sums...), true
 	t.filters, t.groups = object{"metric_time": object{"gte": min(t.someDay(), today-5).String()}}, nil
 	suffix := " | " + pick(t.random, "__prior_period", "__prior_year", "__change_pop")
 	return t.same(t.ask("coalesce("+t.metric.name+", 0) - coalesce("+other.name+", 0)"+suffix, nil),

@@ -16,7 +16,7 @@ import (
 // Source reads a catalog for a copy, as the url's user.
 var Source = &sqlsource.Engine{
 	Lexical:      sqlgen.Standard,
-	Divisor:      sqlgen.Trino.Divisor,
+	Divisor:      sqlgen.Trino.Format(sqlgen.Divisor),
 	SumOfWhole:   "CAST(sum(CAST(%s AS DECIMAL(38, 0))) AS VARCHAR)",
 	SumOfDecimal: "CAST(sum(%s) AS VARCHAR)",
 	Connect:      connect,
