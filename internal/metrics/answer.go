@@ -14,6 +14,7 @@ import (
 	"cairn/internal/metrics/plan"
 	"cairn/internal/metrics/query"
 	"cairn/internal/problem"
+	"cairn/internal/tool"
 	"cairn/internal/warehouse"
 )
 
@@ -123,5 +124,8 @@ func (s *session) explainFailure(ctx context.Context, failure error, q *query.Qu
 		return explained(problem.Errorf("a formula gives a number too large for its type; " +
 			"divide a factor by 1 to compute in floating point, as in (price / 1) * quantity"))
 	}
-	return failure
+	return unreadable(failure)
 }
+
+// unreadable tells the caller that the fault lies with the data, and not with the request.
+func unreadable(err error) error { return tool.Failure{What: "the data could not be read", Cause: err} }

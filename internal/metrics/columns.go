@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"cairn/internal/calendar"
 	"cairn/internal/metrics/query"
 	"cairn/internal/plaintext"
 	"cairn/internal/warehouse"
@@ -55,30 +56,71 @@ func label(value any) any {
 	return value
 }
 
-var comparisonLabels = map[string]string{
-	"prior_period": "prior period", "prior_year": "prior year", "share": "share",
-	"change_pop": "change on prior period", "change_yoy": "change on prior year",
-	"growth_pop": "growth on prior period", "growth_yoy": "growth on prior year",
-}
-
 func describeColumns(a *Answer, q *query.Query) {
+	var infos []ColumnInfo
 	for _, g := range q.Groups {
-		a.ColumnInfo[g.Name] = describeGroup(g)
+		infos = append(infos, describeGroup(g))
 	}
 	for _, o := range q.Metrics {
-		name := strings.TrimSuffix(o.Name, "__"+o.Comparison)
-		info := ColumnInfo{Label: words(name), Role: "metric"}
-		if m := o.Metric; m != nil {
-			info.Label, info.Format, info.Currency = plaintext.Line(cmp.Or(m.Label, words(m.Name))), m.Format, m.Currency
+		infos = append(infos, describeMetric(o, q))
+	}
+	describeRanking(infos, q)
+	for i, name := range q.Columns() {
+		a.ColumnInfo[name] = infos[i]
+	}
+}
+
+func describeMetric(o query.Output, q *query.Query) ColumnInfo {
+	name := strings.TrimSuffix(o.Name, "__"+o.Comparison)
+	info := ColumnInfo{
+		Label: words(name), Role: "metric", Format: o.Format, Currency: o.Currency,
+		NoData: o.NoData, Incomplete: o.IsPartial, MinimumGroupSize: q.MinimumGroupSize,
+	}
+	if m := o.Metric; m != nil {
+		info.Label = plaintext.Line(cmp.Or(m.Label, words(m.Name)))
+	}
+	if o.Scale != o.Name {
+		info.Scale = o.Scale
+	}
+	if o.Comparison != "" {
+		info.Label += ", " + query.ComparisonLabels[o.Comparison]
+		info.Of, info.Comparison = name, o.Comparison
+	}
+	if i := slices.IndexFunc(q.Groups, func(g query.Heading) bool { return !g.DataEnd.IsZero() }); i >= 0 {
+		info.NoDataFrom = cell(o.NoDataFrom, q.Groups[i].Grain)
+	}
+	return info
+}
+
+// describeRanking marks the groups that a metric ranks, those that it ranks within, and the metric.
+func describeRanking(infos []ColumnInfo, q *query.Query) {
+	groups, within := len(q.Groups), map[int]bool{}
+	by := query.Order{Column: -1}
+	if rank := q.Ranking; rank != nil {
+		for _, group := range query.Find[query.GroupValue](rank.Partition...) {
+			within[int(group)], infos[group].Per = true, true
 		}
-		if o.Comparison != "" {
-			info.Label += ", " + comparisonLabels[o.Comparison]
-			info.Of, info.Comparison = name, o.Comparison
+		if i := slices.IndexFunc(q.Metrics, func(o query.Output) bool { return o.Value.Key() == rank.Input.Key() }); i >= 0 {
+			by = query.Order{Column: groups + i, Descending: !rank.Ascending}
 		}
-		if o.Comparison == "share" || strings.HasPrefix(o.Comparison, "growth") {
-			info.Format, info.Currency = "percent", ""
+	} else {
+		first := slices.IndexFunc(q.Order, func(o query.Order) bool { return o.Hidden != nil || o.Column >= groups })
+		if first < 0 {
+			return
 		}
-		a.ColumnInfo[o.Name] = info
+		for _, o := range q.Order[:first] {
+			within[o.Column] = true
+		}
+		by = q.Order[first]
+	}
+	for i := range groups {
+		infos[i].Ranked = !within[i]
+	}
+	if by.Column >= groups && len(within) < groups {
+		infos[by.Column].Order = "ascending"
+		if by.Descending {
+			infos[by.Column].Order = "descending"
+		}
 	}
 }
 
@@ -95,6 +137,9 @@ func describeGroup(g query.Heading) ColumnInfo {
 		}
 		for _, partial := range g.Partial {
 			info.Partial = append(info.Partial, cell(partial, g.Grain))
+		}
+		if g.Finest > calendar.Day {
+			info.FinestGrain = g.Finest.String()
 		}
 		if !g.DataEnd.IsZero() {
 			info.NoDataFrom = query.ValueText(g.DataEnd)

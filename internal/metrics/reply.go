@@ -44,9 +44,24 @@ type ColumnInfo struct {
 	// Role is "time", "dimension" or "metric".
 	Role  string `json:"role"`
 	Grain string `json:"grain,omitempty"`
-	// Partial lists the periods that the data or the filters cover only in part. From NoDataFrom on, no period has data yet.
-	Partial    []any  `json:"partial,omitempty"`
-	NoDataFrom string `json:"no_data_from,omitempty"`
+	// FinestGrain is set when the data is coarser than days.
+	FinestGrain string `json:"finest_grain,omitempty"`
+	// Partial lists the periods that the data or the filters cover only in part.
+	Partial []any `json:"partial,omitempty"`
+	// NoDataFrom is, for a time, the first day with no data yet, and for a metric the first such period.
+	NoDataFrom any `json:"no_data_from,omitempty"`
+	// NoData is true when a metric's data covers none of the requested dates, and Incomplete when it covers only some.
+	NoData     bool `json:"no_data,omitzero"`
+	Incomplete bool `json:"incomplete,omitzero"`
+	// MinimumGroupSize is the k of the mark "(under k)", which stands in a metric's withheld cells.
+	MinimumGroupSize int `json:"minimum_group_size,omitzero"`
+	// Ranked marks a group whose values a metric sorts or picks, and Per one that a top or bottom filter picks within.
+	// That metric has an Order: "ascending" or "descending".
+	Ranked bool   `json:"ranked,omitzero"`
+	Per    bool   `json:"per,omitzero"`
+	Order  string `json:"order,omitempty"`
+	// Scale names a metric that this one can share an axis with.
+	Scale string `json:"scale,omitempty"`
 	// Comparison is the suffix that a metric was asked with, and Of the name before it.
 	Comparison string `json:"comparison,omitempty"`
 	Of         string `json:"of,omitempty"`
@@ -108,6 +123,7 @@ func encode(value any) ([]byte, error) {
 }
 
 // fit cuts a reply to a size in bytes, says where, and keeps its JSON. Subject starts its text.
+// The note on the cut comes last, where the chart expects it.
 // Offset is the request's, or nil for a tool that takes none.
 func (r *Reply) fit(subject string, limit int, offset *int) (err error) {
 	a := r.Answer

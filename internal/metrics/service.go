@@ -221,7 +221,7 @@ func (s *Service) unavailable(grant *access.Grant, err error) error {
 	if errors.Is(err, warehouse.ErrNotReady) {
 		return problem.Errorf("%v", err)
 	} else if !problem.Is(err) {
-		return err
+		return unreadable(err)
 	}
 	if grant.RowFilter() != "" { // on stdio and the command line the caller reads the log too
 		err = warehouse.WithoutCells(err)

@@ -3,6 +3,8 @@ package server
 import (
 	"context"
 	"embed"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"io/fs"
 	"strings"
 
@@ -12,35 +14,50 @@ import (
 // The chart is an MCP Apps view: a page that hosts which support it show beside an answer.
 // It draws what the host hands it, so it is the same for every role and holds no data.
 const (
-	chartTool = "query_metric"
-	chartURI  = "ui://cairn/chart.html"
-	chartType = "text/html;profile=mcp-app"
+	chartTool   = "query_metric"
+	explainTool = "explain_change"
+	chartURI    = "ui://cairn/chart.html"
+	chartType   = "text/html;profile=mcp-app"
 )
 
 //go:embed chart
 var chartFiles embed.FS
 
-// offerChart serves the view, and returns the _meta that ties a tool to it.
-func offerChart(sdk *mcp.Server) mcp.Meta {
+// offerChart serves the view. It returns the _meta that ties a tool to it, by the tool's name.
+func (s *Server) offerChart(sdk *mcp.Server) map[string]mcp.Meta {
+	ties, names := map[string]mcp.Meta{}, map[string]string{}
+	for _, tool := range []string{chartTool, explainTool} {
+		if name := s.registry.Prefixed(tool); s.serves(name) {
+			ties[name], names[tool] = mcp.Meta{"ui": map[string]any{"resourceUri": chartURI}}, name
+		}
+	}
+	if len(ties) == 0 {
+		return nil
+	}
 	meta := mcp.Meta{"ui": map[string]any{"prefersBorder": true}}
 	sdk.AddResource(&mcp.Resource{
 		URI: chartURI, Name: "chart", Title: "Chart", MIMEType: chartType, Meta: meta,
 		Description: "Shows an answer as a chart and a table, with where it came from.",
 	}, func(context.Context, *mcp.ReadResourceRequest) (*mcp.ReadResourceResult, error) {
-		return &mcp.ReadResourceResult{Contents: []*mcp.ResourceContents{{URI: chartURI, MIMEType: chartType, Text: chartPage(), Meta: meta}}}, nil
+		page := &mcp.ResourceContents{URI: chartURI, MIMEType: chartType, Text: chartPage(names), Meta: meta}
+		return &mcp.ReadResourceResult{Contents: []*mcp.ResourceContents{page}}, nil
 	})
-	return mcp.Meta{"ui": map[string]any{"resourceUri": chartURI}}
+	return ties
 }
 
 // chartPage joins the view's files into one page, since a view has no network.
-func chartPage() string {
-	join := func(names ...string) string {
+// Names gives the tools that the view may call, as they are served.
+func chartPage(names map[string]string) string {
+	join := func(files ...string) string {
 		var text strings.Builder
-		for _, name := range names {
-			content, _ := fs.ReadFile(chartFiles, "chart/"+name) // embedded above
+		for _, file := range files {
+			content, _ := fs.ReadFile(chartFiles, "chart/"+file) // embedded above
 			text.Write(content)
 		}
 		return text.String()
 	}
-	return strings.NewReplacer("/* style */", join("style.css"), "/* script */", join("format.js", "plot.js", "view.js")).Replace(join("page.html"))
+	tools, _ := json.Marshal(names, json.Deterministic(true), jsontext.EscapeForHTML(true)) // strings always encode
+	script := "const tools = " + string(tools) + ";\n" + join(
+		"format.js", "answer.js", "plot.js", "bars.js", "lines.js", "copy.js", "explore.js", "view.js", "host.js")
+	return strings.NewReplacer("/* style */", join("style.css"), "/* script */", script).Replace(join("page.html"))
 }

@@ -114,13 +114,10 @@ func (s *Server) build(bound *caller) *mcp.Server {
 	handle := func(ctx context.Context, request *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 		return s.callFromSDK(ctx, bound, request)
 	}
+	charts := s.offerChart(sdk)
 	for _, t := range s.registry.Tools() {
-		var meta mcp.Meta
-		if t.Name == s.registry.Prefixed(chartTool) {
-			meta = offerChart(sdk)
-		}
 		sdk.AddTool(&mcp.Tool{
-			Meta: meta,
+			Meta: charts[t.Name],
 			Name: t.Name, Title: t.Title, Description: t.Description, InputSchema: t.InputSchema(), OutputSchema: t.OutputSchema(),
 			Annotations: &mcp.ToolAnnotations{
 				Title: t.Title, ReadOnlyHint: true, IdempotentHint: true, DestructiveHint: new(false), OpenWorldHint: new(false),

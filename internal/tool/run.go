@@ -82,6 +82,15 @@ func (r *Registry) runWithLimits(ctx context.Context, call Call, entry *audit.En
 	return out, r.classifyError(ctx, entry, limiter.limits.Seconds, err)
 }
 
+// Failure is an internal error that can say what failed. What is shown to the caller, and Cause only to the log.
+type Failure struct {
+	What  string
+	Cause error
+}
+
+func (f Failure) Error() string { return f.Cause.Error() }
+func (f Failure) Unwrap() error { return f.Cause }
+
 // refusal marks the error of a caller who got no grant.
 type refusal struct{ error }
 
@@ -105,6 +114,9 @@ func (r *Registry) classifyError(ctx context.Context, entry *audit.Entry, second
 	case problem.Is(err) || errors.Is(err, ErrUnknownTool):
 		entry.Outcome = audit.Invalid
 	default:
+		if failure, ok := errors.AsType[Failure](err); ok {
+			return r.fail(entry, "internal error: "+failure.What, err)
+		}
 		return r.fail(entry, "internal error", err)
 	}
 	return err

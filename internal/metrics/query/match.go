@@ -288,7 +288,7 @@ func (k knownValues) contains(text string) (predicate, error) {
 	if !complete {
 		count = "over " + count
 	}
-	k.note("%q matched %s of the values of %s: %s.", echo(text), count, echo(k.name), problem.Few(shown, 10))
+	k.note("%q matched %s of the values of %s: %s.", echo(text), count, echo(k.title(k.name)), problem.Few(shown, 10))
 	switch {
 	case len(matches) <= FewValues, k.MinimumGroupSize > 0 && complete: // values that too few hold are unknown, and match nothing
 		return oneOf(matches), nil

@@ -20,19 +20,22 @@ func (b *binder) addNotes() {
 	}
 	for _, name := range b.query.Columns() {
 		if root, _ := b.definition(formula.Reference(name)); root != nil {
-			own = append(own, name)
+			own = append(own, b.title(name))
 		}
 	}
-	for _, o := range b.query.Metrics {
-		b.noteOutput(o)
+	units := map[*formula.Node]Unit{}
+	for i, o := range b.query.Metrics {
+		b.query.Metrics[i].Unit = b.unitOfFormula(formula.Reference(o.Name), units)
+		b.noteOutput(&b.query.Metrics[i])
 	}
 	for _, metric := range b.query.ModelMetrics {
 		if metric.Caveat != "" {
-			b.note("%s: %s", metric.Name, plaintext.Line(metric.Caveat))
+			b.note("%s: %s", b.title(metric.Name), plaintext.Line(metric.Caveat))
 		}
 	}
 	for _, member := range Find[*Member](b.query.Exprs()...) {
-		b.note("The groups of %s overlap: a row counts under each value that it has, so they add up to more than the total.", member.Name)
+		b.note("The groups of %s overlap: a row counts under each value that it has, so they add up to more than the total.",
+			b.title(member.Name))
 	}
 	if own != nil {
 		b.note("Defined in this request, and not by the model: %s.", strings.Join(own, ", "))
@@ -49,11 +52,12 @@ func (b *binder) noteCalendar(grain calendar.Grain) {
 	}
 }
 
-func (b *binder) noteOutput(o Output) {
+func (b *binder) noteOutput(o *Output) {
 	name, _ := b.splitComparison(o.Name)
 	if o.Metric != nil {
 		name = o.Metric.Name
 	}
+	name = b.title(name)
 	origins := b.originsOf(o.Value)
 	for _, origin := range origins {
 		if !origin.table.IsFiltered() {
@@ -69,14 +73,15 @@ func (b *binder) noteOutput(o Output) {
 		for i, field := range axis.fields {
 			data := name
 			if len(origins) > 1 && slices.ContainsFunc(axis.fields, func(f model.Field) bool { return f.Value.Table != field.Value.Table }) {
-				data = field.Value.Table.Source.Name + " in " + name
+				data = strings.ReplaceAll(field.Value.Table.Source.Name, "_", " ") + " in " + name
 			} else if !axis.isOwn {
-				data = axis.name
+				data = b.title(axis.name)
 			}
 			if !slices.ContainsFunc(axis.fields[:i], func(f model.Field) bool { return f.Element == field.Element }) {
-				b.noteCoverage(o, data, axis, field)
+				b.noteCoverage(*o, data, axis, field)
 			}
 		}
+		b.markCoverage(o, axis)
 	}
 }
 
@@ -232,11 +237,12 @@ func (b *binder) noteNarrowedShare(n *formula.Node, f *frame, bound *boundFrame)
 		if c.sql != nil {
 			names = append(names, "where")
 		} else if bound.filterAt(i).time.time == nil || len(f.groups) == 0 {
-			names = append(names, c.node.String())
+			names = append(names, b.title(c.node.String()))
 		}
 	}
 	if names != nil {
-		b.note("%s is a share of only what the filters keep (%s), not of the whole.", n, strings.Join(slices.Compact(names), ", "))
+		b.note("%s is a share of only what the filters keep (%s), not of the whole.",
+			b.title(n.String()), strings.Join(slices.Compact(names), ", "))
 	}
 }
 
@@ -247,9 +253,9 @@ func (b *binder) noteComparison(c *comparison, f *frame, axes []*timeAxis) {
 		b.query.Comparisons = map[string]Compared{}
 	}
 	b.query.Comparisons[c.node.Text] = Compared{now.String(), then.String()}
-	data := c.metric
+	data := b.title(c.metric)
 	if !c.axis.isOwn {
-		data = c.axis.name
+		data = b.title(c.axis.name)
 	}
 	lastOf := func(end time.Time) string {
 		if b.unit(calendar.Day).Starts(end) {
@@ -281,7 +287,7 @@ func (b *binder) noteFixedDates(c *comparison, f *frame, axes []*timeAxis) {
 	var fixed []string
 	for _, axis := range axes {
 		if axis != c.axis {
-			fixed = append(fixed, axis.name)
+			fixed = append(fixed, b.title(axis.name))
 		}
 	}
 	for _, filter := range f.filters {
@@ -293,10 +299,11 @@ func (b *binder) noteFixedDates(c *comparison, f *frame, axes []*timeAxis) {
 			return base == MetricTime || b.allNamesakes(base, func(field model.Field) bool { return field.Element.Type == model.Time })
 		}
 		if slices.ContainsFunc(b.reads(filter.node).names, isTime) && !slices.Contains(c.axis.filters, filter) {
-			fixed = append(fixed, filter.node.String())
+			fixed = append(fixed, b.title(filter.node.String()))
 		}
 	}
 	if fixed != nil {
-		b.note("The comparison moves %s back. The dates of %s stay as they are on both sides.", c.axis.name, strings.Join(fixed, ", "))
+		b.note("The comparison moves %s back. The dates of %s stay as they are on both sides.",
+			b.title(c.axis.name), strings.Join(fixed, ", "))
 	}
 }

@@ -10,6 +10,7 @@ package query
 import (
 	"time"
 
+	"cairn/internal/calendar"
 	"cairn/internal/metrics/model"
 	"cairn/internal/sqlgen"
 )
@@ -44,6 +45,8 @@ type Query struct {
 	Thresholds    []*sqlgen.Expr
 	Order         []Order
 	Limit, Offset int
+	// Ranking is the rank that a top or bottom filter among the Thresholds keeps rows by, or nil.
+	Ranking *Window
 	// MinimumGroupSize is the fewest people that a shown cell may rest on, or 0.
 	MinimumGroupSize int
 
@@ -76,6 +79,8 @@ type Heading struct {
 	// No period that starts at DataEnd or later has data yet.
 	Partial []any
 	DataEnd time.Time
+	// Finest is the finest grain that the data has, or 0.
+	Finest calendar.Grain
 }
 
 // Output is a metric's column of the answer.
@@ -86,6 +91,7 @@ type Output struct {
 	// Comparison is the suffix that the metric was asked with, such as "growth_yoy".
 	Comparison string
 	Value      *sqlgen.Expr
+	Display
 }
 
 // Order sorts by the answer's column at an index, or else by a Hidden metric.

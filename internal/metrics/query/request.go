@@ -250,6 +250,7 @@ func (b *binder) bindThreshold(n *formula.Node, c *filter.Condition) {
 		b.fail(problem.Errorf("the ranking by %s has nothing to rank; add the dimension to rank to group_by, "+
 			"beside any that per names", echo(n.Text)))
 	}
+	b.query.Ranking = rank
 	b.query.Thresholds = append(b.query.Thresholds, sqlgen.Infix(sqlgen.Slot(rank), "<=", sqlgen.Literal(c.Rank.Count)))
 }
 
