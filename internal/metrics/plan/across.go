@@ -10,7 +10,8 @@ import (
 // addTotals puts beside each row the calculations that have fewer groups.
 func (p planner) addTotals(l *layer, totals []*query.Total) *layer {
 	var summed []*query.Total
-	joined := map[sqlgen.Key]bool{}
+	// joined holds the step that stands for each join. A step can be in the FROM clause only once.
+	joined, inUse := map[sqlgen.Key]*step{}, map[*step]bool{l.step: true}
 	for _, t := range totals {
 		if t.Parts != nil && slices.ContainsFunc(l.sources, func(c query.Calc) bool { return sqlgen.Slot(c).Key() == t.Parts.Key() }) {
 			summed = append(summed, t)
@@ -19,16 +20,19 @@ func (p planner) addTotals(l *layer, totals []*query.Total) *layer {
 		if len(joined) == 0 {
 			l = p.above(l, "with_totals")
 		}
-		v := planner{p.statement, pick(p.groups, t.Keep), p.minimum}.value("total", t.Input)
-		on := same(pick(l.step.groups, t.Keep), p.groupsOf(v.step))
-		key := sqlgen.KeyOf(on, v.step)
-		if !joined[key] {
-			if joined[sqlgen.KeyOf(v.step)] { // two choices of one "any" read the same step by different groups
-				v = p.passThrough(v, planner{p.statement, pick(p.groups, t.Keep), p.minimum}.read("total", v.step))
-				on = same(pick(l.step.groups, t.Keep), p.groupsOf(v.step))
+		coarse := planner{p.statement, pick(p.groups, t.Keep), p.minimum}
+		v, groups := coarse.value("total", t.Input), pick(l.step.groups, t.Keep)
+		key := sqlgen.KeyOf(groups, v.step)
+		if joined[key] == nil {
+			st := v.step
+			if inUse[st] { // as for an "ever" with no filters to lift, or for two choices of one "any"
+				st = coarse.read("total", st)
 			}
-			joined[key], joined[sqlgen.KeyOf(v.step)] = true, true
-			addJoin(l.step.Select, sqlgen.LeftJoin, p.relation(v.step), on...)
+			joined[key], inUse[st] = st, true
+			addJoin(l.step.Select, sqlgen.LeftJoin, p.relation(st), same(groups, p.groupsOf(st))...)
+		}
+		if joined[key] != v.step {
+			v = p.passThrough(v, joined[key])
 		}
 		l.known[t.Key()] = p.passOptional(v, l.step)
 	}
