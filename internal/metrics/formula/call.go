@@ -24,6 +24,9 @@ const (
 	castAdvice    = "a formula needs no casts, since / never truncates and a condition counts as 1 or 0; leave it out"
 	likeAdvice    = "write contains(name, 'text') to match part of a text"
 	todayAdvice   = "compare a date with a period in quotes, as in order_date = 'last 30 days' or order_date < 'today'"
+	caseAdvice    = "a text in quotes finds a dimension's value in any letter case; leave it out"
+	powerAdvice   = "a formula has no powers; multiply, as in price * price"
+	quoteAdvice   = "write text in straight quotes, as in 'web'"
 	queryAdvice   = "a formula is not a query; write one expression, such as sum(price * quantity), " +
 		"and put the rest in group_by and filters"
 )
@@ -36,6 +39,9 @@ var habits = map[string]string{
 	"interval": dateMathAdvice, "lag": earlierAdvice, "lead": earlierAdvice,
 	"cast": castAdvice, "try_cast": castAdvice, "::": castAdvice, "like": likeAdvice, "ilike": likeAdvice,
 	"now": todayAdvice, "today": todayAdvice, "select": queryAdvice, "from": queryAdvice, "group": queryAdvice,
+	"current_date": todayAdvice, "current_timestamp": todayAdvice, "lower": caseAdvice, "upper": caseAdvice,
+	"^": powerAdvice, "power": powerAdvice, "pow": powerAdvice, "‘": quoteAdvice, "“": quoteAdvice,
+	";": queryAdvice, "{": "a formula has no templates; write the name alone, as in revenue / orders",
 	"having":     "put a threshold in filters, as in {\"orders\": {\"gt\": 100}}",
 	"as":         "the name is the formula's key in define; leave out as and what follows",
 	"||":         "texts cannot be joined; group by both, or for conditions write or",
@@ -71,6 +77,9 @@ func (p *parser) call(name token) *Node {
 		args = []*Node{p.literal(name.from, true)}
 	case !p.isNext(")"):
 		args = p.list(p.sortKey)
+	}
+	if t := p.peek(); known && t.kind == wordToken && habits[t.text] == "" {
+		return p.fail(t.from, `"," or ")" should come here; write it as in %s`, signature.example)
 	}
 	p.expect(")")
 	n := p.node(Call, function, name.from, args...)

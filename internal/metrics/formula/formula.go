@@ -19,7 +19,7 @@ import (
 // The limits of one formula.
 const (
 	MaxLength = 10_000
-	MaxDepth  = 60
+	MaxDepth  = 100
 )
 
 // Kind is a node's sort.

@@ -271,8 +271,8 @@ func (p *parser) operand() *Node {
 		return p.call(t)
 	case (t.text == "date" || t.text == "timestamp") && p.peek().kind == textToken:
 		return p.operand()
-	case t.text == "interval" && p.peek().kind >= textToken:
-		return p.fail(t.from, "%s", habits["interval"])
+	case t.text == "interval" && p.peek().kind >= textToken, t.text == "current_date", t.text == "current_timestamp":
+		return p.fail(t.from, "%s", habits[t.text])
 	}
 	return p.node(Name, t.text, t.from)
 }
@@ -301,6 +301,11 @@ func (p *parser) caseOf(from int) *Node {
 	var subject *Node
 	if !p.isNext("when") {
 		subject = p.formula()
+		for n := range subject.All() { // each "when" repeats the subject, so nested ones would multiply
+			if n.Is("case") {
+				return p.fail(n.from, "a case cannot be the subject of another; give it a name of its own in define")
+			}
+		}
 	}
 	var args []*Node
 	for p.expect("when"); p.err == nil; {

@@ -80,7 +80,7 @@ func (b *binder) aggregateOfMetric(n *formula.Node, f *frame) term {
 		return t
 	}
 	return b.failf(n, "%s is already a metric, so %s needs to know what to take it for; write %[2]s(per(%[1]s, %[3]s)) "+
-		"for each %[3]s, or name another key", n.Args[0], n.Text, b.someEntity())
+		"for each %[3]s, name another key, or use %[1]s as it is", n.Args[0], n.Text, b.someEntity())
 }
 
 // someEntity names a key for an example: the person where there is one.

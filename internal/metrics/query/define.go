@@ -53,12 +53,41 @@ func (r *Resolver) parseDefinitions(texts map[string]string) (definitions, error
 	for _, name := range slices.Sorted(maps.Keys(d.nodes)) {
 		problems.Add(problem.Place{}, r.findCycle(d, []string{name}, done))
 	}
+	if len(problems) == 0 {
+		problems.Add(problem.Place{}, d.checkHeights())
+	}
 	if d.isSound = len(problems) == 0; !d.isSound {
 		for name := range d.nodes { // so that nothing follows a cycle
 			d.levels[d.nodes[name]] = eitherLevel
 		}
 	}
 	return d, problems.Err()
+}
+
+// maxHeight bounds how deeply a formula nests with its defined names written out. Engines refuse a deeper expression.
+const maxHeight = 200
+
+func (d definitions) checkHeights() error {
+	heights := map[*formula.Node]int{}
+	var height func(*formula.Node) int
+	height = func(n *formula.Node) int {
+		if used, _, _ := strings.Cut(n.Text, "__"); n.Kind <= formula.Quoted && d.nodes[used] != nil {
+			return height(d.nodes[used])
+		}
+		if heights[n] == 0 {
+			heights[n] = 1
+			for _, arg := range n.Args {
+				heights[n] = max(heights[n], 1+height(arg))
+			}
+		}
+		return heights[n]
+	}
+	for _, name := range slices.Sorted(maps.Keys(d.nodes)) {
+		if root := d.nodes[name]; height(root) > maxHeight {
+			return root.Errorf("it nests deeper than the limit of %d when each defined name is written out; simplify it", maxHeight)
+		}
+	}
+	return nil
 }
 
 // isModelName reports whether the model has a metric, dimension or entity of just this name.

@@ -38,6 +38,9 @@ func (b *binder) operator(n *formula.Node, s scope) term {
 	}
 	args := make([]term, len(n.Args))
 	for i, arg := range n.Args {
+		if i > 0 && n.Is("=", "!=", "in") && args[0].kind == schema.Text && b.isBareWord(arg) {
+			return b.failf(arg, "%s is not the name of a dimension; put a text in quotes, as in '%[1]s'", arg)
+		}
 		if args[i] = asText(b.term(arg, s.inner())); args[i].failed {
 			return standIn
 		}
@@ -56,6 +59,12 @@ func (b *binder) operator(n *formula.Node, s scope) term {
 		return b.dateArithmetic(n, args[0], args[1])
 	}
 	return b.arithmetic(n, args)
+}
+
+// isBareWord reports whether a name means nothing, and could be a text that lacks its quotes.
+func (b *binder) isBareWord(n *formula.Node) bool {
+	asQuoted := formula.Node{Kind: formula.Quoted, Text: n.Text}
+	return n.Kind == formula.Name && !strings.Contains(n.Text, "__") && b.isText(&asQuoted)
 }
 
 // asText makes plain text of an enum, which functions of text do not take.
@@ -85,8 +94,14 @@ func compute(name string, args []*sqlgen.Expr) *sqlgen.Expr {
 		return sqlgen.Infix(args[0], name, args[1])
 	case "negate":
 		return sqlgen.Negate.Of(args[0])
-	case "coalesce", "nullif":
-		return sqlgen.Call(strings.ToUpper(name), args...)
+	case "nullif":
+		// DuckDB writes the first operand twice. Doing so here makes nested ones count towards the limit of size.
+		if args[0].Has(func(e *sqlgen.Expr) bool { return e.Is("NULLIF") }) {
+			return sqlgen.Case(sqlgen.Infix(args[0], "=", args[1]), sqlgen.Null, args[0])
+		}
+		return sqlgen.Call("NULLIF", args...)
+	case "coalesce":
+		return sqlgen.Coalesce(args...)
 	}
 	return sqlgen.Call(name, args...)
 }
@@ -101,7 +116,7 @@ func (b *binder) arithmetic(n *formula.Node, args []term) term {
 			return b.failf(n.Args[i], "%s is %s, and %s needs a number; %s", n.Args[i], describeKind(t.kind), n.Text, numberAdvice(t))
 		case t.expr == sqlgen.Null || t.expr.Key() == sqlgen.Null.Key():
 			t.expr = sqlgen.Cast(t.expr, "INTEGER")
-		case t.kind == schema.Integer && n.Is("+", "-", "*") && t.expr.Op() <= sqlgen.OpSlot && i == 0:
+		case t.kind == schema.Integer && n.Is("+", "-", "*") && t.expr.Op() != sqlgen.OpInfix && i == 0:
 			t.expr = sqlgen.Widen.Of(t.expr) // or two 32-bit columns could overflow
 		}
 		if values[i] = t.expr; t.kind != schema.Integer || n.Is("/") {
@@ -236,6 +251,9 @@ func (b *binder) splitPart(n *formula.Node, args []term) term {
 	return term{expr: sqlgen.SplitPart.Of(args[0].expr, sqlgen.Literal(text), sqlgen.Literal(place)), kind: schema.Text}
 }
 
+// maxDaysAdded keeps a date in every engine's range. A date that is moved further is null.
+const maxDaysAdded = 100_000
+
 // dateArithmetic counts the days or periods between two dates, or moves a date by some days.
 func (b *binder) dateArithmetic(n *formula.Node, left, right term) term {
 	if n.Is("+") && right.kind.IsTime() {
@@ -243,11 +261,18 @@ func (b *binder) dateArithmetic(n *formula.Node, left, right term) term {
 	}
 	switch {
 	case left.kind.IsTime() && right.isNumber():
-		if days := right.expr; n.Is("-") {
-			right.expr = sqlgen.Negate.Of(days)
+		days := sqlgen.Cast(right.expr, "INTEGER")
+		if count, ok := right.expr.Data().(json.Number); !ok || len(count) > 4 || strings.Contains(string(count), "e") {
+			size := sqlgen.Call("abs", sqlgen.Cast(right.expr, "DOUBLE PRECISION"))
+			days = sqlgen.Case(sqlgen.Infix(size, "<=", sqlgen.Literal(maxDaysAdded)), days)
+		}
+		if n.Is("-") {
+			days = sqlgen.Negate.Of(days)
 		}
 		left.period = Period{}
-		return left.computed(sqlgen.AddDays.Of(left.expr, sqlgen.Cast(right.expr, "INTEGER")))
+		return left.computed(sqlgen.AddDays.Of(left.expr, days))
+	case left.expr.Key() == sqlgen.Null.Key():
+		return term{expr: sqlgen.Cast(sqlgen.Null, "INTEGER"), kind: schema.Integer}
 	case n.Is("+"):
 		return b.failf(n, "only a number of days can be added to a date; to count the days between two, subtract them")
 	}

@@ -66,8 +66,15 @@ func (b *binder) countLookup(n *formula.Node) bool {
 		b.size = maxSize + 1
 		b.failf(n, "the request computes per and ranks of rows too many times; ask for fewer at a time")
 	}
+	if b.depth(n, dimensionLevel) > maxPerDepth {
+		b.failf(n, "per and ranks of rows nest deeper than the limit of %d; simplify it", maxPerDepth)
+		return false
+	}
 	return b.size <= maxSize
 }
+
+// maxPerDepth bounds the lookups within lookups, since the time to plan them grows faster than their number.
+const maxPerDepth = 8
 
 // maxLookupUses allows for a per being computed again under other filters, as on the two sides of a comparison.
 const maxLookupUses = 5

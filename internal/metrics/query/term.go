@@ -309,6 +309,9 @@ func (b *binder) metricForm(n *formula.Node, s scope) term {
 	switch {
 	case n.Is(formula.Aggregates...):
 		return b.aggregate(n, f)
+	case n.Is("where") && b.runsOn(n.Args[1]):
+		return b.failf(n, "where takes all that follows it as its condition; put it in brackets, "+
+			"as in (revenue where channel = 'web') / revenue")
 	case n.Is("where"):
 		conditions := b.conjuncts(n.Args[1])
 		return b.term(n.Args[0], scope{frame: f.with(func(f *frame) { f.where = append(f.where, conditions...) })})
@@ -349,6 +352,19 @@ func (b *binder) dimensionForm(n *formula.Node, s scope) term {
 	return b.operator(n, s)
 }
 
+// runsOn reports whether a condition ends in a literal with arithmetic on a metric after it, as in channel = 'web' / revenue.
+func (b *binder) runsOn(condition *formula.Node) bool {
+	for condition.Is("and", "or", "not", "=", "!=", "<", "<=", ">", ">=", "between") {
+		condition = condition.Args[len(condition.Args)-1]
+	}
+	first := condition
+	for first.Is("+", "-", "*", "/") {
+		first = first.Args[0]
+	}
+	_, isLiteral := b.literal(first)
+	return isLiteral && b.level(condition) == metricLevel
+}
+
 // conjuncts splits a "where" into its conditions, so that those on dates bound windows and offsets as filters do.
 func (b *binder) conjuncts(n *formula.Node) (conditions []condition) {
 	if root := b.unalias(n); root.Is("and") && len(root.Args) <= maxFilters {
@@ -387,5 +403,6 @@ func (b *binder) notADimension(n *formula.Node) error {
 			`%s and group by that, as in {"define": {"x": "per(%[1]s, %[2]s)"}, "group_by": ["x"]}`, n, key)
 	}
 	return problem.Errorf("%s is a metric, with a value for each group, and a dimension is needed here; "+
-		"write per(%[1]s, %s) for its value for each %[2]s, or total(%[1]s) for its value over all", n, key)
+		"write per(%[1]s, %s) for its value for each %[2]s, or total(%[1]s) for its value over all; "+
+		"a threshold on groups goes in filters", n, key)
 }
