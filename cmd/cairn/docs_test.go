@@ -18,7 +18,7 @@ import (
 var (
 	fenced   = regexp.MustCompile("(?ms)^ *```(\\w+)\n(.*?)^ *```")
 	link     = regexp.MustCompile(`\]\(([^)#:]+)(#[^)]*)?\)`)
-	command  = regexp.MustCompile(`^(?:[A-Z_]+=\S+ )*(?:cairn|go run \./cmd/cairn) (.*?)(?: +[#>|].*)?$`)
+	command  = regexp.MustCompile(`^(?:[A-Z_]+=\S+ )*(?:cairn|go run \./cmd/cairn) (.*?)(?: +[#>|][^"]*)?$`)
 	settings = regexp.MustCompile(`(?m)^ *\[(warehouse|metrics|privacy|catalog|http|limits)[\].]`)
 	// needsMore finds the commands that need a model, a server or the reader's own files.
 	needsMore = regexp.MustCompile(`^(serve|grants|ask|init) |^(serve|grants)$|--model|--replay|--project`)

@@ -92,7 +92,7 @@ func TestManagersQuestions(t *testing.T) {
 func TestAWrongMetricOrAnUnboundRoleTurnsTheReportRed(t *testing.T) {
 	s := openShop(t, 2000)
 	green := must(s.runner.Run(t.Context(), s.questions))
-	if green.Total.Correct != 40 || len(green.Skipped) != 8 || green.Verdict(1) != nil {
+	if green.Total.Correct != 52 || len(green.Skipped) != 8 || green.Verdict(1) != nil {
 		t.Fatal(printed(green))
 	}
 
@@ -121,7 +121,7 @@ func TestDirectAndMCPAgree(t *testing.T) {
 	for _, score := range direct.Scores {
 		scores = append(scores, fmt.Sprint(score.Split, " ", score.Kind, " ", score.Correct, "/", score.Questions))
 	}
-	if got := strings.Join(scores, ", "); got != "dev answer 17/17, dev decline 4/4, dev forbidden 3/3, test answer 17/17, test decline 4/4, test forbidden 3/3" {
+	if got := strings.Join(scores, ", "); got != "dev answer 23/23, dev decline 4/4, dev forbidden 3/3, test answer 23/23, test decline 4/4, test forbidden 3/3" {
 		t.Error(printed(direct))
 	}
 
