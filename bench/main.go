@@ -23,6 +23,8 @@ type bench struct {
 	duration            time.Duration
 	seed                uint64
 	csvMB               int
+	analyst             string
+	scale               float64
 
 	shops  map[int]*shop
 	ranges [][2]int
@@ -39,6 +41,7 @@ var sections = []section{
 	{"http", "32 callers over HTTP, beside the Python server", (*bench).runHTTP},
 	{"overhead", "what Cairn adds to DuckDB's own time and memory", (*bench).runOverhead},
 	{"features", "comparisons beside their plain metric, and the costlier kinds of request", (*bench).runFeatures},
+	{"formulas", "an analyst's requests on TPC-H, each beside its own SQL", (*bench).runFormulas},
 	{"search", "product search beside Meilisearch", (*bench).runSearch},
 	{"ranking", "how often search finds the product meant, beside BM25 and Meilisearch", (*bench).runRanking},
 	{"csv", "a large CSV file to its first answer, beside DuckDB's own load", (*bench).runCSV},
@@ -60,6 +63,8 @@ func main() {
 	flag.DurationVar(&b.duration, "duration", 10*time.Second, "how long each server is kept under load")
 	flag.Uint64Var(&b.seed, "seed", 1, "another seed gives other requests")
 	flag.IntVar(&b.csvMB, "csv-mb", 1000, "the size of the CSV file")
+	flag.StringVar(&b.analyst, "analyst", "", "a project on TPC-H with requests.jsonl, for the formulas section")
+	flag.Float64Var(&b.scale, "scale", 1, "the scale of TPC-H")
 	days := flag.Int("days", shopDays, "the longest range of days that a request asks for")
 	idle := flag.String("idle-duckdb", "", "only hold this database open; the overhead section runs it")
 	flag.Usage = usage
