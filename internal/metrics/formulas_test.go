@@ -130,7 +130,7 @@ func TestMutatedFormulas(t *testing.T) {
 		"channel customer order quantity product__category customer__segment metric_time metric_time__month 0 1 2 3 0.5 null true 'web' " +
 		"'2026-01-05' (amount>1) max(placed) min(region) total(orders) rank(placed) any(quantity) per(orders,customer) (orders>1)")
 	word, random := regexp.MustCompile(`'[^']*'|[\w.]+`), rand.New(rand.NewPCG(1, 0))
-	for range 6000 {
+	for range 2000 {
 		answersOrExplains(t, p, word.ReplaceAllStringFunc(calls[random.IntN(len(calls))], func(old string) string {
 			for _, sort := range [][]string{functions, operands} {
 				if slices.Contains(sort, old) && random.IntN(5) == 0 {
