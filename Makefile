@@ -30,7 +30,8 @@ test-clients:
 soak:
 	CAIRN_SOAK=$${CAIRN_SOAK:-1} go test -count=1 -timeout 60m -v ./test/faults
 	CAIRN_LEAK_CALLS=$${CAIRN_LEAK_CALLS:-100000} go test -count=1 -timeout 3h -v -run 'HiddenData|NothingShown' ./test/access
-	CAIRN_ORACLE_REQUESTS=$${CAIRN_ORACLE_REQUESTS:-100000} go test -count=1 -timeout 4h ./test/oracle
+	CAIRN_ORACLE_REQUESTS=$${CAIRN_ORACLE_REQUESTS:-100000} CAIRN_LAW_REQUESTS=$${CAIRN_LAW_REQUESTS:-100000} \
+	  go test -count=1 -timeout 4h ./test/oracle
 
 # The packages that share state between goroutines, and then the fault tests on a binary built with the detector.
 test-race:

@@ -49,3 +49,31 @@ func TestOnlyProjectImportsADriver(t *testing.T) {
 		t.Error("no driver was found")
 	}
 }
+
+// Binding and planning reach no database, and planning cannot even wait for one.
+func TestTheCompilerRunsNothing(t *testing.T) {
+	imports := graph(t)
+	for name, barred := range map[string][]string{
+		"internal/metrics/formula": {"internal/warehouse", "internal/metrics/", "internal/sqlgen"},
+		"internal/metrics/query":   {"internal/warehouse", "internal/metrics/plan", "internal/metrics/stats"},
+		"internal/metrics/plan":    {"internal/warehouse", "internal/metrics/stats", "context"},
+		"internal/sqlgen":          {"internal/warehouse", "internal/metrics"},
+	} {
+		if imports[name] == nil {
+			t.Errorf("there is no package %s", name)
+		}
+		for _, other := range imports[name] {
+			if slices.ContainsFunc(barred, func(prefix string) bool { return strings.HasPrefix(other, prefix) }) {
+				t.Errorf("%s imports %s", name, other)
+			}
+		}
+	}
+}
+
+func TestOnlyTheServiceAppliesSpeedRules(t *testing.T) {
+	for name, imported := range graph(t) {
+		if slices.Contains(imported, "internal/metrics/accel") != (name == "internal/metrics") {
+			t.Errorf("%s: internal/metrics must import accel, and no other package may", name)
+		}
+	}
+}

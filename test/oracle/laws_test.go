@@ -265,6 +265,9 @@ func rollingIsRange(t *trial) bool {
 	if !ok || !t.metric.isPlain() || t.covered(t.metric.measure).days() <= 0 {
 		return false
 	}
+	if len(t.groups) == 0 && t.metric.measure.fill != nil {
+		return false // with no rows, an ungrouped count is 0 where a period's is the fill value
+	}
 	rolling := t.ask(fmt.Sprintf("rolling(%s, %d)", t.metric.name, count), append(t.groups, "metric_time__"+grain), now.filter())
 	return t.same(rolling, t.ask(t.metric.name, t.groups, window.filter()), nil, 0.0, t.metric.measure.fill)
 }

@@ -22,10 +22,8 @@ import (
 	"cairn/internal/metrics"
 	"cairn/internal/metrics/accel"
 	"cairn/internal/metrics/query"
-	"cairn/internal/schema"
 	"cairn/internal/sqlgen"
 	"cairn/internal/tool"
-	"cairn/internal/warehouse"
 	"cairn/internal/warehouse/duckdb"
 	"cairn/internal/warehouse/local"
 	"cairn/test/harness"
@@ -66,7 +64,7 @@ func setting(t *testing.T, name string, otherwise int) int {
 // compareWorld puts each request five ways: new, as its provenance's SQL on a stock DuckDB, with one rule alone,
 // on rollups, and from the cache.
 func compareWorld(t *testing.T, w *world) {
-	p := open(t, w)
+	p, stock := open(t, w), stockDuckDB(t, w)
 	var again []func()
 	for refused := 0; len(again) < requestsPerWorld; {
 		q := w.newRequest()
@@ -84,7 +82,7 @@ func compareWorld(t *testing.T, w *world) {
 			}
 			return difference == ""
 		}
-		ok := agrees("new", first) && agrees("provenance", p.run(answerOf(first).Provenance.SQL))
+		ok := agrees("new", first) && agrees("provenance", runOn(t, stock, answerOf(first).Provenance.SQL))
 		again = append(again, func() {
 			rule := pick(w.random, accel.Names...)
 			if ok && agrees(rule+" alone", p.withOnly(rule, arguments)) && agrees("on rollups", p.uncached(arguments)) && p.call("query_metric", arguments) != first {
@@ -142,8 +140,6 @@ type project struct {
 	warehouse *local.Store
 	service   *metrics.Service
 	registry  *tool.Registry
-	// db is the role's database.
-	db warehouse.DB
 }
 
 var analyst = access.Principal{Role: "analyst"}
@@ -174,27 +170,7 @@ func openFiles(t *testing.T, settings, roles, model, data string) *project {
 	p.service.RuleApplied = func(rule string) { applied[rule].Add(1) }
 	p.registry, err = tool.NewRegistry(tool.Options{Limits: c.Limits, Grant: rules.Grant, Log: log}, p.service.Tools()...)
 	harness.Must(t, err)
-
-	grant, err := rules.Grant(analyst)
-	harness.Must(t, err)
-	source, err := p.warehouse.Current(t.Context(), rules.Usage(schema.Usage{}, true))
-	harness.Must(t, err)
-	scope, err := grant.Scope(source.Schema())
-	harness.Must(t, err)
-	p.db, err = source.Open(t.Context(), scope)
-	harness.Must(t, err)
-	t.Cleanup(p.db.Close)
 	return p
-}
-
-// run gives the rows of some SQL as an answer.
-func (p *project) run(sql string) tool.Result {
-	rows, err := p.db.Query(p.t.Context(), sql, 0)
-	if err != nil {
-		return tool.Result{Text: err.Error(), IsError: true}
-	}
-	text := encode(metrics.Reply{Answer: &metrics.Answer{Answered: true, Rows: rows.Values}})
-	return tool.Result{Text: strings.ReplaceAll(text, "T00:00:00Z", "")}
 }
 
 func (p *project) call(name, arguments string) tool.Result {
