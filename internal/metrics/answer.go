@@ -73,7 +73,7 @@ func (s *session) answer(ctx context.Context, request Request, maxRows, maxBytes
 	}
 	a := newAnswer("metric", s.grant.Role)
 	a.Answered, a.Columns, a.Notes = true, q.Columns(), slices.Concat(s.notices, q.Notes)
-	a.Provenance.SQL = s.stats.Target().Render(p.Statement)
+	a.Provenance.SQL = s.provenanceSQL(ctx, p.Statement)
 	describeColumns(a, q)
 	if err = s.stats.CheckKeys(ctx, p.Keys); err == nil { // before the rows, so that data_as_of is never newer than they are
 		err = s.addProvenance(ctx, a, q)

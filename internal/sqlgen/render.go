@@ -93,7 +93,7 @@ func (w *writer) block(s *Select, newline string) {
 		w.list(newline+"HAVING ", []*Expr{s.Having}, "", AnyText)
 	}
 	w.list(newline+"ORDER BY ", s.OrderBy, ", ", AnyText)
-	if s.Offset > 0 { // Trino wants it before LIMIT
+	if s.Offset > 0 || s.Fenced { // Trino wants it before LIMIT
 		w.text(newline, "OFFSET ", strconv.Itoa(s.Offset))
 	}
 	if s.Limit > 0 {

@@ -26,6 +26,8 @@ type Select struct {
 	Having        *Expr
 	OrderBy       []*Expr
 	Limit, Offset int
+	// Fenced adds OFFSET 0, which keeps an optimizer from merging the block with the query around it.
+	Fenced bool
 }
 
 // Output is a column of a query. Its name may be empty.
