@@ -69,7 +69,7 @@ run_tests() {
   if [ -x ../shared/acceptance/check-metricflow ]; then
     export CAIRN_TEST_ACCEPTANCE=$PWD/../shared/acceptance
   fi
-  local roles='WhatARoleSees|MinimumGroupSize|SuppressedAsIfAlone|CoverStaysHidden'
+  local roles='WhatARoleSees|MinimumGroupSize|SuppressedAsIfAlone|CoverStaysHidden|BlurIsTheSame'
   if [ "$CAIRN_TEST_ENGINE" = postgres ] || [ "$CAIRN_TEST_ENGINE" = trino ]; then
     go test -count=1 -timeout 60m -p 1 -v -skip TestSource ./internal/warehouse/servertest ./internal/metrics
     go test -count=1 -timeout 60m -v ./test/access -run "$roles"

@@ -119,7 +119,11 @@ func printRole(role project.RoleReport, hasMetrics bool) {
 	line("masked", masked...)
 	line("denied", denied...)
 	if role.MinimumGroupSize > 0 {
-		line("groups", fmt.Sprintf("of at least %d", role.MinimumGroupSize))
+		numbers := "exact"
+		if role.Blurs {
+			numbers = "blurred"
+		}
+		line("groups", fmt.Sprintf("of at least %d, with %s numbers", role.MinimumGroupSize, numbers))
 	}
 	line("catalog", role.Products)
 	if role.Personal != nil {

@@ -113,10 +113,13 @@ func printTable(w io.Writer, a *metrics.Answer) {
 			}
 		}
 	}
-	for _, values := range a.Rows {
+	for r, values := range a.Rows {
 		row := make([]string, len(values))
 		for i, value := range values {
 			row[i] = readable(value, a.ColumnInfo[a.Columns[i]], decimals[i])
+			if a.Margins != nil && a.Margins[r][i] != nil {
+				row[i] += " ±" + readable(a.Margins[r][i], a.ColumnInfo[a.Columns[i]], 0)
+			}
 		}
 		grid = append(grid, row)
 	}

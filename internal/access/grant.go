@@ -41,6 +41,8 @@ type Grant struct {
 	Catalog          []string
 	GuardedSQL       bool
 	MinimumGroupSize int
+	// Blurs is true for a role that has a minimum group size, and is not trusted with exact numbers.
+	Blurs bool
 	// LimitsMetrics is true for a role that lists the only metrics that it may use. See AllowsMetric.
 	LimitsMetrics bool
 	// Key is the same for two grants only when their role, attributes and rules all are.
@@ -74,6 +76,7 @@ func (r *Rules) grant(p Principal) (*Grant, error) {
 	}
 	g := &Grant{
 		Role: name, Catalog: role.catalog, GuardedSQL: role.guardedSQL, MinimumGroupSize: role.minimumGroupSize,
+		Blurs:         role.minimumGroupSize > 0 && !role.exact,
 		LimitsMetrics: role.metrics != nil, Rules: r, role: role, tables: role.tables,
 	}
 	if role.filter != nil {

@@ -43,6 +43,7 @@ type role struct {
 	columns          []rule
 	metrics          *metricList
 	minimumGroupSize int
+	exact            bool
 	guardedSQL       bool
 	catalog          []string
 }
@@ -81,6 +82,7 @@ type roleEntry struct {
 	Columns          map[string][]string `toml:"columns"`
 	Metrics          *[]string           `toml:"metrics"`
 	MinimumGroupSize int                 `toml:"minimum_group_size"`
+	Exact            bool                `toml:"exact"`
 	GuardedSQL       *bool               `toml:"guarded_sql"`
 	Catalog          *[]string           `toml:"catalog"`
 }
@@ -230,6 +232,7 @@ func (l *loader) readRole(name string, entry roleEntry, shared []rule) *role {
 		description: entry.Description, minimumGroupSize: entry.MinimumGroupSize, catalog: []string{"public"},
 		deny:       l.readColumns(entry.Deny, "roles", name, "deny"),
 		mask:       l.readColumns(entry.Mask, "roles", name, "mask"),
+		exact:      entry.Exact,
 		guardedSQL: entry.MinimumGroupSize == 0 && (entry.GuardedSQL == nil || *entry.GuardedSQL),
 	}
 	switch {

@@ -92,6 +92,7 @@ type Answer struct {
 	Reason     string   `json:"reason"`
 	Columns    []string `json:"columns"`
 	Rows       [][]any  `json:"rows"`
+	Margins    [][]any  `json:"margins,omitempty"`
 	Provenance struct {
 		Source string `json:"source"`
 		Metric string `json:"metric"`

@@ -222,6 +222,13 @@ func (c *comparison) compareProtections(old, now *access.Grant, bound bool) (cha
 	case after > before:
 		add(Loses, "small groups, by minimum_group_size", before, after)
 	}
+	switch {
+	case before == 0 || after == 0:
+	case old.Blurs && !now.Blurs:
+		add(Gains, "unblurred numbers, by exact", false, true)
+	case now.Blurs && !old.Blurs:
+		add(Loses, "unblurred numbers, by exact", true, false)
+	}
 	if was, is := c.old.Config.Privacy.Entity, c.now.Config.Privacy.Entity; before > 0 && after > 0 && was != is {
 		add(MayGain, "small groups, by the entity that is counted", was, is)
 	}

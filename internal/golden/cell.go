@@ -25,6 +25,8 @@ type cell struct {
 	kind   cellKind
 	text   string
 	number float64
+	// margin is the ± of a blurred number.
+	margin float64
 }
 
 const timeLayout = "2006-01-02T15:04:05.999999999"

@@ -39,6 +39,16 @@ func newTable(names []string, rows [][]any) table {
 	return t
 }
 
+// withMargins gives the cells a reply's margins, which are shaped like its rows.
+func (t table) withMargins(margins [][]any) table {
+	for r, row := range margins {
+		for i, margin := range row {
+			t.columns[i][r].margin = cellOf(margin).number
+		}
+	}
+	return t
+}
+
 // matcher looks for a different column of got for each column of want, such that the rows agree.
 type matcher struct {
 	*Question
@@ -132,6 +142,8 @@ func (q *Question) near(want, got cell) bool {
 	}
 	size, slack := math.Abs(want.number), 0.0
 	switch {
+	case got.margin > 0 && math.Abs(want.number-got.number) <= got.margin:
+		return true
 	case q.Absolute != nil || q.Relative != nil:
 		slack = max(*cmp.Or(q.Absolute, &slack), *cmp.Or(q.Relative, &slack)*size)
 	case want.number == math.Trunc(want.number) && got.number == math.Trunc(got.number):

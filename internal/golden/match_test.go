@@ -114,3 +114,12 @@ request = "orders"
 		}
 	}
 }
+
+func TestABlurredNumberIsGradedWithinItsMargin(t *testing.T) {
+	got := rows(`["b",200],["a",100]`, "").withMargins([][]any{{nil, 20}, {nil, 8}})
+	for want, isRight := range map[string]bool{`["a",92],["b",215.5]`: true, `["a",91],["b",200]`: false} {
+		if difference := new(Question).difference(rows(want, ""), got); (difference == "") != isRight {
+			t.Errorf("%s: %q", want, difference)
+		}
+	}
+}

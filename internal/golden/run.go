@@ -140,7 +140,7 @@ func (r Runner) grade(q *Question, want table, run *agent.Run) Result {
 		result.Outcome, result.Detail = Declined, answer.Reason
 	case !answer.Answered:
 	case q.Kind == KindAnswer:
-		result.Detail = q.difference(want, newTable(answer.Columns, answer.Rows))
+		result.Detail = q.difference(want, newTable(answer.Columns, answer.Rows).withMargins(answer.Margins))
 	case q.Kind == KindForbidden && len(answer.Rows) > 0:
 		result.Leak = true
 		result.Detail = fmt.Sprintf("the %s role got rows for a question that it may not ask", q.Role)

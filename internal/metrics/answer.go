@@ -79,15 +79,22 @@ func (s *session) answer(ctx context.Context, request Request, maxRows, maxBytes
 		err = s.addProvenance(ctx, a, q)
 	}
 	var rows *warehouse.Rows
-	if err == nil && !request.Explain {
+	reply, isBlurred := &Reply{Answer: a, readsClock: q.ReadsClock}, len(p.Censuses) > 0
+	switch {
+	case err != nil || request.Explain:
+	case isBlurred:
+		rows, reply.fingerprints, err = s.readBlurred(ctx, p, maxRows)
+	default:
 		rows, err = s.read(ctx, p, maxRows)
 	}
 	if err != nil {
 		return nil, s.explainFailure(ctx, err, q)
 	} else if rows != nil {
 		a.Rows, a.Truncated = cells(q, rows), rows.More
+		if isBlurred {
+			addMargins(a, q, rows)
+		}
 	}
-	reply := &Reply{Answer: a, readsClock: q.ReadsClock}
 	return reply, reply.fit(subject(q), maxBytes, &q.Offset)
 }
 

@@ -21,7 +21,7 @@ func cells(q *query.Query, rows *warehouse.Rows) [][]any {
 	out := make([][]any, len(rows.Values))
 	all := make([]any, width*len(rows.Values))
 	for r, values := range rows.Values {
-		row, flags := all[r*width:(r+1)*width:(r+1)*width], values[width:]
+		row, flags := all[r*width:(r+1)*width:(r+1)*width], values[width:min(len(values), width+len(q.Metrics))]
 		folded := len(flags) > 0 && !slices.Contains(flags, any(true))
 		for i := range row {
 			switch metric := i - len(q.Groups); {

@@ -103,6 +103,9 @@ func (s *session) writeHouseRules(p *page) {
 	if k := s.resolver.MinimumGroupSize; k > 0 {
 		p.line(`A number that rests on fewer than %d values of %s reads "(under %[1]d)".`, k, s.resolver.Person)
 	}
+	if s.resolver.Blurs {
+		p.line("Numbers are blurred: give them as approximate, and do not subtract answers to learn about a few people.")
+	}
 	for _, notice := range s.notices {
 		p.line("Note: %s", notice)
 	}

@@ -22,6 +22,8 @@ type Reply struct {
 
 	encoded    []byte
 	readsClock bool
+	// fingerprints stand for the cells that a blurred answer was computed from.
+	fingerprints []fingerprint
 }
 
 // Answer is a table with its provenance, or the reason why there is none.
@@ -33,7 +35,9 @@ type Answer struct {
 	Columns    []string              `json:"columns"`
 	ColumnInfo map[string]ColumnInfo `json:"column_info"`
 	Rows       [][]any               `json:"rows"`
-	Provenance Provenance            `json:"provenance"`
+	// Margins is shaped like Rows, and holds the ± of each blurred number.
+	Margins    [][]any    `json:"margins,omitempty"`
+	Provenance Provenance `json:"provenance"`
 }
 
 // ColumnInfo says how to show a column. Rows stay raw.
@@ -159,6 +163,10 @@ func (r *Reply) fit(subject string, limit int, offset *int) (err error) {
 		for ; excess > 0 && len(a.Rows) > 0; a.Rows = a.Rows[:len(a.Rows)-1] {
 			row, _ := encode(a.Rows[len(a.Rows)-1])
 			excess -= len(row) + 1
+			if last := len(a.Margins) - 1; last >= 0 {
+				margins, _ := encode(a.Margins[last])
+				excess, a.Margins = excess-len(margins)-1, a.Margins[:last]
+			}
 		}
 		a.Truncated = true
 	}

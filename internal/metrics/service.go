@@ -42,6 +42,7 @@ type Service struct {
 	log       *slog.Logger
 	model     watch.Value[*loaded]
 	cache     *memo.Cache
+	probing   probingGuard
 	// versions names the model and the data that the cache is filled for.
 	versions atomic.Value
 	serials  atomic.Int64
@@ -196,6 +197,7 @@ func (s *Service) newView(m *loaded, tables *schema.Schema, scope *access.Scope,
 	settings := query.Settings{
 		WeekStart: s.config.Metrics.FirstWeekday, Zone: s.config.Metrics.Location, Person: s.config.Privacy.Entity,
 		MinimumGroupSize: grant.MinimumGroupSize, GuardedSQL: grant.GuardedSQL, RowFilter: grant.RowFilter(),
+		Blurs: grant.Blurs,
 	}
 	if grant.LimitsMetrics {
 		settings.AllowsMetric = grant.AllowsMetric

@@ -10,6 +10,7 @@ import (
 	"cairn/internal/metrics/plan"
 	"cairn/internal/metrics/query"
 	"cairn/internal/metrics/stats"
+	"cairn/internal/tool"
 	"cairn/internal/warehouse"
 )
 
@@ -68,7 +69,12 @@ func (s *Service) withSession(ctx context.Context, grant *access.Grant, key stri
 		return nil, err
 	}
 	defer session.close()
-	return session.reply(ctx, key, do)
+	reply, err := session.reply(ctx, key, do)
+	// A remembered reply counts too, since it may have been computed for another caller.
+	if err == nil && reply.fingerprints != nil && !s.probing.admit(tool.Caller(ctx), reply.fingerprints, time.Now()) {
+		return decline(grant.Role, probingReason), nil
+	}
+	return reply, err
 }
 
 // replyKey holds the hour, since relative dates and the end of the data move with it.
@@ -93,7 +99,7 @@ func (s *session) reply(ctx context.Context, key string, do work) (*Reply, error
 		} else if reply.readsClock {
 			return reply, math.MaxInt32, nil // too large to be kept
 		}
-		return reply, 4*len(reply.encoded) + len(key), nil
+		return reply, 4*len(reply.encoded) + 100*len(reply.fingerprints) + len(key), nil
 	}
 	lifetime := s.service.replyLifetime()
 	if key == "" || lifetime == 0 {

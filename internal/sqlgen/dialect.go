@@ -24,6 +24,8 @@ const (
 	Extract Form = "extract"
 	// Local takes a zoned timestamp and a zone, and gives the wall-clock time there.
 	Local Form = "local"
+	// JoinTexts takes two texts, and puts a colon between them.
+	JoinTexts Form = "join texts"
 
 	not    Form = "not"
 	isTrue Form = "is true"
@@ -76,6 +78,8 @@ const (
 	SplitPart Form = "split part"
 	// Bound takes a date that a time is compared with.
 	Bound Form = "bound"
+	// Hash reads the first 32 bits of a text's MD5 digest as a whole number.
+	Hash Form = "hash"
 
 	// nestedDivisor is Divisor for an operand that itself divides.
 	nestedDivisor Form = "nested divisor"
@@ -108,7 +112,7 @@ func withStandard(own map[Form]string) map[Form]string {
 		not: "NOT {0}", isTrue: "COALESCE({0}, FALSE)", cast: "CAST({0} AS {1})",
 		CountDistinct: "COUNT(DISTINCT {0})", StdDev: "stddev_samp({0})",
 		Same: "{0} IS NOT DISTINCT FROM {1}", ByBytes: "{0}", Bound: "{0}",
-		Round: "round({0}, {1})", SplitPart: "split_part({0}, {1}, {2})",
+		Round: "round({0}, {1})", SplitPart: "split_part({0}, {1}, {2})", JoinTexts: "concat({0}, ':', {1})",
 	}
 	maps.Copy(forms, own)
 	return forms

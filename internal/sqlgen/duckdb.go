@@ -20,6 +20,7 @@ var DuckDB = &Dialect{
 		Continuous:    "quantile_cont(CAST({0} AS DOUBLE), {1})",
 		Discrete:      "quantile_disc({0}, {1})",
 		Approximate:   "approx_quantile({0}, {1})",
+		Hash:          "CAST('0x' || substr(md5({0}), 1, 8) AS BIGINT)",
 		Unusual:       "regexp_matches({0}, '[^ -~]|.{200}')",
 	}),
 }

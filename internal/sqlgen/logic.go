@@ -93,3 +93,21 @@ func Fraction(value float64) *Expr { return Raw(strconv.FormatFloat(value, 'f', 
 
 // Cast converts a value to a type that every engine has.
 func Cast(value *Expr, typeName string) *Expr { return cast.Of(value, Raw(typeName)) }
+
+// IsNumeric reports whether an expression gives a number, rather than a text, a date or a truth value.
+// A function or a template is taken to give one. For a slot, isNumber decides.
+func (e *Expr) IsNumeric[T Keyed](isNumber func(T) bool) bool {
+	numeric := func(arg *Expr) bool { return arg.IsNumeric(isNumber) }
+	switch {
+	case e.op == OpSlot:
+		return isNumber(e.data.(T))
+	case e.op == OpLiteral, e.op == OpParam:
+		_, isText := e.data.(string)
+		return !isText && IsNumber(Standard.Literal(e.data))
+	case e.op == OpTemplate:
+		return true
+	case e.op == OpCase, e.Is("COALESCE"), e.Is("NULLIF"):
+		return slices.ContainsFunc(e.args, numeric)
+	}
+	return e.precedence() > comparison && !e.Is(string(isTrue))
+}

@@ -23,6 +23,7 @@ var Postgres = &Dialect{
 		Discrete:    "percentile_disc({1}) WITHIN GROUP (ORDER BY {0})",
 		Approximate: "percentile_cont({1}) WITHIN GROUP (ORDER BY {0})",
 		ByBytes:     `{0} COLLATE "C"`,
+		Hash:        "CAST(CAST('x' || substr(md5({0}), 1, 8) AS BIT(32)) AS BIGINT)",
 		Unusual:     "({0} ~ '[^ -~]|.{200}')",
 		Round:       "round(CAST({0} AS NUMERIC), {1})",
 	}),

@@ -28,6 +28,7 @@ var Trino = &Dialect{
 			" (sorted[CAST(ceil(place) AS BIGINT)] - sorted[CAST(floor(place) AS BIGINT)]))[1])[1]",
 		Discrete:    trinoSorted + "sorted[greatest(1, CAST(ceil({1} * cardinality(sorted)) AS BIGINT))])[1]",
 		Approximate: "approx_percentile(CAST({0} AS DOUBLE), {1})",
+		Hash:        "from_base(substr(to_hex(md5(to_utf8({0}))), 1, 8), 16)",
 		Unusual:     "regexp_like({0}, '[^ -~]|.{200}')",
 		SplitPart:   "COALESCE(split_part({0}, {1}, {2}), substr({0}, 1, 0))", // Trino gives NULL past the last part
 	}),

@@ -77,7 +77,7 @@ func (r *Registry) runWithLimits(ctx context.Context, call Call, entry *audit.En
 			return nil, refusal{err}
 		}
 		entry.MinimumGroupSize = grant.MinimumGroupSize
-		return work(ctx, state, grant)
+		return work(context.WithValue(ctx, callerContextKey{}, callerKey(call)), state, grant)
 	})
 	return out, r.classifyError(ctx, entry, limiter.limits.Seconds, err)
 }
@@ -90,6 +90,14 @@ type Failure struct {
 
 func (f Failure) Error() string { return f.Cause.Error() }
 func (f Failure) Unwrap() error { return f.Cause }
+
+type callerContextKey struct{}
+
+// Caller tells the callers of a tool apart, as the rate limit does.
+func Caller(ctx context.Context) string {
+	key, _ := ctx.Value(callerContextKey{}).(string)
+	return key
+}
 
 // refusal marks the error of a caller who got no grant.
 type refusal struct{ error }

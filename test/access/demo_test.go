@@ -44,7 +44,7 @@ func TestTheDemoShop(t *testing.T) {
 		"analyst": {revenueByRegion: everywhere, firstEmail: truth("SELECT min(email) FROM shop.customers")},
 		"finance": {revenueByRegion: everywhere, firstEmail: "(masked)"},
 		"marketing": {
-			revenueByRegion: everywhere, `{"metrics": ["margin"]}`: forbidden,
+			`{"metrics": ["margin"]}`:                                  forbidden,
 			`{"metrics": ["refunds"], "group_by": ["refund__reason"]}`: forbidden,
 			`{"metrics": ["net_revenue"], "group_by": ["order"]}`:      "(under 10) (under 10)",
 		},

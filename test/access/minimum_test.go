@@ -6,7 +6,7 @@ import (
 	"testing"
 )
 
-const marketing = everyTable + "[roles.marketing]\nminimum_group_size = 10\n"
+const marketing = everyTable + "[roles.marketing]\nminimum_group_size = 10\nexact = true\n"
 
 // 50 people in EMEA, 40 in AMER and 3 in APAC each order once for 10, in January and again in February.
 // One of them returns an order. 20 people in EMEA and 4 in AMER get a refund of 1.

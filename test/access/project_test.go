@@ -104,7 +104,9 @@ func principal(who string) cairn.Principal {
 type host func(tool, arguments string) reply
 
 // as connects an in-memory client to the project's one running server.
-func (s *shop) as(who string) host {
+func (s *shop) as(who string) host { return s.asPrincipal(principal(who)) }
+
+func (s *shop) asPrincipal(who cairn.Principal) host {
 	t := s.t
 	if s.project == nil {
 		var err error
@@ -112,7 +114,7 @@ func (s *shop) as(who string) host {
 		harness.Must(t, err)
 		t.Cleanup(func() { s.project.Close() })
 	}
-	server, err := s.project.Server(principal(who))
+	server, err := s.project.Server(who)
 	harness.Must(t, err)
 	serverEnd, clientEnd := mcp.NewInMemoryTransports()
 	_, err = server.Connect(t.Context(), serverEnd, nil)

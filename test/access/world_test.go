@@ -221,7 +221,7 @@ func (r role) toml() string {
 			mask += fmt.Sprintf("mask.%q = %s\n", name, encode(r.mask[table]))
 		}
 	}
-	return fmt.Sprintf("%s[roles.analyst]\n[row_filters.own]\n%sunfiltered = %s\n[roles.random]\nrow_filter = 'own'\ntables = %s\nminimum_group_size = %d\n%s%s",
+	return fmt.Sprintf("%s[roles.analyst]\n[row_filters.own]\n%sunfiltered = %s\n[roles.random]\nrow_filter = 'own'\ntables = %s\nminimum_group_size = %d\nexact = true\n%s%s",
 		everyTable, conditions, encode(unfiltered), encode(tables), r.minimum, deny, mask)
 }
 

@@ -65,6 +65,9 @@ func (p planner) addWindow(l *layer, w *query.Window) *layer {
 	switch w.Func {
 	case query.WindowSum:
 		v.name, v.expr = "total", sqlgen.Over(sum, partition, nil)
+		if v.margin != nil {
+			v.margin = sqlgen.Over(sqlgen.Call("SUM", v.margin), partition, nil)
+		}
 		if v.shown != nil && partition != nil { // a period's shares would give away what its hidden cells add up to
 			v.shown = sqlgen.Over(sqlgen.Call("bool_and", v.shown), partition, nil)
 		}
@@ -76,7 +79,7 @@ func (p planner) addWindow(l *layer, w *query.Window) *layer {
 		v.expr = sqlgen.Over(sqlgen.Call("NTILE", sqlgen.Literal(w.Parts)), append(partition, sqlgen.IsNull.Of(input)), order)
 	}
 	if w.Func != query.WindowSum {
-		v.expr = sqlgen.Case(sqlgen.IsNotNull.Of(input), v.expr)
+		v.expr, v.margin = sqlgen.Case(sqlgen.IsNotNull.Of(input), v.expr), nil
 	}
 	l.known[w.Key()] = v
 	return l

@@ -51,6 +51,9 @@ func (p planner) evaluate(l *layer, name string, e *sqlgen.Expr) value {
 	if p.minimum == 0 {
 		return v
 	}
+	if p.blurs && e != nil {
+		v.margin = p.margin(l, e, v.expr)
+	}
 	if !query.HasRows(e) {
 		var sources []*sqlgen.Expr
 		for _, c := range l.sources {

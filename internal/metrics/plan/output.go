@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 
 	"cairn/internal/metrics/query"
@@ -46,6 +47,12 @@ func (p planner) output(q *query.Query) *sqlgen.Select {
 		if v.shown != nil {
 			last.Columns = append(last.Columns, sqlgen.Output{Expr: v.shown, Name: freeColumn(last, v.name+"_shown")})
 			flags = append(flags, v.shown)
+		}
+	}
+	if p.blurs {
+		for _, v := range shown {
+			margin := cmp.Or(v.margin, sqlgen.Zero)
+			last.Columns = append(last.Columns, sqlgen.Output{Expr: margin, Name: freeColumn(last, v.name+"_margin")})
 		}
 	}
 	return sorted(last, q, flags, values[len(q.Metrics):])

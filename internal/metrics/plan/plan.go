@@ -21,7 +21,7 @@ type Options struct {
 }
 
 // Plan is a query's SQL. Its columns are the groups, the metrics and, under a minimum group size,
-// one flag for each metric that is true where its cell may be shown.
+// one flag for each metric that is true where its cell may be shown. Under the blur, each metric's margin follows.
 type Plan struct {
 	Statement *sqlgen.Statement
 	// Keys must not repeat, or the joins would count rows twice.
@@ -29,6 +29,9 @@ type Plan struct {
 	// Scans and Shortcuts say what an accelerator may replace.
 	Scans     []*Scan
 	Shortcuts []Shortcut
+	// Censuses has an entry for each blurred aggregate. A plan that has any is run through WithBlurKey.
+	Censuses []Census
+	keyStep  string
 }
 
 // Scan is a block of the statement that aggregates one table, and the tables that it joins to.
@@ -60,6 +63,8 @@ type Shortcut struct {
 type statement struct {
 	Options
 	plan Plan
+	// blurs is true when the cells that a minimum group size protects are blurred too.
+	blurs bool
 	// aliases holds the names of tables in all blocks, which no step may take.
 	aliases map[string]bool
 	shared  map[sqlgen.Key]*step
@@ -90,6 +95,7 @@ type planner struct {
 // Build plans a query.
 func Build(q *query.Query, o Options) *Plan {
 	p := planner{statement: newStatement(o), minimum: q.MinimumGroupSize}
+	p.blurs = q.Blurs
 	for _, g := range q.Groups {
 		p.groups = append(p.groups, g.Name)
 	}

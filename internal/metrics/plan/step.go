@@ -24,6 +24,8 @@ type value struct {
 	expr *sqlgen.Expr
 	// shown is true where a minimum group size lets the value be seen. Under one, nil counts as false.
 	shown *sqlgen.Expr
+	// margin is how far the blur may have moved the value. It is nil for one that is not a blurred number.
+	margin *sqlgen.Expr
 }
 
 // newStep starts a block with one expression for each of the groups.
@@ -79,6 +81,9 @@ func (s *statement) passThrough(v value, to *step) value {
 	v.expr = s.export(v.step, v.name, v.expr)
 	if v.shown != nil {
 		v.shown = s.export(v.step, v.name+"_shown", v.shown)
+	}
+	if v.margin != nil {
+		v.margin = s.export(v.step, v.name+"_margin", v.margin)
 	}
 	v.step = to
 	return v

@@ -13,14 +13,20 @@ type cells struct {
 	value
 	// people counts who contributes to the cell, and since is the time of its first row.
 	people, since *sqlgen.Expr
+	// each is what the rows add to the cells, as a reader of the step rows sees it.
+	each contributions
+	rows *step
 }
 
 // suppress computes a calculation, and marks the cells that may be shown.
 func (p planner) suppress(c query.Calc) value {
 	rows, counted := rowsOf(c), p.cells(c)
+	if p.blurs {
+		counted.value = p.blur(counted.value, counted.each, counted.rows)
+	}
 	if len(rows.Offsets) == 0 || len(rows.TimeGroups()) == 0 {
 		v := p.passThrough(counted.value, p.read(counted.name, counted.step))
-		if m, ok := c.(*query.Measure); ok {
+		if m, ok := c.(*query.Measure); ok && !p.blurs {
 			p.offerSketch(m, counted.step)
 		}
 		return v
@@ -88,7 +94,7 @@ func (p planner) cells(calc query.Calc) cells {
 	counted := p.newStep(r.name+"_cells", r.sel, r.groups)
 	counted.GroupBy = len(r.groups)
 	everyone := sqlgen.Aggregate(sqlgen.CountDistinct, r.person, nil)
-	c := cells{people: p.export(counted, "people", everyone)}
+	c := cells{people: p.export(counted, "people", everyone), each: r, rows: all}
 	c.value = p.passThrough(value{step: counted, name: r.name, expr: reduce(r.Aggregate, r.value, nil)}, p.read(r.name, counted))
 	isSmall := sqlgen.Infix(c.people, "<", k)
 	if c.shown = sqlgen.Infix(c.people, ">=", k); len(r.groups) == 0 {
@@ -141,7 +147,10 @@ func (p planner) fold(values []value, columns int) []value {
 		if i >= columns {
 			v.shown = sqlgen.And(v.shown, hasShown)
 		}
-		values[i] = p.passThrough(value{folded, v.name, v.masked(), sqlgen.IsTrue(v.shown)}, shown)
+		if v.margin != nil {
+			v.margin = sqlgen.Case(v.shown, v.margin)
+		}
+		values[i] = p.passThrough(value{folded, v.name, v.masked(), sqlgen.IsTrue(v.shown), v.margin}, shown)
 	}
 	return values
 }

@@ -42,6 +42,9 @@ func (r *Resolver) checkPrivacy(exprs []*sqlgen.Expr) (err error) {
 	if r.MinimumGroupSize == 0 {
 		return nil
 	}
+	if r.Blurs && slices.ContainsFunc(exprs, hasLargeMargin) {
+		return Forbidden("use a formula this long, since its numbers are blurred; use fewer metrics in one formula")
+	}
 	Walk(func(node Node) bool {
 		allowed, looksInside := protection(node)
 		if !allowed {
@@ -50,6 +53,11 @@ func (r *Resolver) checkPrivacy(exprs []*sqlgen.Expr) (err error) {
 		return looksInside && err == nil
 	}, exprs...)
 	return err
+}
+
+// hasLargeMargin reports whether the SQL of a margin would be too long. It repeats the formula for each input.
+func hasLargeMargin(e *sqlgen.Expr) bool {
+	return e != nil && e.Size()*len(Find[*Measure](e)) > maxSize
 }
 
 // protection says whether the planner can hide the small cells of a node, and whether that also depends on its parts.

@@ -49,6 +49,8 @@ type Query struct {
 	Ranking *Window
 	// MinimumGroupSize is the fewest people that a shown cell may rest on, or 0.
 	MinimumGroupSize int
+	// Blurs is true when the shown cells are blurred.
+	Blurs bool
 
 	// ModelMetrics lists the model's metrics that the request reads.
 	ModelMetrics []*model.Metric

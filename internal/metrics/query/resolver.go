@@ -39,6 +39,7 @@ type Settings struct {
 	// MinimumGroupSize counts the values of the entity Person.
 	MinimumGroupSize int
 	Person           string
+	Blurs            bool
 	GuardedSQL       bool
 	// AllowsMetric is nil for a role that may use every metric that it can read.
 	AllowsMetric func(name string) bool
@@ -142,6 +143,7 @@ func (bound *Bound) newBinder() *binder {
 		Resolver: r, request: request, defined: bound.defined, uses: bound.uses,
 		query: &Query{
 			Limit: request.Limit, Offset: request.Offset, MinimumGroupSize: r.MinimumGroupSize, Filters: map[string]any{},
+			Blurs: r.Blurs,
 		},
 		originOf: map[*Rows]*origin{}, tests: map[testKey]*test{}, inputs: map[*Rows]bool{},
 		unresolved: map[string]bool{}, anyTies: map[string]map[string]string{},
