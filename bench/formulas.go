@@ -44,7 +44,7 @@ func (b *bench) tpch() (workspace, *sql.DB) {
 	check(os.Mkdir(data, 0o700))
 	db := must(sql.Open("duckdb", filepath.Join(b.folder(), "tpch.duckdb")+"?autoinstall_known_extensions=false"))
 	must(db.Exec(fmt.Sprintf("CALL dbgen(sf = %g); CHECKPOINT", b.scale)))
-	for _, table := range strings.Fields("customer lineitem nation orders part partsupp region supplier") {
+	for table := range strings.FieldsSeq("customer lineitem nation orders part partsupp region supplier") {
 		must(db.Exec("COPY " + table + " TO " + sqlgen.DuckDB.Literal(filepath.Join(data, table+".parquet"))))
 	}
 	output(w.command("call", "list_metrics", "--role", analyst.name)) // builds the role's database

@@ -30,8 +30,6 @@ func (d day) plusMonths(n int) day {
 	return min(date(year, month+time.Month(n), number), date(year, month+time.Month(n+1), 0))
 }
 
-func (d day) endsMonth() bool { return (d + 1).time().Day() == 1 }
-
 // span is a number of periods of a grain.
 type span struct {
 	count int

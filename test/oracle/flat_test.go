@@ -64,7 +64,7 @@ func TestFlatDataHasNoGrowth(t *testing.T) {
 				arguments := encode(object{
 					"metrics": []string{name + "__growth_" + request.suffix}, "group_by": request.groups, "filters": object{"metric_time": request.period},
 				})
-				result := p.call("query_metric", arguments)
+				result := p.call(arguments)
 				if result.IsError {
 					harness.Must(t, fmt.Errorf("%s: %s", arguments, result.Text))
 				}

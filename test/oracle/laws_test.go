@@ -95,7 +95,7 @@ func (t *trial) ask(formula string, groups []string, filters ...object) table {
 		arguments["define"], arguments["metrics"] = object{"x": text}, []string{"x" + suffix}
 	}
 	t.asked = append(t.asked, encode(arguments))
-	result := t.project.call("query_metric", encode(arguments))
+	result := t.project.call(encode(arguments))
 	if unsuited.MatchString(result.Text) && (result.IsError || !t.cutsHold) {
 		return nil
 	} else if result.IsError {

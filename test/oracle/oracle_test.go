@@ -69,7 +69,7 @@ func compareWorld(t *testing.T, w *world) {
 	for refused := 0; len(again) < requestsPerWorld; {
 		q := w.newRequest()
 		arguments := encode(q.arguments)
-		first := p.call("query_metric", arguments)
+		first := p.call(arguments)
 		if first.IsError && needsPeriod.MatchString(first.Text) && (evaluator{w, q}).periodGrain() != "day" && refused < requestsPerWorld {
 			refused++
 			continue
@@ -85,7 +85,7 @@ func compareWorld(t *testing.T, w *world) {
 		ok := agrees("new", first) && agrees("provenance", runOn(t, stock, answerOf(first).Provenance.SQL))
 		again = append(again, func() {
 			rule := pick(w.random, accel.Names...)
-			if ok && agrees(rule+" alone", p.withOnly(rule, arguments)) && agrees("on rollups", p.uncached(arguments)) && p.call("query_metric", arguments) != first {
+			if ok && agrees(rule+" alone", p.withOnly(rule, arguments)) && agrees("on rollups", p.uncached(arguments)) && p.call(arguments) != first {
 				t.Errorf("the cache changed the reply to %s", arguments)
 			}
 		})
@@ -173,8 +173,8 @@ func openFiles(t *testing.T, settings, roles, model, data string) *project {
 	return p
 }
 
-func (p *project) call(name, arguments string) tool.Result {
-	result, err := p.registry.Call(p.t.Context(), tool.Call{Principal: analyst, Tool: name, Arguments: json.RawMessage(arguments)})
+func (p *project) call(arguments string) tool.Result {
+	result, err := p.registry.Call(p.t.Context(), tool.Call{Principal: analyst, Tool: "query_metric", Arguments: json.RawMessage(arguments)})
 	harness.Must(p.t, err)
 	return result
 }

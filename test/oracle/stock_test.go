@@ -80,7 +80,7 @@ models:
 	_, err = stock.ExecContext(t.Context(), data)
 	harness.Must(t, err)
 
-	result := p.call("query_metric", `{"metrics": ["net"], "group_by": ["line"], "filters": {"plan__tier": null, "net": {"gt": 2}}}`)
+	result := p.call(`{"metrics": ["net"], "group_by": ["line"], "filters": {"plan__tier": null, "net": {"gt": 2}}}`)
 	if result.IsError {
 		t.Fatal(result.Text)
 	}

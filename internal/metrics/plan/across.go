@@ -91,10 +91,11 @@ func (p planner) reaggregate(r *query.Reaggregate) value {
 	groups, each := p.groupsOf(fine.step), p.export(fine.step, r.Name, fine.expr)
 	order, groups := groups[len(groups)-1], groups[:len(p.groups)]
 	v := value{name: r.Name, step: p.newStep(r.Name+"_"+r.Take, &sqlgen.Select{From: p.relation(fine.step)}, groups)}
-	if r.Take == "average" {
+	switch r.Take {
+	case "average":
 		v.step.GroupBy, v.expr = len(groups), average(each, nil)
 		return v
-	} else if r.Take == "last" {
+	case "last":
 		order = sqlgen.Descending.Of(order)
 	}
 	v.step.Distinct, v.expr = true, sqlgen.Over(sqlgen.Call("FIRST_VALUE", each), groups, []*sqlgen.Expr{order})

@@ -94,8 +94,10 @@ func (p planner) cells(calc query.Calc) cells {
 	counted := p.newStep(r.name+"_cells", r.sel, r.groups)
 	counted.GroupBy = len(r.groups)
 	everyone := sqlgen.Aggregate(sqlgen.CountDistinct, r.person, nil)
-	c := cells{people: p.export(counted, "people", everyone), each: r, rows: all}
-	c.value = p.passThrough(value{step: counted, name: r.name, expr: reduce(r.Aggregate, r.value, nil)}, p.read(r.name, counted))
+	c := cells{
+		people: p.export(counted, "people", everyone), each: r, rows: all,
+		value: p.passThrough(value{step: counted, name: r.name, expr: reduce(r.Aggregate, r.value, nil)}, p.read(r.name, counted)),
+	}
 	isSmall := sqlgen.Infix(c.people, "<", k)
 	if c.shown = sqlgen.Infix(c.people, ">=", k); len(r.groups) == 0 {
 		return c

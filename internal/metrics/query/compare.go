@@ -160,11 +160,12 @@ func chooseAxis(axes []*timeAxis) *timeAxis {
 	var grouped, filtered []*timeAxis
 	for _, axis := range axes {
 		hull := axis.dates.Hull()
-		if axis.isOwn && (len(axis.groups) > 0 || hull.HasStart() && hull.HasEnd() && hull.Days() <= 371) {
+		switch {
+		case axis.isOwn && (len(axis.groups) > 0 || hull.HasStart() && hull.HasEnd() && hull.Days() <= 371):
 			return axis
-		} else if len(axis.groups) > 0 {
+		case len(axis.groups) > 0:
 			grouped = append(grouped, axis)
-		} else if hull.HasStart() {
+		case hull.HasStart():
 			filtered = append(filtered, axis)
 		}
 	}
@@ -199,11 +200,12 @@ func (b *binder) needsOnePeriod(c *comparison, axes []*timeAxis, origins []*orig
 		return problem.Errorf("%s could compare along %s or %s; group or filter by only one of them", c.node, axes[0].name, axes[1].name)
 	}
 	name := MetricTime
-	if c.axis != nil {
+	switch {
+	case c.axis != nil:
 		name = c.axis.name
-	} else if slices.ContainsFunc(origins, func(o *origin) bool { return o.hidesTime }) {
+	case slices.ContainsFunc(origins, func(o *origin) bool { return o.hidesTime }):
 		return Forbidden("see " + c.node.String())
-	} else if slices.ContainsFunc(origins, func(o *origin) bool { return o.time == nil }) {
+	case slices.ContainsFunc(origins, func(o *origin) bool { return o.time == nil }):
 		return problem.Errorf("%s has no date, so it cannot be compared over time; ask for it by itself, "+
 			"or group by a date that it reaches", c.metric)
 	}
@@ -296,12 +298,12 @@ func (b *binder) onlyComparable(c *comparison, value *sqlgen.Expr) *sqlgen.Expr 
 			options = append(options, option)
 		}
 	}
-	comparable := calendar.NewSet(dates...)
+	compared := calendar.NewSet(dates...)
 	switch {
-	case c.Grouped && len(c.Dates.Within(comparable.Complement())) == 0:
+	case c.Grouped && len(c.Dates.Within(compared.Complement())) == 0:
 		return value
 	case options == nil && dates != nil:
-		return sqlgen.Case(Within(sqlgen.Slot(GroupValue(c.axis.groups[0])), calendar.Set{comparable.Hull()}), value)
+		return sqlgen.Case(Within(sqlgen.Slot(GroupValue(c.axis.groups[0])), calendar.Set{compared.Hull()}), value)
 	}
 	return sqlgen.Case(sqlgen.Or(options...), value)
 }

@@ -175,11 +175,12 @@ func (b *binder) noteCoverage(o Output, data string, axis *timeAxis, field model
 func (b *binder) showsLaterRows(o Output, rows []*Rows, covered calendar.Range) bool {
 	isFilled := slices.ContainsFunc(Find[*Filled](o.Value), func(f *Filled) bool { return f.Trailing == nil })
 	return slices.ContainsFunc(rows, func(rows *Rows) bool {
-		if len(rows.Offsets) > 0 {
+		switch {
+		case len(rows.Offsets) > 0:
 			return true
-		} else if !isFilled && rows.Window == nil {
+		case !isFilled && rows.Window == nil:
 			return false
-		} else if rows.Spine != nil {
+		case rows.Spine != nil:
 			return b.coverage(rows.Spine.Value.Table, rows.Spine, calendar.Set{calendar.Always}).Dates.To.After(covered.To)
 		}
 		return rows.Series.To.After(covered.To)

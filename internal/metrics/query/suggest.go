@@ -92,7 +92,7 @@ func (b *binder) offerFormula(name string, err error) error {
 	if !problem.Is(err) || b.MinimumGroupSize > 0 || b.AllowsMetric != nil || len(b.MetricsCalled(name)) > 0 {
 		return err
 	}
-	text := ""
+	var text string
 	prefix, rest, _ := strings.Cut(name, "_")
 	function := map[string]string{"avg": "avg", "average": "avg", "median": "median", "min": "min", "max": "max",
 		"sum": "sum", "total": "sum", "unique": "count_distinct", "distinct": "count_distinct"}[prefix]
