@@ -46,7 +46,7 @@ func TestDemoAskAndEval(t *testing.T) {
 		{"ask|Any tents?|--model|m", 0, " products\n"},
 		{"ask|Ramble|--model|m|--steps|2", exitFailed, "no answer in 2 steps"},
 		{"ask|How many?", exitUsage, "--model"},
-		{"eval|--split|test", 0, "20 of 20"},
+		{"eval|--split|test", 0, "26 of 26"},
 		{"eval|--split|tset", exitFailed, "did you mean test?"},
 		{"eval|--questions|one.toml|--model|m|--record|r.json|--format|json", 0, `{"question_id":"a","outcome":"correct"`},
 		{"eval|--questions|one.toml|--replay|r.json|--compare|before.json", 0, "a: wrong -> correct"},
