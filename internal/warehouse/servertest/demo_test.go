@@ -192,6 +192,10 @@ func essence(result tool.Result) any {
 		return text
 	}
 	delete(reply.Answer["provenance"].(map[string]any), "sql")
+	notes, _ := reply.Answer["notes"].([]any)
+	reply.Answer["notes"] = slices.DeleteFunc(notes, func(note any) bool { // one engine's SQL may be longer than another's
+		return strings.HasPrefix(note.(string), "The SQL in provenance was cut for length")
+	})
 	if engine == "snowflake" { // whose names sort in another order
 		delete(reply.Answer["provenance"].(map[string]any), "metric_time")
 	}
