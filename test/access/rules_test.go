@@ -194,7 +194,7 @@ func TestWhatARoleSees(t *testing.T) {
 			shows(t, analyst.query(fmt.Sprintf(request, metric)), `"answered":true`)
 			for _, suffix := range append([]string{""}, suffixes...) {
 				name := strings.TrimSuffix(metric+"__"+suffix, "__")
-				is(t, h.query(fmt.Sprintf(request, name)), "forbidden: the no_amount role may not see "+metric)
+				is(t, h.query(fmt.Sprintf(request, name)), "forbidden: the no_amount role may not see "+name)
 				is(t, h("describe_metric", encode(map[string]any{"metric": name})), forbidden)
 				is(t, h.query(`{"metrics": ["orders"], "order_by": ["-`+name+`"]}`), forbidden)
 				is(t, h.query(`{"metrics": ["orders"], "filters": {"`+name+`": {"gt": 1}}}`), forbidden)

@@ -121,6 +121,9 @@ func (b *binder) align(c *comparison, f *frame, now *sqlgen.Expr) error {
 		return b.needsOnePeriod(c, axes, origins)
 	}
 	axis := c.axis
+	if slices.ContainsFunc(axis.fields, func(f model.Field) bool { return f.Value != nil && f.IsMasked() }) {
+		return Forbidden("see " + c.node.String()) // a comparison filters on its dates
+	}
 	for i, unit := range axis.units[min(1, len(axis.units)):] {
 		if !axis.units[0].NestsIn(unit) && (axis.grain != calendar.Week || axis.units[0].Grain != calendar.Week) {
 			return problem.Errorf("%s compares periods, and a %s does not lie within one %s; group by only one of them",

@@ -106,7 +106,11 @@ func TestDataAsOfFollowsEveryLoad(t *testing.T) {
 						want = "0 as of nothing"
 					}
 					got, notes := countSales(t, p, who, "2026-03")
-					if got != want || batches > 0 && !strings.Contains(fmt.Sprint(notes), fmt.Sprintf("ends on 2026-03-%02d", batches)) {
+					end := batches
+					if batches < 3 { // too few days to be a daily table, so it is complete up to the day of its load
+						end += halves - 1
+					}
+					if got != want || batches > 0 && !strings.Contains(fmt.Sprint(notes), fmt.Sprintf("ends on 2026-03-%02d", end)) {
 						t.Errorf("%s, %d batches: got %s %q, want %s", who.Role, batches, got, notes, want)
 					}
 				}
@@ -121,8 +125,9 @@ func TestNotesFollowATableThatIsRebuiltShorter(t *testing.T) {
 	s.loadBatches(3, "DATE")
 	p := s.serve("", salesFiles)
 	countSales(t, p, analyst, "2026-03")
-	s.administer("CREATE OR REPLACE VIEW shop.sales AS SELECT id, region, sold, DATE '2026-04-01' AS loaded FROM shop.batches WHERE batch = 1")
-	if got, notes := countSales(t, p, analyst, "2026-03"); got != "4 as of 2026-04-01 00:00:00" || !strings.Contains(fmt.Sprint(notes), "ends on 2026-03-01") {
+	s.administer("CREATE OR REPLACE VIEW shop.sales AS SELECT id, region, CAST(sold - INTERVAL '1' DAY AS DATE) AS sold, " +
+		"DATE '2026-04-01' AS loaded FROM shop.batches")
+	if got, notes := countSales(t, p, analyst, "2026-03"); got != "8 as of 2026-04-01 00:00:00" || !strings.Contains(fmt.Sprint(notes), "ends on 2026-03-02") {
 		t.Errorf("got %s %q", got, notes)
 	}
 }
