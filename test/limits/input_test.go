@@ -113,14 +113,24 @@ semantic_model:
 
 // workbook makes the catalog an xlsx file with one shared string and one sheet.
 func workbook(shared, rows string) change {
+	const (
+		schemas   = "http://schemas.openxmlformats.org/"
+		relations = schemas + "officeDocument/2006/relationships"
+		main      = `xmlns="` + schemas + `spreadsheetml/2006/main"`
+	)
 	return func(t *testing.T, p *harness.Project) {
 		var content strings.Builder
 		archive := zip.NewWriter(&content)
 		for name, text := range map[string]string{
-			"xl/workbook.xml":            `<workbook><sheets><sheet name="S" id="1"/></sheets></workbook>`,
-			"xl/_rels/workbook.xml.rels": `<Relationships><Relationship Id="1" Target="sheet.xml"/><Relationship Type="sharedStrings" Target="strings.xml"/></Relationships>`,
-			"xl/strings.xml":             "<sst><si><t>" + shared + "</t></si></sst>",
-			"xl/sheet.xml":               "<worksheet>" + rows + "</worksheet>",
+			"_rels/.rels": `<Relationships xmlns="` + schemas + `package/2006/relationships">` +
+				`<Relationship Id="1" Type="` + relations + `/officeDocument" Target="xl/workbook.xml"/></Relationships>`,
+			"xl/workbook.xml": `<workbook ` + main + ` xmlns:r="` + relations + `">` +
+				`<sheets><sheet name="S" sheetId="1" r:id="1"/></sheets></workbook>`,
+			"xl/_rels/workbook.xml.rels": `<Relationships xmlns="` + schemas + `package/2006/relationships">` +
+				`<Relationship Id="1" Type="` + relations + `/worksheet" Target="worksheets/sheet1.xml"/>` +
+				`<Relationship Id="2" Type="` + relations + `/sharedStrings" Target="sharedStrings.xml"/></Relationships>`,
+			"xl/sharedStrings.xml":     "<sst " + main + "><si><t>" + shared + "</t></si></sst>",
+			"xl/worksheets/sheet1.xml": "<worksheet " + main + "><sheetData>" + rows + "</sheetData></worksheet>",
 		} {
 			part, err := archive.Create(name)
 			harness.Must(t, err)
