@@ -58,7 +58,7 @@ func TestEditsToTheModel(t *testing.T) {
 }
 
 func TestEditsToTheSettings(t *testing.T) {
-	s := newShop(t, roles+"[roles.few]\nminimum_group_size = 3", fewRows)
+	s := newShop(t, roles+"[roles.few]\nminimum_group_size = 3\nexact = true", fewRows)
 	h, few := s.as("analyst"), s.as("few")
 	is(t, few.query(`{"metrics": ["orders"]}`), "(under 3)")
 	s.write("cairn.toml", strings.Replace(settings, `"customer"`, `"order"`, 1))
