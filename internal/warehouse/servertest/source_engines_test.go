@@ -74,7 +74,8 @@ var dialects = map[string]*dialect{
 			{"FLOAT", "1234567.5", "DOUBLE", "1.2345675e+06"},
 			{"FLOAT", "0.1", "DOUBLE", "0.1"},
 			{"DOUBLE", "0.30000000000000004", "DOUBLE", "0.30000000000000004"},
-			{"TEXT", `'a\0 '`, "VARCHAR", "a\x00 "},
+			{"TEXT COLLATE utf8mb4_0900_bin", `'a\0 '`, "VARCHAR", "a\x00 "},
+			{"TEXT COLLATE utf8mb4_bin", `'a '`, "VARCHAR", "a"}, // which ignores trailing spaces
 			{"VARCHAR(5) CHARACTER SET latin1", "'é '", "VARCHAR", "é"},
 			{"ENUM('low', 'it''s (high)')", "2", "VARCHAR", "it's (high)"},
 			{"JSON", `'{"a":1}'`, "VARCHAR", `{"a": 1}`},
