@@ -37,8 +37,7 @@ func (s *session) fenceEmptyJoins(ctx context.Context, block *sqlgen.Select) *sq
 	for i := range c.Joins {
 		r := visit(c.Joins[i].Relation)
 		if c.Joins[i].Relation = r; r.Select != nil && r.Table.Table != "" && len(r.Select.Where) > 0 {
-			all := []sqlgen.Output{{Expr: sqlgen.Aggregate(sqlgen.Count, sqlgen.Raw("*"), nil)}}
-			r.Select.Fenced = s.stats.Count(ctx, &sqlgen.Select{Columns: all, From: &sqlgen.Relation{Table: r.Table}}) == 0
+			r.Select.Fenced = s.stats.CountRows(ctx, &sqlgen.Relation{Table: r.Table}) == 0
 		}
 	}
 	return &c

@@ -24,8 +24,7 @@ func (r *run) chooseBuildSide(scan *plan.Scan) *sqlgen.Select {
 		return nil
 	}
 	count := func(from *sqlgen.Relation, where ...*sqlgen.Expr) int64 {
-		all := []sqlgen.Output{{Expr: sqlgen.Aggregate(sqlgen.Count, sqlgen.Raw("*"), nil)}}
-		return r.Stats.Count(r.ctx, &sqlgen.Select{Columns: all, From: from, Where: where})
+		return r.Stats.CountRows(r.ctx, from, where...)
 	}
 	all, changed := count(&sqlgen.Relation{Table: sel.From.Table}), false
 	sel.Joins = slices.Clone(sel.Joins)

@@ -127,6 +127,12 @@ func (s *Stats) Aggregates(ctx context.Context, e *model.Expression, functions .
 	})
 }
 
+// CountRows counts the rows of a relation that pass some conditions, as Count does.
+func (s *Stats) CountRows(ctx context.Context, from *sqlgen.Relation, where ...*sqlgen.Expr) int64 {
+	all := []sqlgen.Output{{Expr: sqlgen.Aggregate(sqlgen.Count, sqlgen.Raw("*"), nil)}}
+	return s.Count(ctx, &sqlgen.Select{Columns: all, From: from, Where: where})
+}
+
 // Count runs a query that gives one whole number. It gives 0 on a failure, which the plan then meets for itself.
 func (s *Stats) Count(ctx context.Context, sel *sqlgen.Select) int64 {
 	statement := &sqlgen.Statement{Select: sel}
